@@ -7,21 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from airflow_plugin.dags import build_dags, build_task_group
+    from airflow_plugin.graph.dags import build_dags, build_task_group
+    from airflow_plugin.graph.operators import SnowflakeTask
+    from airflow_plugin.graph.written import graph_of_dag, task_graph
     from airflow_plugin.native import ExecuteTaskOperator
-    from airflow_plugin.operators import SnowflakeTask
     from airflow_plugin.streams import StreamHasDataSensor, StreamStalenessCheck
-    from airflow_plugin.written import graph_of_dag, task_graph
 
 _MODULES = {
     "ExecuteTaskOperator": "native",
-    "SnowflakeTask": "operators",
+    "SnowflakeTask": "graph.operators",
     "StreamHasDataSensor": "streams",
     "StreamStalenessCheck": "streams",
-    "build_dags": "dags",
-    "build_task_group": "dags",
-    "graph_of_dag": "written",
-    "task_graph": "written",
+    "build_dags": "graph.dags",
+    "build_task_group": "graph.dags",
+    "graph_of_dag": "graph.written",
+    "task_graph": "graph.written",
 }
 __all__ = [
     "ExecuteTaskOperator",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from airflow_plugin import ids
 from flake_orch.migrate.exporting import SQL_FOLDER, Export, graph_settings, other_properties
 from flake_orch.migrate.output import Stems
-from flake_orch.migrate.python_code import Call, Code, statement, variables
+from flake_orch.migrate.python_code import Code, PythonCall, statement, variables
 from flake_orch.model import Graph, Name
 from flake_orch.model.names import quote
 from flake_orch.warehouse.show import Scope
@@ -32,7 +32,9 @@ def _dag_file(job: Export, graph: Graph, folder: str) -> str:
         "role": job.options.role or root.owner,
         "accept": job.accept(graph.tasks),
     }
-    lines = [statement("with ", Call("task_graph", [ids.default_dag_id(root.name)], settings), " as dag:")]
+    lines = [
+        statement("with ", PythonCall("task_graph", [ids.default_dag_id(root.name)], settings), " as dag:")
+    ]
     bodies = {task.name: job.body(task, folder, names[task.name]) for task in graph.tasks}
     for task in graph.tasks:
         task_id, name = ids.identifier(task.name.name), quote(task.name.name)
@@ -48,7 +50,9 @@ def _dag_file(job: Export, graph: Graph, folder: str) -> str:
         }
         linked = task.after or graph.children(task.name)
         lines.append(
-            statement(f"{names[task.name]} = " * bool(linked), Call("SnowflakeTask", (), arguments), depth=1)
+            statement(
+                f"{names[task.name]} = " * bool(linked), PythonCall("SnowflakeTask", (), arguments), depth=1
+            )
         )
     edges = list(_edges(graph, names))
     imports = "from airflow_plugin import SnowflakeTask, task_graph"

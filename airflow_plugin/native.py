@@ -13,8 +13,8 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTimeout, TaskDeferralTimeout
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from airflow_plugin.operators import first_try, recovery
-from airflow_plugin.plan import DEFAULT_CONN_ID, connector
+from airflow_plugin.graph.operators import first_try, recovery
+from airflow_plugin.graph.plan import DEFAULT_CONN_ID, connector
 from airflow_plugin.triggers import Poller, serialized
 from flake_orch.model import Context
 from flake_orch.runtime.session import TaskSession

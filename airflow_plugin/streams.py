@@ -11,7 +11,7 @@ from airflow.sdk import BaseOperator, BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from airflow_plugin.plan import DEFAULT_CONN_ID, connector
+from airflow_plugin.graph.plan import DEFAULT_CONN_ID, connector
 from airflow_plugin.triggers import Poller, serialized
 from flake_orch.model import Context
 from flake_orch.runtime.session import TaskSession

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from airflow.triggers.base import BaseEventTrigger, TriggerEvent
 
-from airflow_plugin.plan import connector, log
+from airflow_plugin.graph.plan import connector, log
 from flake_orch.model import Context
 from flake_orch.runtime.session import TaskSession, open_session
 from flake_orch.warehouse.connection import answered

@@ -16,10 +16,11 @@ from airflow_standalone import cpu_seconds, run, standalone
 
 import flake_orch
 from airflow_plugin.driver import drive
-from flake_orch.emulator.observer import Observer
-from flake_orch.harness.driver import Setup
+from flake_orch.emulator.sessions.session import Observer
+from flake_orch.harness.play.driver import Setup
+from flake_orch.harness.play.loop import play
+from flake_orch.harness.play.world import World
 from flake_orch.harness.scenario import Event, Scenario, Sql
-from flake_orch.harness.world import World
 from flake_orch.warehouse.bodies import BODY_TAG
 
 os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
@@ -65,7 +66,7 @@ def served():
 def stepped():
     world = World(project, scenario)
     world.engine.observers.append(traffic)
-    assert [run.state for run in world.play(driver, served=True).graph_runs] == ["SUCCEEDED"] * RUNS
+    assert [run.state for run in play(world, driver, served=True).graph_runs] == ["SUCCEEDED"] * RUNS
 
 
 def tested():

@@ -20,10 +20,10 @@ import snowflake.connector
 from dagster_plugin import SnowflakeTasksResource, build_definitions
 from flake_orch import Project
 from flake_orch.emulator import Emulator
+from flake_orch.files.load import loads
 from flake_orch.harness.backend import Backend
 from flake_orch.harness.scenario import Scenario
 from flake_orch.model import Context
-from flake_orch.sql.load import loads
 
 RUNS, ROUNDS = 20, 3
 

@@ -18,7 +18,7 @@ import snowflake.connector
 
 from flake_orch import Project, deploy
 from flake_orch.emulator import Emulator
-from flake_orch.sql.load import loads
+from flake_orch.files.load import loads
 
 GRAPH_SIZE = 10
 

@@ -13,11 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from flake_orch.files.load import loads
 from flake_orch.harness import Scenario, simulate
-from flake_orch.harness.page import html_page
+from flake_orch.harness.report.page import html_page
 from flake_orch.harness.scenario import Event, Sql
 from flake_orch.model import Project
-from flake_orch.sql.load import loads
 
 T = TypeVar("T")
 DAY = 86_400

@@ -8,9 +8,9 @@ from pydantic import Field
 
 import flake_orch
 from dagster_plugin.definitions import OBSERVE_SECONDS, build_definitions
+from dagster_plugin.jobs.triggers import POLL_SECONDS
 from dagster_plugin.resource import RESOURCE_KEY, SnowflakeTasksResource
 from dagster_plugin.translator import Translator
-from dagster_plugin.triggers import POLL_SECONDS
 from flake_orch.model import Graph, Name
 
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from dagster import AssetSelection, Definitions, ExecutorDefinition, ScheduleDefinition, define_asset_job
 
-from dagster_plugin import triggers
 from dagster_plugin.assets import asset_specs, staleness_checks
-from dagster_plugin.job import build_job
-from dagster_plugin.lineage import Lineage
-from dagster_plugin.observing import history_sensor
+from dagster_plugin.assets.lineage import Lineage
+from dagster_plugin.assets.observing import history_sensor
+from dagster_plugin.jobs import triggers
+from dagster_plugin.jobs.job import build_job
 from dagster_plugin.resource import RESOURCE_KEY, as_resource
 from dagster_plugin.tags import REPORTING
 from dagster_plugin.translation import Account, Translation

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from flake_orch.migrate.exporting import SQL_FOLDER, Export, graph_settings, other_properties
-from flake_orch.migrate.python_code import Call, Code, statement, variables
+from flake_orch.migrate.python_code import Code, PythonCall, statement, variables
 from flake_orch.model import Stream, StreamMode
 from flake_orch.model.names import quote
 
@@ -34,16 +34,18 @@ def export(job: Export) -> None:
                 "started": task.started,
             }
             blocks.append(
-                statement(f"{names[task.name]} = ", Call("task", [str(task.name), body], arguments))
+                statement(f"{names[task.name]} = ", PythonCall("task", [str(task.name), body], arguments))
             )
     settings = {
-        "resource": Call("SnowflakeTasksResource", (), {"connection_name": job.connection or "default"}),
+        "resource": PythonCall(
+            "SnowflakeTasksResource", (), {"connection_name": job.connection or "default"}
+        ),
         "warehouse": job.options.warehouse,
         "role": job.options.role,
         "accept": job.accept(job.project.tasks),
     }
-    blocks.append(statement("pipeline = ", Call("project", map(Code, members))))
-    blocks.append(statement("defs = ", Call("build_definitions", [Code("pipeline")], settings)))
+    blocks.append(statement("pipeline = ", PythonCall("project", map(Code, members))))
+    blocks.append(statement("defs = ", PythonCall("build_definitions", [Code("pipeline")], settings)))
     imports = (
         "from dagster_plugin import SnowflakeTasksResource, build_definitions\n"
         f"from flake_orch import project, {'stream, ' * bool(job.project.streams)}task"
@@ -52,10 +54,10 @@ def export(job: Export) -> None:
     job.files["definitions.py"] = "\n\n".join([_HEADING, *opening, *blocks]) + "\n"
 
 
-def _stream(stream: Stream) -> Call:
+def _stream(stream: Stream) -> PythonCall:
     """Only for lineage: `objects.sql` is what creates it."""
     arguments = {
         "source_type": None if stream.source_type == "TABLE" else stream.source_type,
         "append_only": stream.mode is StreamMode.APPEND_ONLY or None,
     }
-    return Call("stream", [str(stream.name), str(stream.source)], arguments)
+    return PythonCall("stream", [str(stream.name), str(stream.source)], arguments)

@@ -17,7 +17,7 @@ from flake_orch.model import Context, Graph, Name
 from flake_orch.runtime.attempt import Attempt, Outcome, State
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.session import TaskSession, login_arguments
-from flake_orch.runtime.step import Step
+from flake_orch.runtime.step import TaskStep
 from flake_orch.runtime.streams import have_data, listed, resolve
 from flake_orch.warehouse import native_run
 from flake_orch.warehouse.show import account_time
@@ -89,7 +89,7 @@ class SnowflakeTasksResource(Login):
             name = str(resolve(connection, "RUN_BODY"))
             task = flake_orch.task(name, sql, overlap_policy="ALLOW_ALL_OVERLAP", **limit)  # type: ignore[arg-type]
             attempt = Attempt(str(uuid.uuid4()), account_time(connection).isoformat())
-            step = Step(Graph((task,)), task, attempt, {}, Options())
+            step = TaskStep(Graph((task,)), task, attempt, {}, Options())
             unused = [nullcontext(connection)]  # a step asks for a second only if it loses touch
             outcome = step.run(lambda where: unused.pop() if unused else self.connect(where))
         assert outcome

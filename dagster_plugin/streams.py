@@ -12,10 +12,10 @@ from dagster import (
     SkipReason,
 )
 
-from dagster_plugin.history import UNFINISHED, instance_of
+from dagster_plugin.jobs.history import UNFINISHED, instance_of
+from dagster_plugin.jobs.triggers import POLL_SECONDS, suspension
 from dagster_plugin.resource import RESOURCE_KEY
 from dagster_plugin.translation import Account
-from dagster_plugin.triggers import POLL_SECONDS, suspension
 from flake_orch.model.task import SUSPEND_AFTER, TASK_PARAMETERS
 from flake_orch.runtime.streams import listed
 

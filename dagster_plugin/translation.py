@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from dagster_plugin.lineage import Lineage
+from dagster_plugin.assets.lineage import Lineage
 from dagster_plugin.resource import RESOURCE_KEY, SnowflakeTasksResource, as_resource
 from dagster_plugin.translator import Translator
 from flake_orch.errors import Refused

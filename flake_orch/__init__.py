@@ -8,12 +8,12 @@ from flake_orch.errors import FlakeOrchError
 __all__ = ["FlakeOrchError", "Project", "load", "project", "stream", "task"]
 
 if TYPE_CHECKING:
+    from flake_orch.files.build import project, stream, task
+    from flake_orch.files.load import load
     from flake_orch.model import Project
-    from flake_orch.sql.build import project, stream, task
-    from flake_orch.sql.load import load
 else:  # on first use, which spares `--help` two fifths of its time
-    _HOMES = {"Project": "model", "load": "sql.load"} | dict.fromkeys(
-        ("project", "stream", "task"), "sql.build"
+    _HOMES = {"Project": "model", "load": "files.load"} | dict.fromkeys(
+        ("project", "stream", "task"), "files.build"
     )
 
     def __getattr__(name):

@@ -1,5 +1,7 @@
 import os
 
+import flake_orch
+
 os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 
@@ -38,7 +40,7 @@ def account():
 @pytest.fixture
 def sql(account):
     """Run a script in LAB.S, in process, and return the last statement's rows."""
-    from flake_orch.sql.split import split, statement_text
+    from flake_orch.sql.syntax.split import split, statement_text
 
     cursor = account.connect(database="LAB", schema="S").cursor()
     return lambda script: [cursor.execute(statement_text(each)).fetchall() for each in split(script)][-1]
@@ -69,3 +71,16 @@ def cli(tmp_path):
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300, **options)
 
     return run
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Load a script, or a folder given as names and texts, in D.S."""
+
+    def load(files, **options):
+        for name, text in ({"pipeline.sql": files} if isinstance(files, str | bytes) else files).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return flake_orch.load(tmp_path, **{"database": "D", "schema": "S", **options})
+
+    return load

@@ -52,8 +52,8 @@ def test_a_dagster_run_stores_and_logs_none(account, served, caplog, capfd):
     import dagster as dg
 
     from dagster_plugin import SnowflakeTasksResource, build_definitions
+    from flake_orch.files.load import loads
     from flake_orch.model import Context
-    from flake_orch.sql.load import loads
 
     project = loads("CREATE TASK t AS SELECT {'password': 'hunter2'}", context=Context("LAB", "S"))
     account.load(project)

@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 import yaml
 
-from flake_orch.harness.driver import Driver, Setup
+from flake_orch.harness.play.driver import Driver, Setup
 
 _SETTINGS = {
     "CORE__LOAD_EXAMPLES": "False",

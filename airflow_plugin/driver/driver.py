@@ -19,11 +19,11 @@ from airflow_plugin.driver.executor import StepExecutor, time_out_virtually
 from airflow_plugin.driver.scheduler import Scheduler
 from airflow_plugin.driver.subject import Subject, Translation
 from airflow_plugin.driver.triggerer import Triggerer
+from airflow_plugin.graph.wiring import PAUSING
 from airflow_plugin.scheduling import records
-from airflow_plugin.wiring import PAUSING
-from flake_orch.harness.driver import Driver, Setup
+from flake_orch.harness.play.driver import Driver, Setup
+from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import GraphRun
-from flake_orch.harness.world import World
 from flake_orch.model import Name
 
 MAX_CATCH_UP = 5

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from airflow_plugin.driver.executor import set_aside
-from flake_orch.harness.world import OVERTIME, World
+from flake_orch.harness.play.loop import OVERTIME
+from flake_orch.harness.play.world import World
 
 
 class _Selector(selectors.SelectSelector):

@@ -13,7 +13,7 @@ from airflow.sdk.exceptions import AirflowTaskTimeout
 from airflow.sdk.execution_time import context, supervisor, task_runner, timeout
 
 from airflow_plugin.driver.database import peek
-from flake_orch.harness.world import World
+from flake_orch.harness.play.world import World
 
 # Given a task instance, and a function that runs it as the operator that it is passed.
 Launch = Callable[[TaskInstance, Callable[[Any], Any]], None]

@@ -14,15 +14,15 @@ from airflow.sdk.exceptions import AirflowFailException
 from greenlet import GreenletExit
 
 from airflow_plugin import ids
-from airflow_plugin.dags import build_dags
 from airflow_plugin.driver.executor import set_aside
 from airflow_plugin.driver.scheduler import BUNDLE
-from airflow_plugin.plan import Plan
+from airflow_plugin.graph.dags import build_dags
+from airflow_plugin.graph.plan import Plan
 from airflow_plugin.scheduling import records
 from flake_orch.errors import Refused, Unsupported
-from flake_orch.harness.driver import Setup
+from flake_orch.harness.play.driver import Setup
+from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import CANCELLED, FAILED, SKIPPED, SUCCEEDED, GraphRun, Run
-from flake_orch.harness.world import World
 from flake_orch.model import Name
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.review import require_translatable

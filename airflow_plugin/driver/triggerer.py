@@ -20,9 +20,9 @@ from sqlalchemy import false, select, true
 from airflow_plugin.driver.database import peek
 from airflow_plugin.driver.event_loop import VirtualLoop, set_loop_aside
 from airflow_plugin.triggers import ConditionWatcher
-from flake_orch.emulator.observer import Observer
-from flake_orch.emulator.transactions import Transaction
-from flake_orch.harness.world import World
+from flake_orch.emulator.sessions.session import Observer
+from flake_orch.emulator.storage.transactions import Transaction
+from flake_orch.harness.play.world import World
 
 MAX_POLLS_PASSED_OVER = 120
 _DEFERRED = select(Trigger, TaskInstance.dag_id + "." + TaskInstance.task_id, false()).join(

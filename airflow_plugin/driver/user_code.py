@@ -16,7 +16,7 @@ from airflow_plugin.driver.subject import new_bag
 from airflow_plugin.hooks import TaskHook
 from airflow_plugin.importer import legacy
 from flake_orch.errors import FlakeOrchError, Unsupported
-from flake_orch.migrate.sandbox import Denied
+from flake_orch.usercode.sandbox import Denied
 
 # Airflow's own operators that only run Python, wait or send SQL. A user's own class runs in the sandbox.
 _CONTAINED = re.compile(

@@ -15,21 +15,21 @@ from airflow.sdk import BaseSensorOperator
 from airflow.sdk.execution_time import task_runner
 from croniter import croniter
 
-from airflow_plugin.bookends import GraphEnd, GraphStart
 from airflow_plugin.driver import user_code
 from airflow_plugin.driver.executor import set_aside
 from airflow_plugin.driver.subject import STATES, Subject, launch_own, plans_of, read_own
-from airflow_plugin.operators import Verbatim
+from airflow_plugin.graph.operators import Verbatim
+from airflow_plugin.graph.start_and_end import GraphEnd, GraphStart
 from airflow_plugin.scheduling.records import session_of
 from flake_orch.errors import FlakeOrchError, Unsupported
-from flake_orch.harness.attempts import attempts
-from flake_orch.harness.driver import Setup
-from flake_orch.harness.matching import match_step, passed_over
+from flake_orch.harness.play.attempts import attempts
+from flake_orch.harness.play.driver import Setup
+from flake_orch.harness.play.matching import match_step, passed_over
+from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import FAILED, SKIPPED, SUCCEEDED, GraphRun, Run
-from flake_orch.harness.world import World
-from flake_orch.migrate.sandbox import supply_placeholders
 from flake_orch.model import Name
 from flake_orch.runtime.decisions import reachable
+from flake_orch.usercode.sandbox import supply_placeholders
 
 _execute_task = task_runner._execute_task
 

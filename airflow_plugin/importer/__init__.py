@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from flake_orch.migrate.flow import Reading, Request
+    from flake_orch.migrate.flows.flow import Reading, Request
 
 
 def read(request: Request) -> Reading:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from flake_orch.errors import SqlError
-from flake_orch.migrate.bodies import bound, literal
-from flake_orch.migrate.flow import Assertion
-from flake_orch.migrate.marks import readable, require_computable
+from flake_orch.migrate.flows.bodies import bound, literal
+from flake_orch.migrate.flows.flow import Assertion
+from flake_orch.migrate.flows.marks import readable, require_computable
 from flake_orch.migrate.report import NotConvertible
-from flake_orch.sql.split import single_statement
+from flake_orch.sql.syntax.split import single_statement
 
 Field = Callable[[str], Any]  # gives one of the operator's fields, rendered
 _BOUNDS = {

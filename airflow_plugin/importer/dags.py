@@ -11,15 +11,15 @@ from typing import Any
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG
 
+from airflow_plugin.graph.operators import Verbatim
 from airflow_plugin.importer.legacy import version_of
 from airflow_plugin.importer.steps import steps_of
 from airflow_plugin.importer.templates import Templates
-from airflow_plugin.operators import Verbatim
-from flake_orch.migrate import run_dates
-from flake_orch.migrate.flow import Flow, Step, own_graph
-from flake_orch.migrate.marks import is_marked, readable
+from flake_orch.migrate.flows import run_dates
+from flake_orch.migrate.flows.flow import Flow, FlowStep, own_graph
+from flake_orch.migrate.flows.marks import is_marked, readable
+from flake_orch.migrate.flows.schedules import cron_schedule, interval_schedule
 from flake_orch.migrate.report import NotConvertible, changed, exact
-from flake_orch.migrate.schedules import cron_schedule, interval_schedule
 from flake_orch.model import OverlapPolicy
 from flake_orch.model.schedule import parse_schedule
 
@@ -90,7 +90,9 @@ def _read_own(dag: DAG, flow: Flow) -> None:
     if any(plan.on_error or plan.on_success for plan in plans.values()):
         flow.notes.append(changed("callbacks", "on_error and on_success are not called"))
     flow.steps = [
-        Step(each.task_id, obstacle=f"{each.operator_name} is no SnowflakeTask, and so no part of the graph")
+        FlowStep(
+            each.task_id, obstacle=f"{each.operator_name} is no SnowflakeTask, and so no part of the graph"
+        )
         for each in dag.tasks
         if not isinstance(each, Verbatim | EmptyOperator)
     ]

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from flake_orch.migrate import run_dates
-from flake_orch.migrate.marks import Mark
+from flake_orch.migrate.flows import run_dates
+from flake_orch.migrate.flows.marks import Mark
 from flake_orch.migrate.report import NotConvertible
 from flake_orch.model.schedule import time_zone
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 
 DS, TS = "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S+00:00"
 FORMATS = {

@@ -23,8 +23,8 @@ from airflow_plugin.importer import legacy
 from airflow_plugin.importer.dags import flow_of
 from airflow_plugin.importer.layout import extend_path, project_folder, relocated
 from airflow_plugin.importer.templates import ConnectionFields, variable
-from flake_orch.migrate.flow import Reading, Request
-from flake_orch.migrate.surroundings import Surroundings
+from flake_orch.migrate.flows.flow import Reading, Request
+from flake_orch.migrate.flows.stand_ins import Surroundings
 
 _OPERATOR = re.compile(r"(Operator|Sensor)(Async)?$")
 _MAKES_STEPS = re.compile(r"group|dag|task|operator|sensor|^astro\.sql|^cosmos", re.IGNORECASE)

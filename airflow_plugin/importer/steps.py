@@ -25,10 +25,10 @@ from airflow_plugin.importer import checks
 from airflow_plugin.importer.templates import Templates
 from airflow_plugin.streams import StreamHasDataSensor
 from flake_orch.errors import SqlError
-from flake_orch.migrate import effects
-from flake_orch.migrate.bodies import bound, literal, stream_condition
-from flake_orch.migrate.flow import Rule, Step
-from flake_orch.migrate.marks import is_marked, known
+from flake_orch.migrate.flows import recording
+from flake_orch.migrate.flows.bodies import bound, literal, stream_condition
+from flake_orch.migrate.flows.flow import FlowStep, Rule
+from flake_orch.migrate.flows.marks import is_marked, known
 from flake_orch.migrate.report import NotConvertible, changed, exact
 from flake_orch.model import Context
 from flake_orch.model.condition import STREAM_HAS_DATA
@@ -60,12 +60,15 @@ _LOST = {
 }
 
 
-def steps_of(operator: Any, templates: Templates) -> Iterator[Step]:
+def steps_of(operator: Any, templates: Templates) -> Iterator[FlowStep]:
     """A mapped operator gives a step for each item, and an empty one that joins them."""
     if not isinstance(operator, MappedOperator):
         yield _step(operator, operator.task_id, templates)
         return
-    join, items = Step(operator.task_id, sorted(operator.upstream_task_ids), pinned=True), _items(operator)
+    join, items = (
+        FlowStep(operator.task_id, sorted(operator.upstream_task_ids), pinned=True),
+        _items(operator),
+    )
     if not items or not issubclass(operator.operator_class, common.BaseSQLOperator):
         join.obstacle = (
             f"it maps {operator.operator_name} over values, or with code, that only Airflow can run"
@@ -88,8 +91,8 @@ def _items(operator: Any) -> list[dict[str, Any]]:
     return list(given)
 
 
-def _step(operator: Any, step_id: str, templates: Templates) -> Step:
-    step = Step(step_id, sorted(operator.upstream_task_ids), teardown=operator.is_teardown)
+def _step(operator: Any, step_id: str, templates: Templates) -> FlowStep:
+    step = FlowStep(step_id, sorted(operator.upstream_task_ids), teardown=operator.is_teardown)
     step.pinned = operator.is_setup or any(
         getattr(up, "inherits_from_skipmixin", 0) for up in operator.upstream_list
     )
@@ -108,7 +111,7 @@ def _step(operator: Any, step_id: str, templates: Templates) -> Step:
     return step
 
 
-def _read(operator: Any, step: Step, field: checks.Field) -> None:
+def _read(operator: Any, step: FlowStep, field: checks.Field) -> None:
     if absent := getattr(operator, "absent", None):
         raise NotConvertible(f"it is {absent}, which is not one of Airflow's SQL operators")
     if operator.get_closest_mapped_task_group():
@@ -140,7 +143,7 @@ def _read(operator: Any, step: Step, field: checks.Field) -> None:
     _read_connection(operator, step, field)
 
 
-def _read_sql(operator: Any, step: Step, field: checks.Field) -> None:
+def _read_sql(operator: Any, step: FlowStep, field: checks.Field) -> None:
     sql, by_api = field("sql"), isinstance(operator, SnowflakeSqlApiOperator)
     if by_api and operator.bindings:
         raise NotConvertible("it has bindings of the SQL API")
@@ -153,7 +156,7 @@ def _read_sql(operator: Any, step: Step, field: checks.Field) -> None:
         step.notes.append(changed("handler", "its Python does not run, and the result is not kept"))
 
 
-def _read_connection(operator: Any, step: Step, field: checks.Field) -> None:
+def _read_connection(operator: Any, step: FlowStep, field: checks.Field) -> None:
     conn_id = str(field("snowflake_conn_id") or field("conn_id") or "")
     if _OTHER_DATABASES.search(conn_id.lower()) and "snow" not in conn_id.lower():
         raise NotConvertible(f"its connection, {conn_id}, does not seem to be to Snowflake")
@@ -187,7 +190,7 @@ def _copy(field: checks.Field) -> str:
     return "\n  ".join(str(each) for each in clauses if each)
 
 
-def _read_gate(operator: Any, step: Step, field: checks.Field) -> bool:
+def _read_gate(operator: Any, step: FlowStep, field: checks.Field) -> bool:
     """Whether it only asks if streams have data."""
     how = "with no data, what follows is skipped at once, where it waited"
     if isinstance(operator, StreamHasDataSensor):
@@ -233,11 +236,11 @@ def _probe(operator: Any) -> str | None:
             return None
         call = partial(function, *operator.op_args, **operator.op_kwargs)
         with (
-            patch.object(SnowflakeHook, "get_conn", lambda _: effects.Connection()),
+            patch.object(SnowflakeHook, "get_conn", lambda _: recording.Connection()),
             patch.object(SnowflakeHook, "get_first", lambda _, *a, **k: _asked(*a, **k).fetchone()),
             patch.object(SnowflakeHook, "get_records", lambda _, *a, **k: _asked(*a, **k).fetchall()),
         ):
-            runs = [effects.record(call, has_data) for has_data in (True, False)]
+            runs = [recording.record(call, has_data) for has_data in (True, False)]
         if all(
             len(r.conditions) == 1 and not (r.sql or r.effects) and bool(r.result) == r.has_data for r in runs
         ):
@@ -245,5 +248,5 @@ def _probe(operator: Any) -> str | None:
     return None
 
 
-def _asked(sql: str, parameters: Any = None) -> effects.Connection:
-    return effects.Connection().execute(sql, parameters)
+def _asked(sql: str, parameters: Any = None) -> recording.Connection:
+    return recording.Connection().execute(sql, parameters)

@@ -12,7 +12,7 @@ from flake_orch.runtime.decisions import overlap_policy
 from flake_orch.runtime.handover import fingerprint
 
 if TYPE_CHECKING:
-    from airflow_plugin.plan import Plan
+    from airflow_plugin.graph.plan import Plan
 
 PARAM = "flake_orch"  # of the graph's first task
 

@@ -16,7 +16,7 @@ from airflow.utils.session import create_session
 from sqlalchemy import Text, cast, or_, select
 
 from airflow_plugin import ids
-from airflow_plugin.plan import connector
+from airflow_plugin.graph.plan import connector
 from airflow_plugin.scheduling import records
 from airflow_plugin.scheduling.rules import Rules
 from airflow_plugin.scheduling.timetable import TaskTimetable

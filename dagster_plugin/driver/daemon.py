@@ -16,16 +16,16 @@ from dagster_plugin.driver.internals import Engine
 from dagster_plugin.driver.records import Launched
 from dagster_plugin.driver.subject import Job, Subject
 from dagster_plugin.driver.translated import translated
-from dagster_plugin.history import History
+from dagster_plugin.jobs.history import History
+from dagster_plugin.jobs.ops import BEGIN
+from dagster_plugin.jobs.triggers import WHEN_IS_FALSE
 from dagster_plugin.loading import load_file
-from dagster_plugin.ops import BEGIN
-from dagster_plugin.triggers import WHEN_IS_FALSE
 from flake_orch.errors import Unsupported
-from flake_orch.harness.driver import Driver, Setup
-from flake_orch.harness.matching import passed_over
-from flake_orch.harness.steps import Step
+from flake_orch.harness.play.driver import Driver, Setup
+from flake_orch.harness.play.matching import passed_over
+from flake_orch.harness.play.steps import RunningStep
+from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import SKIPPED, GraphRun, Run
-from flake_orch.harness.world import World
 from flake_orch.model import Name
 from flake_orch.runtime.review import review
 
@@ -39,7 +39,7 @@ class DagsterDriver(Driver):
     def start(self, world: World) -> None:
         self.world = world
         self._runs: dict[str, Launched] = {}
-        self._active: list[Step] = []
+        self._active: list[RunningStep] = []
         self._skips: list[GraphRun] = []
         self._run_ended = False
         self.engine.reset(world.steps, self._spawn)
@@ -156,7 +156,7 @@ class DagsterDriver(Driver):
 
         self._active.append(self.world.steps.spawn(execute, job.name))
 
-    def _spawn(self, run_id: str, key: str, work: Callable[[bool], bool]) -> Step:
+    def _spawn(self, run_id: str, key: str, work: Callable[[bool], bool]) -> RunningStep:
         launched = self._runs[run_id]
         label, task = f"{launched.job.name}.{key}", launched.job.tasks.get(key.partition("[")[0])
 

@@ -20,11 +20,11 @@ from dagster import (
 
 from dagster_plugin.driver.internals import Engine, target_of
 from dagster_plugin.driver.subject import Job, Subject
+from dagster_plugin.jobs.triggers import DAEMON_LOOP
 from dagster_plugin.tags import INTERVAL_SENSOR, RETRY_SENSOR
-from dagster_plugin.triggers import DAEMON_LOOP
 from flake_orch.errors import Unsupported
-from flake_orch.harness.matching import passed_over
-from flake_orch.harness.world import World
+from flake_orch.harness.play.matching import passed_over
+from flake_orch.harness.play.world import World
 from flake_orch.model import Name
 
 REACTIVE = (RunStatusSensorDefinition, AssetSensorDefinition, MultiAssetSensorDefinition)

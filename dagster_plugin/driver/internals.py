@@ -48,12 +48,12 @@ from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatu
 from dagster._core.storage.schedules import SqliteScheduleStorage
 from dagster._utils.schedules import schedule_execution_time_iterator
 
-from flake_orch.harness.steps import Step, Steps
-from flake_orch.migrate.sandbox import Denied
+from flake_orch.harness.play.steps import RunningStep, Steps
+from flake_orch.usercode.sandbox import Denied
 
 # Given the run's id, the step's key, and its work. That is told whether to pass over the op's own code,
 # and says whether it was cut short.
-Spawn = Callable[[str, str, Callable[[bool], bool]], Step]
+Spawn = Callable[[str, str, Callable[[bool], bool]], RunningStep]
 _compute, _type_check = execute_step.execute_core_compute, execute_step.do_type_check  # type: ignore[attr-defined]
 _cut_short: ContextVar[bool] = ContextVar("cut_short", default=False)  # each step has its own context
 
@@ -125,7 +125,7 @@ class _SideBySide(Executor):
 
     def _run(self, job_context: Any, execution_plan: Any) -> Iterator[DagsterEvent]:
         ended: deque[tuple[Any, list[DagsterEvent]]] = deque()
-        running: list[Step] = []
+        running: list[RunningStep] = []
 
         def work(step_context: Any, passed_over: bool) -> bool:
             _cut_short.set(passed_over)

@@ -12,10 +12,10 @@ from dagster import DagsterEventType, DagsterInstance, DagsterRunStatus
 from dagster_plugin.driver.subject import Job
 from dagster_plugin.outcomes import run_log
 from flake_orch.errors import Unsupported
-from flake_orch.harness.attempts import attempts
-from flake_orch.harness.steps import Step
+from flake_orch.harness.play.attempts import attempts
+from flake_orch.harness.play.steps import RunningStep
+from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import CANCELLED, FAILED, SKIPPED, SUCCEEDED, GraphRun, Run
-from flake_orch.harness.world import World
 from flake_orch.model import Name
 
 _STEP_STARTS = {DagsterEventType.STEP_START, DagsterEventType.STEP_RESTARTED}
@@ -31,7 +31,7 @@ _RUN_ENDS = {DagsterRunStatus.SUCCESS: SUCCEEDED, DagsterRunStatus.FAILURE: FAIL
 class Launched:
     run_id: str
     job: Job
-    steps: dict[str, Step] = field(default_factory=dict)
+    steps: dict[str, RunningStep] = field(default_factory=dict)
     cut_short: set[str] = field(default_factory=set)  # steps that reach other systems
     ended: bool = False
 

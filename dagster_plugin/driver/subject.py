@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dagster import JobDefinition, RepositoryDefinition
 
 from dagster_plugin.driver.internals import step_keys
-from dagster_plugin.job import translation_of
-from flake_orch.harness.matching import match_step, passed_over
+from dagster_plugin.jobs.job import translation_of
+from flake_orch.harness.play.matching import match_step, passed_over
 from flake_orch.model import Name, Project
 from flake_orch.runtime.decisions import reachable
 

@@ -13,13 +13,13 @@ from dagster import JobDefinition, OpDefinition, RepositoryDefinition, ScheduleD
 
 from dagster_plugin.importer import absent
 from dagster_plugin.importer.ops import read_op
-from dagster_plugin.job import translation_of
+from dagster_plugin.jobs.job import translation_of
 from dagster_plugin.loading import load_file
 from flake_orch.errors import FlakeOrchError
-from flake_orch.migrate.flow import Flow, Reading, Request, Step, own_graph
+from flake_orch.migrate.flows.flow import Flow, FlowStep, Reading, Request, own_graph
+from flake_orch.migrate.flows.schedules import cron_schedule
+from flake_orch.migrate.flows.stand_ins import Surroundings
 from flake_orch.migrate.report import NotConvertible, changed, exact
-from flake_orch.migrate.schedules import cron_schedule
-from flake_orch.migrate.surroundings import Surroundings
 
 _ALL_ASSETS = "__ASSET_JOB"
 
@@ -59,7 +59,7 @@ def _flows(repository: RepositoryDefinition, file: Path, record: bool) -> Iterat
             resources = {**job.resource_defs, **repository.get_top_level_resources()}
             upstream, names = _upstream(job), {node.name for node in nodes}
             for node in nodes:
-                step = Step(node.name, sorted(upstream.get(node.name, set()) & names))
+                step = FlowStep(node.name, sorted(upstream.get(node.name, set()) & names))
                 flow.steps.append(
                     _read_step(job, node, step, {k: _given(v) for k, v in resources.items()}, record)
                 )
@@ -90,7 +90,9 @@ def _upstream(job: JobDefinition) -> dict[str, set[str]]:
     }
 
 
-def _read_step(job: JobDefinition, node: Any, step: Step, resources: dict[str, Any], record: bool) -> Step:
+def _read_step(
+    job: JobDefinition, node: Any, step: FlowStep, resources: dict[str, Any], record: bool
+) -> FlowStep:
     try:
         if not isinstance(op := node.definition, OpDefinition):
             raise NotConvertible("it is a nested graph; use its ops in the job itself")

@@ -11,17 +11,17 @@ from typing import Any
 from dagster import AssetMaterialization, EnvVar, MaterializeResult, OpDefinition, Output, ResourceDefinition
 from dagster.components.lib.sql_component.sql_component import SqlComponent
 
-from flake_orch.migrate import effects
-from flake_orch.migrate.flow import Step
-from flake_orch.migrate.marks import Mark
+from flake_orch.migrate.flows import recording
+from flake_orch.migrate.flows.flow import FlowStep
+from flake_orch.migrate.flows.marks import Mark
+from flake_orch.migrate.flows.stand_ins import Surroundings
 from flake_orch.migrate.report import NotConvertible, changed, exact
-from flake_orch.migrate.surroundings import Surroundings
 from flake_orch.model import Context
 
 _REVIEW = "this is what one run sent. Review it: another branch or an except clause would not show"
 
 
-def read_op(op: OpDefinition, step: Step, resources: Mapping[str, Any], record: bool) -> None:
+def read_op(op: OpDefinition, step: FlowStep, resources: Mapping[str, Any], record: bool) -> None:
     function = getattr(op.compute_fn, "decorated_fn", None)
     if function is None:
         raise NotConvertible("it is not made by a decorator, so it cannot be run alone")
@@ -34,14 +34,14 @@ def read_op(op: OpDefinition, step: Step, resources: Mapping[str, Any], record: 
     if inspect.iscoroutinefunction(function) or any(each.is_dynamic for each in op.output_defs):
         raise NotConvertible("it is asynchronous, or has dynamic outputs")
     call = partial(_call, function, op, resources)
-    run = effects.record(call)
+    run = recording.record(call)
     outputs = run.result if isinstance(run.result, list) else [run.result]
     if run.effects:
         raise NotConvertible(run.effects[0])
     if not all(map(_carries_no_data, outputs)):
         raise NotConvertible("it hands data to an I/O manager")
     if run.conditions:
-        step.when = _gate(run, effects.record(call, has_data=False), op)
+        step.when = _gate(run, recording.record(call, has_data=False), op)
     elif not run.sql:
         raise NotConvertible("it sends no SQL, so whatever it does is Python")
     if sum(not each.is_required for each in op.output_defs) > 1:
@@ -50,7 +50,7 @@ def read_op(op: OpDefinition, step: Step, resources: Mapping[str, Any], record: 
     step.notes.append(changed("recorded", _REVIEW))
 
 
-def _take(step: Step, sql: list[str], run: effects.Recording) -> None:
+def _take(step: FlowStep, sql: list[str], run: recording.Recording) -> None:
     step.sql, step.context, step.autocommit = sql, run.context, run.autocommit
     step.set_session(run.parameters)
 
@@ -60,7 +60,7 @@ def _carries_no_data(output: object) -> bool:
     return plain or (isinstance(output, Output) and output.value is None)
 
 
-def _gate(full: effects.Recording, empty: effects.Recording, op: OpDefinition) -> str:
+def _gate(full: recording.Recording, empty: recording.Recording, op: OpDefinition) -> str:
     stops = empty.result == [] and not any(each.is_required for each in op.output_defs)
     if len(full.conditions) > 1 or empty.sql or empty.effects or not stops:
         raise NotConvertible(
@@ -69,10 +69,10 @@ def _gate(full: effects.Recording, empty: effects.Recording, op: OpDefinition) -
     return full.conditions[0]
 
 
-def _read_component(component: Any, load_context: Any, step: Step) -> None:
+def _read_component(component: Any, load_context: Any, step: FlowStep) -> None:
     if type(component).execute is not SqlComponent.execute:
         raise NotConvertible(f"{type(component).__name__} runs Python of its own")
-    run = effects.record(
+    run = recording.record(
         lambda: (
             _Snowflake(component.connection).get_connection(),
             component.get_sql_content(_Context({}), load_context),
@@ -92,7 +92,7 @@ def _call(function: Any, op: OpDefinition, resources: Mapping[str, Any]) -> Any:
         elif name in op.required_resource_keys:
             arguments[name] = getattr(context.resources, name)
         else:
-            arguments[name] = effects.Withheld(
+            arguments[name] = recording.Withheld(
                 "its run's config" if name == "config" else f"the data of its input {name}"
             )
     return function(**arguments)
@@ -109,7 +109,7 @@ class _Context:
     log_event = add_asset_metadata = add_output_metadata
 
     def __getattr__(self, name: str) -> Any:
-        return effects.refuse(f"context.{name}")
+        return recording.refuse(f"context.{name}")
 
 
 class _Resources:
@@ -128,7 +128,7 @@ class _Resources:
             return _Snowflake(resource)
         elif "snowflake" in f"{key} {kind.__name__}".lower() or hasattr(kind, "get_connection"):
             return resource  # the user's own wrapper: the connector that it reaches is the recorder
-        return effects.Withheld(f"the resource {key}")
+        return recording.Withheld(f"the resource {key}")
 
 
 class _Snowflake:
@@ -147,9 +147,9 @@ class _Snowflake:
             return Surroundings.current.value("environment variable", name, None)
         return value if isinstance(value, str | bool) else None
 
-    def get_connection(self, **_: object) -> effects.Connection:
+    def get_connection(self, **_: object) -> recording.Connection:
         keys = (*Context._fields, "autocommit", "timezone", "session_parameters")
-        return effects.Connection(**{key: self._setting(key) for key in keys})
+        return recording.Connection(**{key: self._setting(key) for key in keys})
 
     def execute_query(self, sql: str, parameters: Any = None, **_: object) -> Any:
         return self.get_connection().execute(sql, parameters).fetchall()

@@ -54,9 +54,9 @@ def _write(path: Path, text: str) -> None:
 
 
 def _save(report: Report, page: Path | None, junit: Path | None) -> None:
-    from flake_orch.harness.junit import junit_xml
-    from flake_orch.harness.page import html_page
-    from flake_orch.harness.scenario_file import scenario_text
+    from flake_orch.harness.report.junit import junit_xml
+    from flake_orch.harness.report.page import html_page
+    from flake_orch.harness.scenarios.file import scenario_text
 
     if page:
         _write(page, html_page(report))

@@ -30,7 +30,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def read_project(
     paths: list[Path], database: str | None, schema: str | None, variables: list[str] | None
 ) -> Project:
-    from flake_orch.sql.load import load
+    from flake_orch.files.load import load
 
     return load(paths, database=database, schema=schema, variables=read_variables(variables))
 

@@ -6,16 +6,16 @@ from flake_orch.deploy.guarding.findings import Judgement
 from flake_orch.deploy.health import Problem, Status, status
 from flake_orch.deploy.planning import plan
 from flake_orch.deploy.running import run
-from flake_orch.deploy.steps import Plan, Risk, Step
+from flake_orch.deploy.steps import Plan, PlanStep, Risk
 
 __all__ = [
     "ApplyFailed",
     "Judgement",
     "Plan",
+    "PlanStep",
     "Problem",
     "Risk",
     "Status",
-    "Step",
     "apply",
     "guard",
     "load_plan",

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flake_orch.deploy import planning
-from flake_orch.deploy.steps import FORMAT, GraphChange, Options, Phase, Plan, Step
+from flake_orch.deploy.steps import FORMAT, GraphChange, Options, Phase, Plan, PlanStep
 from flake_orch.deploy.waiting import wait_for_quiet
 from flake_orch.errors import FlakeOrchError, Refused
 from flake_orch.model import Name, Project
@@ -100,7 +100,7 @@ class _Applier:
             except (Exception, KeyboardInterrupt) as error:
                 raise self._recover(position, error) from error
 
-    def _run(self, step: Step) -> None:
+    def _run(self, step: PlanStep) -> None:
         if step.phase is Phase.WAIT:
             for change in (self.plan.graphs[index] for index in step.graphs):
                 for graph, scheduler in change.wait_for:
@@ -130,7 +130,7 @@ class _Applier:
             self.in_doubt = False
             del records[:-1]
 
-    def _require_held(self, step: Step) -> None:
+    def _require_held(self, step: PlanStep) -> None:
         """A dead apply cannot be told from a live one, so the later takes over, and the earlier gives way."""
         for held in filter(None, (self.plan.graphs[index].held for index in step.graphs)):
             if read_ownership(self.session.as_role(held.role), held.root) not in self.records[held.root]:
@@ -148,7 +148,7 @@ class _Applier:
 
     def _recover(self, position: int, error: BaseException) -> ApplyFailed:
         failed, touched = self.plan.steps[position], position + self.in_doubt
-        steps: dict[int, list[tuple[int, Step]]] = defaultdict(list)
+        steps: dict[int, list[tuple[int, PlanStep]]] = defaultdict(list)
         for at, step in enumerate(self.plan.steps):
             for index in step.graphs:
                 steps[index].append((at, step))
@@ -179,7 +179,7 @@ class _Applier:
         code = error.exit_code if isinstance(error, FlakeOrchError) else 1
         return ApplyFailed("\n".join([*lines, "Apply again to finish.", *fenced]), suspended, code)
 
-    def _finish(self, steps: Iterable[Step]) -> bool:
+    def _finish(self, steps: Iterable[PlanStep]) -> bool:
         with suppress(Exception, KeyboardInterrupt):  # what cannot be put right is reported
             for step in steps:
                 self._run(step)

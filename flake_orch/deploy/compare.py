@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from flake_orch.errors import SqlError
 from flake_orch.model import Context, Task
-from flake_orch.model.condition import STREAM_HAS_DATA, Call, Expression, Operation
+from flake_orch.model.condition import STREAM_HAS_DATA, ConditionCall, Expression, Operation
 from flake_orch.model.names import quote
 from flake_orch.model.schedule import interval_seconds
-from flake_orch.sql.datatypes import DataType, parse_type
-from flake_orch.sql.header import read_header
-from flake_orch.sql.scripting import Procedure, read_procedure
-from flake_orch.sql.split import single_statement
-from flake_orch.sql.tokens import QUOTED, STRING, WORD, Cursor, string_value, tokenize
+from flake_orch.sql.syntax.datatypes import DataType, parse_type
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.scripting import Procedure, read_procedure
+from flake_orch.sql.syntax.split import single_statement
+from flake_orch.sql.syntax.tokens import QUOTED, STRING, WORD, Cursor, string_value, tokenize
 
 
 def same_sql(one: str, other: str, comments: bool = True) -> bool:
@@ -74,9 +74,9 @@ def _properties(task: Task) -> dict[str, object]:
 def _resolved(node: Expression, context: Context) -> Expression:
     if isinstance(node, Operation):
         return Operation(node.operator, tuple(_resolved(operand, context) for operand in node.operands))
-    if isinstance(node, Call) and node.function == STREAM_HAS_DATA:
+    if isinstance(node, ConditionCall) and node.function == STREAM_HAS_DATA:
         with suppress(SqlError):
-            return Call(node.function, str(context.resolve(node.argument or "")))
+            return ConditionCall(node.function, str(context.resolve(node.argument or "")))
     return node
 
 

@@ -11,9 +11,9 @@ from functools import cached_property
 from flake_orch.deploy.compare import routine_body
 from flake_orch.errors import SqlError
 from flake_orch.model import Context, Name, Project, Task
-from flake_orch.sql.mentions import mentions
 from flake_orch.sql.references import Resolver
-from flake_orch.sql.tokens import Cursor
+from flake_orch.sql.references.mentions import mentions
+from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.warehouse.connection import Connection
 from flake_orch.warehouse.objects import ROUTINES, Key, get_ddl, list_objects
 from flake_orch.warehouse.session import Session

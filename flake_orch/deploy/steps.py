@@ -44,7 +44,7 @@ class Held(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class PlanStep:
     object: str
     reason: str
     sql: str | None = field(default=None, repr=False)  # None: a wait or a check
@@ -81,7 +81,7 @@ class GraphChange:
     owner: str | None
     wait_for: Sequence[tuple[Graph, str]]  # those whose runs must end first, each with its scheduler
     # Back into service while nothing has changed; None if something already has.
-    undo: tuple[Step, ...] | None
+    undo: tuple[PlanStep, ...] | None
     held: Held | None = None  # as planned, if the graph is to be stopped
 
 
@@ -99,7 +99,7 @@ class Plan:
     account: str
     role: str | None
     fingerprint: str  # of the steps, and of the live objects that they were worked out from
-    steps: tuple[Step, ...]
+    steps: tuple[PlanStep, ...]
     graphs: tuple[GraphChange, ...]
     owners: Mapping[Name, str | None]  # of each task, afterwards
     notes: tuple[str, ...]

@@ -9,12 +9,22 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from flake_orch.emulator.engine import Engine, Message
+from flake_orch.emulator.core.outbox import Message, Outbox
+from flake_orch.emulator.objects.stages.staging import Staging
+from flake_orch.emulator.objects.tasks.scheduler import Scheduler
+from flake_orch.emulator.sessions.engine import Engine
+from flake_orch.emulator.sessions.functions import Languages
 from flake_orch.errors import FlakeOrchError
 from flake_orch.model import Context, Diagnostic, Project, Value
 
 if TYPE_CHECKING:
-    from flake_orch.emulator.connection import Connection
+    from flake_orch.emulator.clients.connection import Connection
+
+
+def _run_python(*call: Any) -> object:
+    from flake_orch.emulator.clients.snowpark import run_python
+
+    return run_python(*call)
 
 
 class Emulator:
@@ -23,8 +33,12 @@ class Emulator:
         start = start or datetime.now(UTC).replace(microsecond=0)
         if start.tzinfo is None:
             raise FlakeOrchError("start needs a time zone, for example tzinfo=UTC")
-        self.engine = Engine(start.timestamp())
-        self.engine.stage_folders.update({name: Path(folder) for name, folder in (stages or {}).items()})
+        self.engine = engine = Engine(start.timestamp())
+        self.scheduler, self.staging = Scheduler(engine), Staging(engine)
+        engine.observers.append(self.scheduler)
+        parts = self.scheduler, self.staging, Outbox(), Languages(PYTHON=_run_python)
+        engine.services.update({type(each): each for each in parts})
+        self.staging.folders.update({name: Path(folder) for name, folder in (stages or {}).items()})
 
     def __enter__(self) -> Self:
         return self
@@ -42,7 +56,7 @@ class Emulator:
     @property
     def outbox(self) -> list[Message]:
         """The mail and notifications sent so far."""
-        return self.engine.outbox
+        return self.engine.service(Outbox)
 
     def advance(self, by: timedelta) -> None:
         """Move the clock, running every task that falls due up to and including the new time."""
@@ -55,7 +69,7 @@ class Emulator:
         self.engine.follows_wall_clock = True
         while True:
             with self.engine.turn():
-                self.engine.staging.scan()
+                self.staging.scan()
             time.sleep(0.25)
 
     def load(self, project: Project) -> list[Diagnostic]:
@@ -66,11 +80,11 @@ class Emulator:
 
     def put(self, location: str, name: str, data: bytes, context: Context | None = None) -> None:
         """Drop a file into `@stage/path`, as a client or the cloud would. `context` resolves a bare name."""
-        from flake_orch.emulator.stages.locations import locate
+        from flake_orch.emulator.objects.stages.locations import locate
 
         engine = self.engine
         with engine.turn():
-            session = engine.new_session(context or Context(), "ADMIN")
+            session = engine.sessions.new(context or Context(), "ADMIN")
             place = locate(session, location if "://" in location else f"@{location.removeprefix('@')}")
             place.store.put(place.key(name), data, engine.clock.now)
 
@@ -85,15 +99,15 @@ class Emulator:
         **options: Any,
     ) -> Connection:
         """A session with the connector's interface, in this process."""
-        from flake_orch.emulator.connection import Connection
+        from flake_orch.emulator.clients.connection import Connection
 
-        session = self.engine.login(database, schema, role, warehouse, session_parameters)
-        return Connection(session, **options)
+        session = self.engine.sessions.login(database, schema, role, warehouse, session_parameters)
+        return Connection(self.engine, session, **options)
 
     @contextmanager
     def serve(self, port: int = 0) -> Iterator[dict[str, str | int]]:
         """Serve on loopback, and give the arguments for `snowflake.connector.connect`."""
-        from flake_orch.emulator.server import Server
+        from flake_orch.emulator.clients.server import Server
 
         with Server(self.engine, port) as server:
             yield server.params

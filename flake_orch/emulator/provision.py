@@ -11,18 +11,20 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from flake_orch.emulator.engine import Engine
-from flake_orch.emulator.streams import StreamObject
-from flake_orch.emulator.tasks.objects import TaskObject
+from flake_orch.emulator.clients.submission import run_statement
+from flake_orch.emulator.objects.stages.staging import Staging
+from flake_orch.emulator.objects.streams.stream import StreamObject
+from flake_orch.emulator.objects.tasks.task import TaskObject
+from flake_orch.emulator.sessions.engine import Engine
 from flake_orch.errors import FlakeOrchError, SqlError, Unsupported
+from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Diagnostic, Name, Project, Statement, Stream, Task
 from flake_orch.model.names import is_called
-from flake_orch.sql.entries import key_of
-from flake_orch.sql.header import DML_VERBS, read_header
-from flake_orch.sql.mentions import mentions
 from flake_orch.sql.references import References, Resolver
-from flake_orch.sql.render import render_stream, render_task
-from flake_orch.sql.tokens import Cursor, source_at
+from flake_orch.sql.references.mentions import mentions
+from flake_orch.sql.syntax.header import DML_VERBS, read_header
+from flake_orch.sql.syntax.render import render_stream, render_task
+from flake_orch.sql.syntax.tokens import Cursor, source_at
 
 _EXISTS, _MISSING = 2002, 2003
 _FORMATS = {".csv": "CSV", ".json": "JSON", ".jsonl": "JSON", ".ndjson": "JSON", ".parquet": "PARQUET"}
@@ -39,7 +41,7 @@ def provision(engine: Engine, project: Project) -> list[Diagnostic]:
     project.require_valid()
     engine.access.enforced = False
     for name, folder in project.settings.stages.items():
-        engine.stage_folders.setdefault(name, folder)
+        engine.service(Staging).folders.setdefault(name, folder)
     builder = _Builder(engine, project)
     try:
         builder.build()
@@ -52,7 +54,7 @@ class _Builder:
     def __init__(self, engine: Engine, project: Project) -> None:
         self.engine = engine
         self.project = project
-        self.session = engine.login()
+        self.session = engine.sessions.login()
         self.failures: list[tuple[Statement, SqlError]] = []
         self.supplied: set[tuple[str, ...]] = set()
         self.stages = {each.name for each in project.script if (each.verb, each.kind) == ("CREATE", "STAGE")}
@@ -73,7 +75,7 @@ class _Builder:
                 statement, error, needed, last_created
             ):
                 raise _placed(statement, error)
-        self.engine.run(self.session, "COMMIT")
+        run_statement(self.engine, self.session, "COMMIT")
         self.match_project(before)
         for statement in grants:
             if "OWNERSHIP" not in statement.text.upper():  # tasks are made under their last owner
@@ -93,9 +95,9 @@ class _Builder:
         made = sorted(now - before - {("STREAM", stream.name) for stream in project.streams})
         for text in [f"ALTER TASK {name} SUSPEND" for kind, name in made if kind == "TASK"]:
             with suppress(SqlError):  # a child, while its root is started
-                self.engine.run(self.session, text)
+                run_statement(self.engine, self.session, text)
         for kind, name in made:
-            self.engine.run(self.session, f"DROP {kind} {name}")
+            run_statement(self.engine, self.session, f"DROP {kind} {name}")
         for stream in project.streams:
             if ("STREAM", stream.name) not in now:
                 self.require(stream, "CREATE", render_stream(stream))
@@ -131,7 +133,7 @@ class _Builder:
         self.session.context = context._replace(role=context.role or "ACCOUNTADMIN")
         try:
             folder = Path(statement.source.file).parent if statement.source else Path()
-            self.engine.run(self.session, statement.text, folder=folder)
+            run_statement(self.engine, self.session, statement.text, folder=folder)
         except SqlError as error:
             if not (error.errno == _EXISTS and container in self.supplied):
                 self.failures.append((statement, error))
@@ -153,8 +155,10 @@ class _Builder:
                 self.stages.add(name)
                 suffixes = {suffix.lower() for file in folders[0].rglob("*") for suffix in file.suffixes}
                 kind = next((kind for suffix, kind in _FORMATS.items() if suffix in suffixes), "CSV")
-                self.engine.run(
-                    self.session, f"CREATE STAGE IF NOT EXISTS {name} FILE_FORMAT = (TYPE = {kind})"
+                run_statement(
+                    self.engine,
+                    self.session,
+                    f"CREATE STAGE IF NOT EXISTS {name} FILE_FORMAT = (TYPE = {kind})",
                 )
 
     def supply(self, parts: Iterable[str | None]) -> None:

@@ -16,11 +16,11 @@ from typing import Self
 
 from flake_orch.emulator.scripting.frames import LIMIT_VARIABLE
 from flake_orch.errors import FlakeOrchError
-from flake_orch.harness.driver import Setup
+from flake_orch.harness.play.driver import Setup
 from flake_orch.harness.scenario import Scenario
 from flake_orch.harness.trace import Trace
-from flake_orch.migrate.sandbox import scrubbed_environment
 from flake_orch.model import Project
+from flake_orch.usercode.sandbox import scrubbed_environment
 
 
 def orchestrators() -> dict[str, bool]:
@@ -46,7 +46,7 @@ class Backend:
         self._unread = 0
         with theirs, (self._home / "log").open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "flake_orch.harness.worker", name, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "flake_orch.harness.play.worker", name, str(theirs.fileno())],
                 env=scrubbed_environment(self._home) | {LIMIT_VARIABLE: os.environ.get(LIMIT_VARIABLE, "")},
                 cwd=self._home,
                 pass_fds=[theirs.fileno()],

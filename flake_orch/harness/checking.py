@@ -10,15 +10,16 @@ from pathlib import Path
 from flake_orch.errors import FlakeOrchError, Unsupported
 from flake_orch.harness.backend import Backend
 from flake_orch.harness.compare import compare
-from flake_orch.harness.coverage import ASSUMED, coverage, exercised, succeeded
-from flake_orch.harness.feeds import feeds
+from flake_orch.harness.compare.coverage import ASSUMED, coverage, exercised, succeeded
 from flake_orch.harness.findings import findings
-from flake_orch.harness.generate import standard_scenarios
-from flake_orch.harness.native import run_native
+from flake_orch.harness.inputs.sources import feeds
+from flake_orch.harness.play.native import run_native
+from flake_orch.harness.report import Report
 from flake_orch.harness.scenario import Scenario
-from flake_orch.harness.scenario_file import read_scenario
+from flake_orch.harness.scenarios.file import read_scenario
+from flake_orch.harness.scenarios.generate import standard_scenarios
 from flake_orch.harness.trace import SKIPPED, Trace
-from flake_orch.harness.verdict import NATIVE, Outcome, Report
+from flake_orch.harness.verdict import NATIVE, Outcome
 from flake_orch.model import Project
 from flake_orch.runtime.decisions import reachable
 from flake_orch.sql.references import Resolver
@@ -50,7 +51,7 @@ def check(
         checker = Checker(project, backends, user_code, progress)
         report = checker.report(scenarios, adjust)
         if explore and report.outcomes:
-            from flake_orch.harness.explore import search
+            from flake_orch.harness.scenarios.explore import search
 
             sources = feeds(project, checker.resolver)
             report.explored = search(

@@ -5,14 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from flake_orch.harness.finding import Finding
 from flake_orch.harness.scenario import Scenario
-from flake_orch.harness.scenario_file import scenario_text
 from flake_orch.harness.trace import Trace
-from flake_orch.model import Name, Project
+from flake_orch.model import Project
 
 EQUIVALENT, DIVERGED, INCONCLUSIVE = "equivalent", "diverged", "inconclusive"
 NATIVE = "native"
-LOST_CHANGES = "lost-changes"
 
 
 class RowDiff(NamedTuple):
@@ -35,23 +34,6 @@ class Difference:
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "rows": self.rows and self.rows._asdict()}
-
-
-@dataclass(frozen=True)
-class Finding:
-    kind: str  # lost-changes, race, never-consumed, stale, task-error or expectation
-    message: str
-    objects: tuple[Name, ...] = ()
-    cure: str | None = None
-    accepted: str | None = None  # the reason that flake-orch.toml gives
-
-    @property
-    def identity(self) -> object:
-        """The same for one fault, whenever and in whichever scenario it shows."""
-        return self.kind, self.objects or self.message
-
-    def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "objects": [str(name) for name in self.objects]}
 
 
 @dataclass
@@ -109,7 +91,7 @@ class Coverage(NamedTuple):
 
 
 @dataclass
-class Report:
+class Results:
     project: Project
     backends: list[str]
     outcomes: list[Outcome]
@@ -139,19 +121,3 @@ class Report:
     def notes(self) -> list[str]:
         traces = (trace for each in self.outcomes for trace in each.traces.values())
         return list(dict.fromkeys(note for trace in traces for note in trace.notes))
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "verdict": self.verdict,
-            "scenarios": [each.to_json() for each in self.outcomes],
-            "inconclusive": self.reasons,
-            "assumptions": self.assumptions,
-            "coverage": self.coverage._asdict(),
-            "notes": self.notes,
-            "explored": scenario_text(self.explored.scenario) if self.explored else None,
-        }
-
-    def text(self) -> str:
-        from flake_orch.harness.text import report_text
-
-        return report_text(self)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from flake_orch.lint.facts import Facts
 from flake_orch.model import Diagnostic, StreamMode
-from flake_orch.sql.references import References, Step
+from flake_orch.sql.references import References, StatementUse
 
 _KEEPS_INSERTS = re.compile(r"""(?:\w+\.)?"?METADATA\$ACTION"?\s*=\s*'INSERT'""", re.IGNORECASE)
 _DROPS_UPDATES = re.compile(
@@ -35,7 +35,7 @@ def append_only(facts: Facts) -> Iterator[Diagnostic]:
             yield Diagnostic("use-append-only", "note", message, stream.defined_at)
 
 
-def _wants_inserts(step: Step) -> bool:
+def _wants_inserts(step: StatementUse) -> bool:
     rest = _DROPS_UPDATES.sub("", _KEEPS_INSERTS.sub("", step.text))
     return step.header.verb == "INSERT" and "METADATA$" not in rest.upper()
 

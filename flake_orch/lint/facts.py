@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from flake_orch.model import Graph, Name, Project, Task
-from flake_orch.sql.references import Resolver, Step
+from flake_orch.sql.references import Resolver, StatementUse
 
 
 class Facts:
@@ -19,7 +19,7 @@ class Facts:
         self.streams = {stream.name: stream for stream in project.streams}
         self._any_started = any(task.started for task in project.tasks)
         # For each stream, the tasks that consume it, with the statements that do.
-        self.consumers: dict[Name, dict[Name, list[Step]]] = defaultdict(dict)
+        self.consumers: dict[Name, dict[Name, list[StatementUse]]] = defaultdict(dict)
         for name, found in self.references.items():
             for step in found.steps:
                 for stream in step.streams if step.consumes else ():

@@ -13,10 +13,10 @@ from functools import cache
 from flake_orch.lint.facts import Facts
 from flake_orch.model import Cron, Diagnostic, Graph, Name, Schedule, Statement, Stream, StreamMode
 from flake_orch.model.names import did_you_mean
-from flake_orch.sql.header import Header, read_header
-from flake_orch.sql.references import Step
+from flake_orch.sql.references import StatementUse
 from flake_orch.sql.retention import days_in_force, declared_retention
-from flake_orch.sql.tokens import Cursor, source_at
+from flake_orch.sql.syntax.header import Header, read_header
+from flake_orch.sql.syntax.tokens import Cursor, source_at
 
 _DAY = 86_400
 
@@ -40,7 +40,7 @@ def two_consumers(facts: Facts) -> Iterator[Diagnostic]:
 def read_twice(facts: Facts) -> Iterator[Diagnostic]:
     """S-CONSUME-3, S-TXN-1."""
     for name, found in facts.references.items():
-        consuming: dict[Name, list[Step]] = defaultdict(list)
+        consuming: dict[Name, list[StatementUse]] = defaultdict(list)
         for step in found.steps:
             for stream in step.streams:
                 if first := next((each for each in consuming[stream] if _empties(each, step)), None):
@@ -54,7 +54,7 @@ def read_twice(facts: Facts) -> Iterator[Diagnostic]:
                     consuming[stream].append(step)
 
 
-def _empties(first: Step, second: Step) -> bool:
+def _empties(first: StatementUse, second: StatementUse) -> bool:
     together = first.transaction is not None and first.transaction == second.transaction
     return not (together or first.excludes(second) or first.text == second.text)
 
@@ -121,7 +121,7 @@ def half_update(facts: Facts) -> Iterator[Diagnostic]:
                 yield Diagnostic("half-update", "error", message, source_at(step.source, step.text, offset))
 
 
-def _is_put_back(step: Step, later: list[Step]) -> bool:
+def _is_put_back(step: StatementUse, later: list[StatementUse]) -> bool:
     """Deleting both kinds is right if the same transaction then inserts the new versions."""
     return step.transaction is not None and any(
         (each.transaction, each.writes) == (step.transaction, step.writes) and "INSERT" in _words(each.text)

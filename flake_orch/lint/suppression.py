@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError, Source
+from flake_orch.files.paths import read_text
 from flake_orch.lint.codes import FIXES
 from flake_orch.model import Diagnostic, Settings
 from flake_orch.model.names import did_you_mean
-from flake_orch.sql.files import read_text
 
 _COMMENT = re.compile(
     r"(?:--|//|/\*)\s*(?:flake-orch:\s*ignore\b[\s\[=]*|noqa:\s*(?=\w))(?P<codes>[\w-]+(?:\s*,\s*[\w-]+)*)?"

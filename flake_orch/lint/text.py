@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError, Source
+from flake_orch.files.paths import read_text
+from flake_orch.files.templates.placeholders import TEXT
 from flake_orch.lint.facts import Facts
 from flake_orch.model import Diagnostic
-from flake_orch.sql.files import read_text
-from flake_orch.sql.placeholders import TEXT
 
 _WRONG = {
     r"SYSTEM\$TASK_DEPENDENTS_ENABLED": "SYSTEM$TASK_DEPENDENTS_ENABLE, which resumes the graph",

@@ -15,8 +15,8 @@ from flake_orch.migrate.scripts import Script, task_notes
 from flake_orch.model import Context, Name, Project, Statement, Stream, Task
 from flake_orch.model.names import quote, split_name
 from flake_orch.model.task import RETRY_ATTEMPTS, SUSPEND_AFTER, TASK_PARAMETERS, TIMEOUT_MS
-from flake_orch.sql.split import single_statement
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.split import single_statement
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError
 from flake_orch.warehouse.grants import read_owner
 from flake_orch.warehouse.objects import ROUTINES, Key, get_ddl, list_objects

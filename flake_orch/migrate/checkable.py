@@ -36,7 +36,7 @@ def undefined(project: Project) -> str | None:
     return f"nothing defines {listed}. Give .sql files that do with --objects PATH." if missing else None
 
 
-def _created(step: references.Step) -> list[Name]:
+def _created(step: references.StatementUse) -> list[Name]:
     return [step.context.resolve(step.header.name)] if step.header.name else []
 
 

@@ -14,10 +14,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError
-from flake_orch.migrate import effects
-from flake_orch.migrate.flow import Reading, Request
-from flake_orch.migrate.sandbox import confine, scrubbed_environment
-from flake_orch.migrate.surroundings import forget_modules
+from flake_orch.migrate.flows import recording
+from flake_orch.migrate.flows.flow import Reading, Request
+from flake_orch.migrate.flows.stand_ins import forget_modules
+from flake_orch.usercode.sandbox import confine, scrubbed_environment
 
 TIME_LIMIT = 300
 _LATER = timedelta(days=430, hours=1, minutes=1, seconds=1)  # so that every part of the date differs
@@ -73,7 +73,7 @@ def _read_twice(read_once: Callable[[Request], Reading], request: Request) -> Re
 def _main(home: Path) -> None:
     orchestrator, request = pickle.load(sys.stdin.buffer)
     (entry,) = entry_points(group="flake_orch.importers", name=orchestrator)
-    confine(lambda: None, effects.notice)
+    confine(lambda: None, recording.notice)
     (home / "answer").write_bytes(pickle.dumps(_read_twice(entry.load(), request)))
     os._exit(0)  # without waiting for threads that the user's code started
 

@@ -8,19 +8,19 @@ from graphlib import CycleError
 from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError
-from flake_orch.migrate.bodies import Body
-from flake_orch.migrate.converting import GraphBuilder, task_name
-from flake_orch.migrate.flow import Flow, Reading, Step, in_order
+from flake_orch.files.paths import EXPORT_RECORD, read_text
+from flake_orch.migrate.flows.bodies import Body
+from flake_orch.migrate.flows.converting import GraphBuilder, task_name
+from flake_orch.migrate.flows.flow import Flow, FlowStep, Reading, in_order
+from flake_orch.migrate.flows.partial import part_flow, split_flow
 from flake_orch.migrate.output import Stems
-from flake_orch.migrate.partial import part_flow, split_flow
-from flake_orch.migrate.python_code import Call, Code, statement
+from flake_orch.migrate.python_code import Code, PythonCall, statement
 from flake_orch.migrate.replayable import OBJECTS
 from flake_orch.migrate.report import Conversion, NotConvertible, changed, exact, not_convertible
 from flake_orch.migrate.scripts import UNPLACED, Script, task_notes, written
 from flake_orch.model import Context, Graph
 from flake_orch.model.names import did_you_mean, split_name
-from flake_orch.sql.files import EXPORT_RECORD, read_text
-from flake_orch.sql.use import given_context
+from flake_orch.sql.syntax.use import given_context
 
 _REMAINDER = """
 
@@ -148,9 +148,9 @@ class _Importer:
                 Code("globals()"),
                 flow.id,
                 [step.id for step in steps],
-                Call("ExecuteTaskOperator", (), settings),
+                PythonCall("ExecuteTaskOperator", (), settings),
             ]
-            self.conversion.files[path] += f"\n{statement('', Call('replace_steps', arguments))}\n"
+            self.conversion.files[path] += f"\n{statement('', PythonCall('replace_steps', arguments))}\n"
             how = (
                 f"{path} starts {root.name} and waits for all its tasks; put it in place of {flow.file.name}"
             )
@@ -167,7 +167,7 @@ class _Importer:
         shared = any(self.uses[name] > 1 for name in _names(flow))
         return GraphBuilder(flow, place, f"{flow.id}_" * shared, self.taken, self.conversion).build()
 
-    def _place_of(self, steps: list[Step]) -> Context:
+    def _place_of(self, steps: list[FlowStep]) -> Context:
         """What was asked for; else where most of the steps run, if they all say."""
         given = self.place
         contexts = [step.context for step in steps if not step.idle]

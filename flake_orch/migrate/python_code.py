@@ -21,7 +21,7 @@ class Code(NamedTuple):
     text: str
 
 
-class Call(NamedTuple):
+class PythonCall(NamedTuple):
     function: str
     arguments: Iterable[object] = ()
     keywords: Mapping[str, object] = {}  # those that are None are left out
@@ -34,13 +34,13 @@ def variables(*reserved: str) -> Stems:
 def statement(before: str, value: object, after: str = "", depth: int = 0) -> str:
     """`value` between two pieces of code: on one line if it fits, else with an item to a line."""
     margin = INDENT * depth
-    if isinstance(value, Code | str) or not isinstance(value, Call | list | dict):
+    if isinstance(value, Code | str) or not isinstance(value, PythonCall | list | dict):
         flat = value.text if isinstance(value, Code) else _literal(value)
         if not isinstance(value, str) or _width(margin + before + flat + after) <= WIDTH:
             return margin + before + flat + after
         lines = [margin + INDENT + _literal(piece) for piece in _pieces(value, WIDTH - len(margin + INDENT))]
         return "\n".join([f"{margin}{before}(", *lines, f"{margin}){after}"])
-    if isinstance(value, Call):
+    if isinstance(value, PythonCall):
         opening, closing = f"{value.function}(", ")"
         items = [("", each) for each in value.arguments]
         items += [(f"{key}=", each) for key, each in value.keywords.items() if each is not None]

@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from flake_orch.deploy.objects import restate
-from flake_orch.deploy.streams import offset_source
+from flake_orch.deploy.planning.objects import restate
+from flake_orch.deploy.planning.streams import offset_source
 from flake_orch.errors import FlakeOrchError
 from flake_orch.migrate.report import Conversion, changed, exact
 from flake_orch.migrate.scripts import UNPLACED, Script, task_notes, written
 from flake_orch.model import Context, Definition, Name, Project, Statement, Stream
 from flake_orch.model.names import quote
-from flake_orch.sql.header import read_header
-from flake_orch.sql.mentions import mentions
-from flake_orch.sql.render import render_stream
-from flake_orch.sql.tokens import Cursor
+from flake_orch.sql.references.mentions import mentions
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.render import render_stream
+from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.warehouse.objects import ROUTINES, Key, get_ddl
 
 OBJECTS = "objects.sql"

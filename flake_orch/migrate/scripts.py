@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from flake_orch.files.load import ASSUMED_DATABASE
 from flake_orch.migrate.report import Note, exact
 from flake_orch.model import Context, Graph, Name, Task
 from flake_orch.model.names import quote
-from flake_orch.sql.load import ASSUMED_DATABASE
-from flake_orch.sql.render import render_task, task_properties
-from flake_orch.sql.tokens import string_literal, tokenize
+from flake_orch.sql.syntax.render import render_task, task_properties
+from flake_orch.sql.syntax.tokens import string_literal, tokenize
 from flake_orch.warehouse.session import use_statements
 
 UNPLACED = Context(ASSUMED_DATABASE, "PUBLIC")  # stands for the schema that the files will be run in

@@ -30,7 +30,7 @@ class Constant(NamedTuple):
     value: bool | Decimal | str | None
 
 
-class Call(NamedTuple):
+class ConditionCall(NamedTuple):
     function: str
     argument: str | None
 
@@ -42,7 +42,7 @@ class Operation(NamedTuple):
     operands: tuple[Expression, ...]
 
 
-Expression = Constant | Call | Operation
+Expression = Constant | ConditionCall | Operation
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Condition:
     tree: Expression
     text: str = field(compare=False)
 
-    def calls(self, *functions: str) -> list[Call]:
+    def calls(self, *functions: str) -> list[ConditionCall]:
         return [call for call in _calls(self.tree) if call.function in functions]
 
     def streams(self, context: Context) -> tuple[Name, ...]:
@@ -64,8 +64,8 @@ class Condition:
         return bool(self.calls(PREDECESSORS_STATE, COMPLETION_STATE))
 
 
-def _calls(node: Expression) -> Iterator[Call]:
-    if isinstance(node, Call):
+def _calls(node: Expression) -> Iterator[ConditionCall]:
+    if isinstance(node, ConditionCall):
         yield node
     elif isinstance(node, Operation):
         for operand in node.operands:

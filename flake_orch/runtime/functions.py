@@ -12,10 +12,10 @@ from flake_orch.model import Graph, Task
 from flake_orch.model.condition import COMPLETION_STATE, PREDECESSORS_STATE, RETURN_VALUE, STREAM_HAS_DATA
 from flake_orch.runtime.attempt import Attempt, Outcomes
 from flake_orch.runtime.decisions import parents, predecessors_state
-from flake_orch.sql.split import opens_block, single_statement
+from flake_orch.sql.syntax.split import opens_block, single_statement
+from flake_orch.sql.syntax.tokens import STRING, Cursor, Token, string_literal, string_value
+from flake_orch.sql.syntax.variables import apply_edits
 from flake_orch.sql.task_context import config_text, runtime_timestamp
-from flake_orch.sql.tokens import STRING, Cursor, Token, string_literal, string_value
-from flake_orch.sql.variables import apply_edits
 
 SET_RETURN_VALUE = "SYSTEM$SET_RETURN_VALUE"
 CONFIG, RUNTIME_INFO = "SYSTEM$GET_TASK_GRAPH_CONFIG", "SYSTEM$TASK_RUNTIME_INFO"

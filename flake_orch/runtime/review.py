@@ -13,7 +13,7 @@ from flake_orch.runtime.decisions import reachable
 from flake_orch.runtime.functions import SET_RETURN_VALUE, TASK_FUNCTIONS, unwrapped, uses
 from flake_orch.runtime.options import Options
 from flake_orch.sql.references import Resolver
-from flake_orch.sql.tokens import STRING, source_at, tokenize
+from flake_orch.sql.syntax.tokens import STRING, source_at, tokenize
 
 _FUNCTION = re.compile("|".join(map(re.escape, TASK_FUNCTIONS)), re.IGNORECASE)
 _HISTORY = re.compile(

@@ -11,8 +11,8 @@ from flake_orch.model import Context, Graph, Task, Value
 from flake_orch.model.names import quote
 from flake_orch.model.task import MAX_TIMEOUT, TASK_PARAMETERS, TIMEOUT_MS
 from flake_orch.runtime.attempt import Attempt
-from flake_orch.sql.parameters import SESSION_PARAMETERS, render_value
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.parameters import SESSION_PARAMETERS, render_value
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.bodies import HOUSEKEEPING_TAG
 from flake_orch.warehouse.connection import LOGIN_ARGUMENTS, send
 from flake_orch.warehouse.session import use_statements

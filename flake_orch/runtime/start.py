@@ -18,8 +18,8 @@ from flake_orch.runtime.functions import condition_sql
 from flake_orch.runtime.handover import LAST_SUCCESS, still_suspended, tick_is_taken
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.session import INHERITED, Connect, open_session
-from flake_orch.sql.parameters import SESSION_PARAMETERS, like
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.parameters import SESSION_PARAMETERS, like
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, query
 from flake_orch.warehouse.ownership import Ownership, read_ownership
 from flake_orch.warehouse.show import account_time

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from flake_orch.errors import CANCELLED_ERRNO, FlakeOrchError
 from flake_orch.model import Context, Graph, Task
-from flake_orch.model.condition import PREDECESSORS_STATE, Call
+from flake_orch.model.condition import PREDECESSORS_STATE, ConditionCall
 from flake_orch.runtime.attempt import Attempt, Outcome, Outcomes, State
 from flake_orch.runtime.decisions import Decision, decide
 from flake_orch.runtime.functions import LAST_RETURN_VALUE, Supplier
@@ -24,7 +24,7 @@ _BEGINS = re.compile(r"\b(?:BEGIN|START)\s*(?:TRANSACTION|WORK|NAME\b|[;']|$)", 
 _FALSE = Outcome(State.SKIPPED, "Its WHEN condition is false.")
 
 
-class Step:
+class TaskStep:
     """`outcomes` needs only the tasks that `functions.inputs` names, of this attempt."""
 
     def __init__(
@@ -47,8 +47,12 @@ class Step:
         if self.decision is not Decision.DUE:
             return None
         tree = self.task.when.tree if self.task.when else None
-        by_states = isinstance(tree, Call) and tree.function == PREDECESSORS_STATE
-        if by_states and isinstance(tree, Call) and not self._supplier.value(tree.function, tree.argument):
+        by_states = isinstance(tree, ConditionCall) and tree.function == PREDECESSORS_STATE
+        if (
+            by_states
+            and isinstance(tree, ConditionCall)
+            and not self._supplier.value(tree.function, tree.argument)
+        ):
             return _FALSE
         with open_session(connect, self._context) as session:
             return self._run(connect, session, reattach, gated=tree is not None and not by_states)

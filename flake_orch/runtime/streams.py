@@ -8,7 +8,7 @@ from typing import Any
 from flake_orch.model import Context, Name
 from flake_orch.model.condition import STREAM_HAS_DATA
 from flake_orch.runtime.session import TaskSession
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 
 
 def resolve(connection: Any, name: str | Name) -> Name:

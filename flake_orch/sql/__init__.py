@@ -1,1 +1,1 @@
-"""Scripts to model and back."""
+"""SQL text in, answers out. It knows no files and no account."""

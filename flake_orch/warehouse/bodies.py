@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from flake_orch.model import Name, Value
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, query
 from flake_orch.warehouse.history import MAX_ROWS, history_function, timestamp_sql
 from flake_orch.warehouse.show import Scope

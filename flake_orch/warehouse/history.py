@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from flake_orch.model import Name
 from flake_orch.model.names import quote
 from flake_orch.sql.redaction import redact
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
 from flake_orch.warehouse.show import ACCOUNT, Scope, row_name
 

@@ -17,7 +17,7 @@ from flake_orch.errors import FlakeOrchError
 from flake_orch.model import Name
 from flake_orch.model.config import merged
 from flake_orch.model.task import RETRY_ATTEMPTS
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, query
 from flake_orch.warehouse.history import (
     EXECUTING,

@@ -8,8 +8,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from flake_orch.model import Name
-from flake_orch.sql.datatypes import DataType, parse_type
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.datatypes import DataType, parse_type
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, query
 from flake_orch.warehouse.show import MAX_ROWS, Scope, row_name, show
 

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
 from flake_orch.model import Name
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, WarehouseError, query
 from flake_orch.warehouse.show import Scope, row_name, show
 

@@ -8,7 +8,7 @@ from typing import Self
 from flake_orch.errors import FlakeOrchError
 from flake_orch.model import Context
 from flake_orch.model.names import quote
-from flake_orch.sql.use import given_context
+from flake_orch.sql.syntax.use import given_context
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
 from flake_orch.warehouse.show import Scope
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flake_orch.model import Context, Name
 from flake_orch.model.names import quote
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
 
 MAX_ROWS = 10_000

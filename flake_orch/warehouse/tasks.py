@@ -13,11 +13,11 @@ from flake_orch.errors import FlakeOrchError, SqlError, Unsupported
 from flake_orch.model import Graph, Name, OverlapPolicy, Task, Value
 from flake_orch.model.graph import followers, graph_of
 from flake_orch.model.schedule import parse_schedule
-from flake_orch.sql.condition import parse_condition
-from flake_orch.sql.header import read_header
-from flake_orch.sql.split import split
-from flake_orch.sql.tasks import read_task, task_parameter
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.condition import parse_condition
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.split import split
+from flake_orch.sql.syntax.tasks import read_task, task_parameter
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
 from flake_orch.warehouse.show import ACCOUNT, Scope, row_name, show, stored_name
 

@@ -1,7 +1,7 @@
 import pytest
 
+from flake_orch.files.load import loads
 from flake_orch.model import Context
-from flake_orch.sql.load import loads
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def tick(instance):
 @pytest.fixture
 def queries(account):
     """The text of each statement that reaches the emulator from now on."""
-    from flake_orch.emulator.observer import Observer
+    from flake_orch.emulator.sessions.session import Observer
 
     seen = []
 

@@ -4,7 +4,8 @@ from datetime import timedelta
 import dagster as dg
 import pytest
 
-from dagster_plugin import Translator, observing
+from dagster_plugin import Translator
+from dagster_plugin.assets import observing
 from flake_orch.warehouse import history
 
 PIPELINE = """

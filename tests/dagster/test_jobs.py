@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 import flake_orch
 from dagster_plugin import SnowflakeTasksResource, Translator, build_definitions, build_stream_sensor
-from dagster_plugin.cron import dagster_cron
+from dagster_plugin.jobs.cron import dagster_cron
 from dagster_plugin.translator import dagster_name
 from flake_orch.errors import FlakeOrchError
-from flake_orch.sql.load import loads
+from flake_orch.files.load import loads
 
 
 def task(name, clauses="", body=None):
@@ -133,11 +133,13 @@ def test_an_outage_fails_the_tick_rather_than_runs(build, tick, served):
 
 
 def test_a_step_that_keeps_breaking_fails_and_the_finalizer_runs(build, run, notes, monkeypatch):
-    from flake_orch.runtime.step import Step
+    from flake_orch.runtime.step import TaskStep
 
-    real = Step.run
+    real = TaskStep.run
     monkeypatch.setattr(time, "sleep", lambda _: None)
-    monkeypatch.setattr(Step, "run", lambda *a, **k: 1 / 0 if a[0].task.name.name == "BAD" else real(*a, **k))
+    monkeypatch.setattr(
+        TaskStep, "run", lambda *a, **k: 1 / 0 if a[0].task.name.name == "BAD" else real(*a, **k)
+    )
     told = []
     result = run(build(FAILING, on_error=told.append))
     assert [each.message for each in told] == ["division by zero"]

@@ -180,7 +180,7 @@ def test_sigterm_cancels_the_query_and_the_finalizer_still_runs(build, run, acco
     account.engine.follows_wall_clock = True
 
     def waiting():
-        return [job for job in list(account.engine.jobs.values()) if "WAIT(500)" in job.query.text]
+        return [job for job in list(account.engine.jobs.running.values()) if "WAIT(500)" in job.query.text]
 
     killer = threading.Thread(target=lambda: (eventually(waiting, 60), os.kill(os.getpid(), signal.SIGTERM)))
     killer.start()

@@ -2,7 +2,7 @@ import pytest
 from snowflake.connector import ProgrammingError
 
 from flake_orch import deploy
-from flake_orch.sql.load import loads
+from flake_orch.files.load import loads
 from tests.support.deploying import PIPELINE, RESUME
 
 FILES = f"""{PIPELINE} {RESUME}

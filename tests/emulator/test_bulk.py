@@ -9,10 +9,11 @@ from decimal import Decimal
 import pytest
 from snowflake.connector.errors import DatabaseError
 
-from flake_orch.emulator import loading, tables
-from flake_orch.emulator.statements import merge
-from flake_orch.emulator.translate import constant_rows
-from flake_orch.sql.tokens import string_literal
+from flake_orch.emulator.objects.tables import merge
+from flake_orch.emulator.query.clauses import constant_rows
+from flake_orch.emulator.sessions import loading
+from flake_orch.emulator.storage import tables
+from flake_orch.sql.syntax.tokens import string_literal
 
 UPSERT = """MERGE INTO t USING s ON t.k = s.k
     WHEN MATCHED THEN UPDATE SET v = s.v WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.v)"""
@@ -153,10 +154,10 @@ print([cursor.execute(each).description for each in {statements}][-1] is not Non
 
 
 def test_common_statements_are_where_they_are_looked_for():
-    from flake_orch.emulator.statements.registry import HANDLERS
+    from flake_orch.emulator.sessions.dispatch import HANDLERS
 
     loading.load_all()
-    assert {key: HANDLERS[key].__module__.rpartition(".")[2] for key in loading.COMMON} == loading.COMMON
+    assert {key: HANDLERS[key].__module__.split(".", 2)[2] for key in loading.COMMON} == loading.COMMON
 
 
 def test_numbers_are_fetched_alike_from_an_account_with_large_tables(account, sql):

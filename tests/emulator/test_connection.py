@@ -29,14 +29,14 @@ def test_ctrl_c_cancels_the_statement_and_no_more(account, query):
     cursor.execute("DELETE FROM digits WHERE n = 0")
 
     def press():
-        eventually(lambda: account.engine.jobs)
+        eventually(lambda: account.engine.jobs.running)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, press).start()
         cursor.execute(query)
     assert cursor.execute("SELECT count(*) FROM digits").fetchall() == [(499,)]
-    assert not account.engine.jobs
+    assert not account.engine.jobs.running
 
 
 def test_closing_ends_running_queries_and_their_threads():
@@ -63,7 +63,7 @@ def test_bound_values_stay_values(account):
 
 
 def test_large_results_do_not_pile_up(account, monkeypatch):
-    monkeypatch.setattr("flake_orch.emulator.kept_results.KEPT_VALUES", 1500)
+    monkeypatch.setattr("flake_orch.emulator.core.kept_results.KEPT_VALUES", 1500)
     cursor = account.connect(database="LAB", schema="S").cursor()
     make_digits(cursor)
     first, _, last = (cursor.execute("SELECT n, -n FROM digits").sfqid for _ in range(3))

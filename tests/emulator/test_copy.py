@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from snowflake.connector.errors import Error
 
-from flake_orch.emulator.stages.delimited import Dialect
-from flake_orch.emulator.stages.formats import with_defaults
+from flake_orch.emulator.objects.stages.formats.delimited import Dialect
+from flake_orch.emulator.objects.stages.formats.file_format import with_defaults
 
 QUOTED = "FIELD_OPTIONALLY_ENCLOSED_BY = '\"'"
 

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flake_orch.emulator import Emulator, variant
-from flake_orch.emulator.translate import Planner, parse
-from flake_orch.sql.tokens import string_literal
+from flake_orch.emulator import Emulator
+from flake_orch.emulator.core import variant
+from flake_orch.emulator.query import Planner, parse, plan_query
+from flake_orch.sql.syntax.tokens import string_literal
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 decimals = st.decimals(-(10**9), 10**9, places=3)
@@ -83,8 +84,8 @@ def test_result_columns_are_named_by_their_text(cursor):
 
 
 def test_describing_a_query_runs_none_of_it(account):
-    session = account.engine.login()
-    plan = Planner(session).plan(parse("SELECT SYSTEM$WAIT(5) AS waited, 1 / 0 AS q"))
+    session = account.engine.sessions.login()
+    plan = plan_query(Planner(session), parse("SELECT SYSTEM$WAIT(5) AS waited, 1 / 0 AS q"))
     assert [(name, str(kind)) for name, kind in plan.describe(session.reading())] == [
         ("WAITED", "VARCHAR(16777216)"),
         ("Q", "NUMBER(7,6)"),

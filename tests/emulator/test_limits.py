@@ -9,11 +9,12 @@ import pyarrow.parquet as parquet
 import pytest
 from snowflake.connector.errors import ProgrammingError
 
-from flake_orch.emulator import Emulator, storage
-from flake_orch.emulator.procedures import host
+from flake_orch.emulator import Emulator
+from flake_orch.emulator.objects.routines.handlers import host
+from flake_orch.emulator.objects.stages.loading import intake
+from flake_orch.emulator.query import scope
 from flake_orch.emulator.scripting import frames, values
-from flake_orch.emulator.stages import compression, intake
-from flake_orch.emulator.translate import scope
+from flake_orch.emulator.storage import duck as storage
 
 
 @pytest.fixture
@@ -119,8 +120,8 @@ def as_parquet(rows):
     ids=["gzip", "sizes", "lines", "fields", "json", "parquet"],
 )
 def test_large_files_are_not_passed_off_as_bad_ones(account, sql, refused, monkeypatch, kind, files, limit):
-    for module in ("files", "compression", "intake"):
-        monkeypatch.setattr(f"{compression.__package__}.{module}.MAX_FILE", 2**20)
+    for module in ("files", "formats.compression", "loading.intake"):
+        monkeypatch.setattr(f"flake_orch.emulator.objects.stages.{module}.MAX_FILE", 2**20)
     monkeypatch.setattr(intake, "MAX_RECORDS", 100)
     monkeypatch.setattr(intake, "MAX_FIELDS", 1000)
     sql("CREATE STAGE files; CREATE TABLE t (v VARIANT)")

@@ -46,7 +46,7 @@ def test_an_endless_loop_times_out(sql, monkeypatch, loop):
 
 def test_a_loop_can_be_cancelled(account, sql):
     engine = account.engine
-    cancel = threading.Timer(0.2, lambda: [engine.cancel(job) for job in list(engine.jobs.values())])
+    cancel = threading.Timer(0.2, lambda: [engine.cancel(job) for job in list(engine.jobs.running.values())])
     cancel.start()
     with pytest.raises(ProgrammingError, match="000604"):
         sql("BEGIN LOOP NULL; END LOOP; EXCEPTION WHEN OTHER THEN RETURN 1; END")

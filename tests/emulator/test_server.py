@@ -14,8 +14,8 @@ from snowflake.connector.errors import Error
 from snowflake.connector.pandas_tools import write_pandas
 
 from flake_orch.emulator import Emulator
-from flake_orch.emulator.server import PENDING, Server
-from flake_orch.emulator.server.http import MAX_REQUEST
+from flake_orch.emulator.clients.server import PENDING, Server
+from flake_orch.emulator.clients.server.http import MAX_REQUEST
 from flake_orch.errors import FlakeOrchError
 from tests.support.clients import ENDLESS, eventually, make_digits
 
@@ -74,7 +74,7 @@ def test_a_query_outlasts_the_socket_timeout(served):
 def test_a_query_runs_on_when_its_client_dies(account, raw, sql):
     sql("CREATE TABLE t (s STRING)")
     raw.send(QUERY, {"sqlText": "INSERT INTO t VALUES (SYSTEM$WAIT(600))"})
-    eventually(lambda: account.engine.jobs)
+    eventually(lambda: account.engine.jobs.running)
     raw.http.close()
     account.advance(timedelta(minutes=10))
     assert sql("SELECT * FROM t") == [("waited 600 seconds",)]
@@ -128,7 +128,7 @@ def test_a_pending_request_is_collected_by_sending_it_again(account, sql):
             with pytest.raises(Error) as caught:
                 cursor.execute(script, num_statements=2)
             assert caught.value.errno == PENDING
-            assert list(account.engine.jobs) == [caught.value.sfqid]
+            assert list(account.engine.jobs.running) == [caught.value.sfqid]
         account.advance(timedelta(minutes=1))
         assert cursor.execute(script, num_statements=2).nextset().fetchall() == [("waited 60 seconds",)]
     assert sql("SELECT count(*) FROM t") == [(1,)]

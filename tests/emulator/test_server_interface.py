@@ -149,7 +149,7 @@ def test_several_statements(cursor):
 def test_statement_parameters_last_one_statement(account, connect):
     cursor = connect(session_parameters={"QUERY_TAG": "session"}).cursor()
     ids = [cursor.execute("SELECT 1", _statement_params=each).sfqid for each in ({"QUERY_TAG": "own"}, None)]
-    assert [account.engine.queries[each].tag for each in ids] == ["own", "session"]
+    assert [account.engine.jobs.queries[each].tag for each in ids] == ["own", "session"]
 
 
 def test_without_autocommit_a_block_commits_or_rolls_back(connect, cursor):

@@ -9,10 +9,10 @@ from decimal import Decimal
 import pytest
 
 from flake_orch.emulator import Emulator
-from flake_orch.emulator.storage import BULK
-from flake_orch.emulator.translate import bridge, shortcuts
+from flake_orch.emulator.query import bridge, shortcuts
+from flake_orch.emulator.storage.duck import BULK
 from flake_orch.errors import SqlError
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 
 ROWS = 400
 SEED = 1

@@ -25,7 +25,7 @@ def names(rows):
 
 @pytest.mark.parametrize("key", ["files", "Lab.s.FILES", "@files", "s3://bucket/in"])
 def test_a_folder_stands_in_for_an_external_stage_and_is_never_changed(account, sql, folder, key):
-    account.engine.stage_folders[key] = folder
+    account.staging.folders[key] = folder
     sql(
         "CREATE STAGE files URL = 's3://bucket/in/' STORAGE_INTEGRATION = x; CREATE TABLE t (n INT, f STRING)"
     )
@@ -49,7 +49,7 @@ def test_sql_reads_nothing_outside_the_stages(account, sql, folder, tmp_path):
     secret.write_text("7\n")
     (folder / "link.csv").symlink_to(secret)
     (folder / "up").symlink_to(tmp_path)
-    account.engine.stage_folders["files"] = folder
+    account.staging.folders["files"] = folder
     sql("CREATE STAGE files; CREATE TABLE t (n INT)")
     assert names(sql("LIST @files")) == ["files/day/a.csv"]
     assert sql("SELECT $1 FROM '@files/../secret.csv'") == []

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from snowflake.connector.errors import ProgrammingError
 
-from flake_orch.emulator.tasks import scheduler
+from flake_orch.emulator.objects.tasks import scheduler
 
 GRAPH_COLUMNS = """ROOT_TASK_NAME DATABASE_NAME SCHEMA_NAME STATE FIRST_ERROR_TASK_NAME FIRST_ERROR_CODE
     FIRST_ERROR_MESSAGE SCHEDULED_TIME QUERY_START_TIME NEXT_SCHEDULED_TIME COMPLETED_TIME ROOT_TASK_ID
@@ -102,8 +102,8 @@ def test_a_simulation_can_waive_privileges(account, sql):
 def test_runs_are_forgotten_after_a_year(account, sql):
     sql("CREATE TASK t SCHEDULE = '120 H' AS SELECT 1; ALTER TASK t RESUME")
     account.advance(timedelta(days=1000))
-    assert len(account.engine.scheduler.history) == 74
-    assert len(account.engine.scheduler.runs) <= 75
+    assert len(account.scheduler.history) == 74
+    assert len(account.scheduler.runs) <= 75
 
 
 def test_a_notification_reaches_the_outbox(account, sql):
@@ -117,7 +117,7 @@ def test_a_notification_reaches_the_outbox(account, sql):
 
 def test_a_task_that_executes_itself_does_not_stop_the_clock(account, sql):
     sql("CREATE TASK t AS EXECUTE TASK t; EXECUTE TASK t")
-    account.engine.scheduler.horizon = account.engine.clock.now + 5
+    account.scheduler.horizon = account.engine.clock.now + 5
     account.advance(timedelta(hours=1))
-    starts = [row.scheduled % 60 for row in account.engine.scheduler.history]
+    starts = [row.scheduled % 60 for row in account.scheduler.history]
     assert starts == [0, 0, 1, 2, 3, 4, 5, 6]

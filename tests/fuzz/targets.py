@@ -5,19 +5,19 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from flake_orch.errors import FlakeOrchError
+from flake_orch.files.load import loads
+from flake_orch.files.reading.worksheet import pieces
 from flake_orch.lint import lint
 from flake_orch.model import Context, Name, Task
 from flake_orch.model.schedule import parse_schedule
-from flake_orch.sql.condition import parse_condition
-from flake_orch.sql.header import read_header
-from flake_orch.sql.load import loads
-from flake_orch.sql.render import render_stream, render_task
-from flake_orch.sql.scripting import read_procedure, sql_statements
-from flake_orch.sql.split import split, statement_text
-from flake_orch.sql.streams import read_stream
-from flake_orch.sql.tasks import alter_task, read_task
-from flake_orch.sql.tokens import Cursor
-from flake_orch.sql.worksheet import pieces
+from flake_orch.sql.syntax.condition import parse_condition
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.render import render_stream, render_task
+from flake_orch.sql.syntax.scripting import read_procedure, sql_statements
+from flake_orch.sql.syntax.split import split, statement_text
+from flake_orch.sql.syntax.streams import read_stream
+from flake_orch.sql.syntax.tasks import alter_task, read_task
+from flake_orch.sql.syntax.tokens import Cursor
 
 CONTEXT = Context("D", "S")
 NAME = Name("D", "S", "T")

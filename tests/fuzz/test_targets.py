@@ -2,7 +2,7 @@
 
 import pytest
 
-from flake_orch.sql.load import loads
+from flake_orch.files.load import loads
 from tests.fuzz import targets
 
 

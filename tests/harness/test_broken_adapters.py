@@ -5,11 +5,11 @@ Each is our Dagster translation of a pipeline that differs from the native one i
 
 import pytest
 
+from flake_orch.files.load import loads
 from flake_orch.harness import check
-from flake_orch.harness.feeds import feeds
-from flake_orch.harness.generate import standard_scenarios
+from flake_orch.harness.inputs.sources import feeds
+from flake_orch.harness.scenarios.generate import standard_scenarios
 from flake_orch.model import Context
-from flake_orch.sql.load import loads
 from flake_orch.sql.references import Resolver
 
 PIPELINE = """
@@ -79,7 +79,7 @@ BROKEN = {
 DEFINITIONS = """
 from dagster_plugin import SnowflakeTasksResource, build_definitions
 from flake_orch.model import Context
-from flake_orch.sql.load import loads
+from flake_orch.files.load import loads
 defs = build_definitions(loads({!r}, context=Context("LAB", "S")), SnowflakeTasksResource(account="x"))
 """
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from flake_orch.files.load import loads
 from flake_orch.harness import check, simulate
 from flake_orch.harness.scenario import Behaviour, Event, Scenario, Sql
 from flake_orch.model import Context
-from flake_orch.sql.load import loads
 
 ORDERS = Path(__file__).parents[2] / "examples" / "orders"
 BOTH = ("airflow", "dagster")

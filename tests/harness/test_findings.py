@@ -3,10 +3,10 @@
 import pytest
 
 from flake_orch import load
+from flake_orch.files.load import loads
 from flake_orch.harness import simulate
 from flake_orch.harness.scenario import Behaviour, Event, Scenario, Sql
 from flake_orch.model import Context
-from flake_orch.sql.load import loads
 
 SETUP = """
 CREATE TABLE src (id INT, v STRING); CREATE STREAM s ON TABLE src;

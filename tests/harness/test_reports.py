@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 from flake_orch import load
 from flake_orch.harness import check
-from flake_orch.harness.junit import junit_xml
-from flake_orch.harness.page import html_page
+from flake_orch.harness.report.junit import junit_xml
+from flake_orch.harness.report.page import html_page
 from tests.support.browser import rendered
 
 ORDERS = Path(__file__).parents[2] / "examples" / "orders"

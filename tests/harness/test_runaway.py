@@ -2,15 +2,15 @@
 
 import pytest
 
-from flake_orch.emulator.fiber import Fibers
+from flake_orch.emulator.core.fiber import Fibers
 from flake_orch.emulator.scripting import frames
 from flake_orch.errors import FlakeOrchError
-from flake_orch.harness import runaway
+from flake_orch.files.load import loads
 from flake_orch.harness.backend import Backend
-from flake_orch.harness.native import run_native
+from flake_orch.harness.play import runaway
+from flake_orch.harness.play.native import run_native
 from flake_orch.harness.scenario import Behaviour, Control, Event, Scenario
 from flake_orch.model import Context, Name
-from flake_orch.sql.load import loads
 
 ROOT, YEARS = Name("LAB", "S", "T"), 3000 * 86_400
 
@@ -74,7 +74,7 @@ def test_running_out_of_threads_is_a_gap(monkeypatch):
     original = Fibers.of
 
     def limited(self, work):
-        if len(work.__self__.session.engine.jobs) > 3:
+        if len(work.__self__.session.jobs.running) > 3:
             raise RuntimeError("can't start new thread")
         return original(self, work)
 

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 import pytest
 
 from flake_orch.errors import FlakeOrchError
+from flake_orch.files.load import loads
 from flake_orch.harness import read_scenario
-from flake_orch.harness.scenario_file import scenario_text
+from flake_orch.harness.scenarios.file import scenario_text
 from flake_orch.model import Context
-from flake_orch.sql.load import loads
 from tests.support.random_pipelines import random_case
 
 PROJECT = loads(

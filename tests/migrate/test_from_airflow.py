@@ -7,8 +7,8 @@ import pytest
 
 from flake_orch.errors import FlakeOrchError
 from flake_orch.migrate import child
-from flake_orch.migrate.flow import Request
-from flake_orch.migrate.sandbox import scrubbed_environment
+from flake_orch.migrate.flows.flow import Request
+from flake_orch.usercode.sandbox import scrubbed_environment
 
 DAGS = Path(__file__).parent / "dags"
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from flake_orch.migrate import child
-from flake_orch.migrate.flow import Request
+from flake_orch.migrate.flows.flow import Request
 
 DEFINITIONS = Path(__file__).parent / "definitions.py"
 

@@ -10,17 +10,17 @@ import pytest
 
 import flake_orch
 from flake_orch.errors import Refused
+from flake_orch.files.load import loads
+from flake_orch.files.paths import EXPORT_RECORD
 from flake_orch.harness import check
 from flake_orch.migrate import child, importing
 from flake_orch.migrate.exporting import export
-from flake_orch.migrate.flow import Request
+from flake_orch.migrate.flows.flow import Request
 from flake_orch.migrate.output import IMPORT_RECORD, write
 from flake_orch.model import Context
 from flake_orch.model.names import quote
 from flake_orch.runtime.options import Options
-from flake_orch.sql.files import EXPORT_RECORD
-from flake_orch.sql.load import loads
-from flake_orch.sql.tokens import string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 from tests.support.random_pipelines import random_case
 
 AWKWARD = [

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from flake_orch.migrate.flows.run_dates import previous_tick
+from flake_orch.migrate.flows.schedules import cron_schedule
 from flake_orch.migrate.report import NotConvertible
-from flake_orch.migrate.run_dates import previous_tick
-from flake_orch.migrate.schedules import cron_schedule
 from flake_orch.model.schedule import parse_schedule
 
 

@@ -10,12 +10,12 @@ from snowflake.connector.util_text import split_statements
 import flake_orch
 from flake_orch import deploy
 from flake_orch.emulator import Emulator
+from flake_orch.files.load import loads
 from flake_orch.harness import simulate
 from flake_orch.migrate.account import import_account
 from flake_orch.migrate.exporting import export
 from flake_orch.migrate.output import IMPORT_RECORD, write
 from flake_orch.model import Context, Name
-from flake_orch.sql.load import loads
 from flake_orch.warehouse.ownership import Ownership
 from flake_orch.warehouse.show import Scope
 from tests.support.deploying import write_ownership

@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 import pytest
 import snowflake.connector
 
+from flake_orch.files.load import loads
 from flake_orch.model import Context
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.session import login_arguments
 from flake_orch.runtime.start import begin
-from flake_orch.runtime.step import Step
-from flake_orch.sql.load import loads
+from flake_orch.runtime.step import TaskStep
 
 
 class Orchestrator:
@@ -37,7 +37,7 @@ class Orchestrator:
         )
 
     def step(self, task, attempt, outcomes=None):
-        return Step(self.graph, self.project.task(task), attempt, outcomes or {}, Options())
+        return TaskStep(self.graph, self.project.task(task), attempt, outcomes or {}, Options())
 
     def run(self, task, attempt=None, outcomes=None, **more):
         return self.step(task, attempt or self.begin(), outcomes).run(self.connect, **more)

@@ -84,7 +84,7 @@ def test_a_running_body_whose_reply_is_lost_ends_before_its_session_does(
 
     def alter(exchange):
         if exchange.path == "/session":
-            abandoned.extend(account.engine.jobs)
+            abandoned.extend(account.engine.jobs.running)
         return lose(exchange)
 
     outcome = orchestrate(f"{LOG} CREATE TASK t AS {SLOW}", port=through(alter)).run("t")

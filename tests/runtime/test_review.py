@@ -1,10 +1,10 @@
 import pytest
 
 from flake_orch.errors import Refused
+from flake_orch.files.load import loads
 from flake_orch.model import Context
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.review import require_translatable
-from flake_orch.sql.load import loads
 
 PROCEDURE = "CREATE PROCEDURE p() RETURNS INT LANGUAGE SQL AS $$\nBEGIN\n{}\nRETURN 1;\nEND $$;\n"
 CALLER = "CREATE TASK t WAREHOUSE = wh AS CALL p()"

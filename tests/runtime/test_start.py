@@ -51,8 +51,8 @@ def test_a_condition_on_several_streams_is_one_query(orchestrate, account, sql):
         database=None,
         schema=None,
     )
-    before = len(account.engine.queries)
+    before = len(account.engine.jobs.queries)
     assert not condition_holds(it.graph, it.connect, Options())
-    assert len(account.engine.queries) == before + 1
+    assert len(account.engine.jobs.queries) == before + 1
     sql("INSERT INTO b VALUES (1)")
     assert condition_holds(it.graph, it.connect, Options())

@@ -43,16 +43,16 @@ def test_a_failed_body_is_rolled_back_and_leaves_its_stream_pending(orchestrate,
 def test_a_transaction_left_open_is_rolled_back_before_the_connection_can_commit_it(orchestrate, account):
     it = orchestrate("CREATE TASK t AS BEGIN TRANSACTION")
     assert it.run("t").state is State.SUCCEEDED
-    assert list(account.engine.queries.values())[-1].text == "ROLLBACK"
+    assert list(account.engine.jobs.queries.values())[-1].text == "ROLLBACK"
 
 
 @pytest.mark.parametrize("body", ["INSERT INTO log VALUES ('x')", "SELECT 1"])
 def test_a_body_costs_one_login_and_three_more_statements(orchestrate, account, body):
     it = orchestrate(f"{TABLES} USE ROLE sysadmin; CREATE TASK t WAREHOUSE = wh AS {body}")
     attempt = it.begin()
-    logins, queries = it.logins, len(account.engine.queries)
+    logins, queries = it.logins, len(account.engine.jobs.queries)
     assert it.run("t", attempt).state is State.SUCCEEDED
-    assert (it.logins - logins, len(account.engine.queries) - queries) == (1, 4)
+    assert (it.logins - logins, len(account.engine.jobs.queries) - queries) == (1, 4)
 
 
 @pytest.mark.parametrize(

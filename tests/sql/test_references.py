@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from flake_orch.files.load import loads
 from flake_orch.model import Context
-from flake_orch.sql.load import loads
 from flake_orch.sql.references import Resolver
 
 HERE = Context("D", "S")

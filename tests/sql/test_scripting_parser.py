@@ -3,9 +3,9 @@ from contextlib import suppress
 import pytest
 
 from flake_orch.errors import SqlError
-from flake_orch.sql.header import read_header
-from flake_orch.sql.scripting import read_procedure, sql_statements
-from flake_orch.sql.tokens import Cursor
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.scripting import read_procedure, sql_statements
+from flake_orch.sql.syntax.tokens import Cursor
 
 
 def test_statements_are_listed_in_order_with_their_offsets():

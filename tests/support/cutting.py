@@ -14,8 +14,8 @@ from flake_orch.runtime.attempt import Attempt
 from flake_orch.runtime.handover import fingerprint
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.start import begin
-from flake_orch.runtime.step import Step
-from flake_orch.sql.split import split, statement_text
+from flake_orch.runtime.step import TaskStep
+from flake_orch.sql.syntax.split import split, statement_text
 from flake_orch.warehouse.ownership import read_ownership
 from tests.support.deploying import Spy
 
@@ -111,7 +111,7 @@ class StandIn:
     def finish(self, run):
         outcomes = {}
         for task in self.graph.tasks if run.attempt else ():
-            if outcome := Step(self.graph, task, run.attempt, outcomes, Options()).run(self.connect):
+            if outcome := TaskStep(self.graph, task, run.attempt, outcomes, Options()).run(self.connect):
                 outcomes[task.name.name] = outcome
         run.state, run.ended = "ended", self.stage.account.now
 

@@ -3,10 +3,10 @@
 import random
 from dataclasses import dataclass
 
+from flake_orch.files.load import loads
 from flake_orch.harness.scenario import Behaviour, Control, Event, Scenario, Sql
 from flake_orch.model import Context, Name, OverlapPolicy, Project
 from flake_orch.model.condition import PREDECESSOR_CONDITIONS
-from flake_orch.sql.load import loads
 
 SETUP = """
 CREATE TABLE src (n INT); CREATE TABLE sink (n INT, task STRING);

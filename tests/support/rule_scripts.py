@@ -17,7 +17,7 @@ from datetime import timedelta
 
 from snowflake.connector.errors import Error
 
-from flake_orch.sql.split import split, statement_text
+from flake_orch.sql.syntax.split import split, statement_text
 
 _SHORTHAND = {
     "ACT": "METADATA$ACTION",

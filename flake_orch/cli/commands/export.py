@@ -44,9 +44,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write the pipeline as Airflow DAGs, Dagster definitions or one replayable script."""
+    from flake_orch.files.paths import EXPORT_RECORD
     from flake_orch.migrate.exporting import export
     from flake_orch.runtime.options import Options
-    from flake_orch.sql.files import EXPORT_RECORD
 
     if check and to is Target.SQL:
         raise typer.BadParameter("it needs --to airflow or dagster", param_hint="--check")

@@ -83,7 +83,7 @@ def command(
         conversion = _from_account(connection, source, database, schema)
     else:
         from flake_orch.migrate import checkable, child, importing
-        from flake_orch.migrate.flow import Request
+        from flake_orch.migrate.flows.flow import Request
 
         if source is None:
             raise typer.BadParameter(f"--from {origin} needs the code to read", param_hint="SOURCE")

@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Execute a native graph, wait for that run, and show each task's outcome."""
     from flake_orch import deploy
-    from flake_orch.sql.tasks import read_config
+    from flake_orch.sql.syntax.tasks import read_config
 
     overrides = read_config(config) if config else None
     with deploying.connected(connection) as account:

@@ -16,17 +16,17 @@ from flake_orch.deploy.lineage import read_by
 from flake_orch.deploy.privileges import unusable_role
 from flake_orch.deploy.steps import Risk
 from flake_orch.errors import Source, SqlError
+from flake_orch.files.paths import read_text
+from flake_orch.files.reading.entries import key_of
+from flake_orch.files.reading.reader import ENABLE, Reader
+from flake_orch.files.replay.grants import read_transfer
+from flake_orch.files.settings import find_settings
+from flake_orch.files.tooling import find_config
 from flake_orch.model import Context, Name, Project, Statement, Task
-from flake_orch.sql.entries import key_of
-from flake_orch.sql.files import read_text
-from flake_orch.sql.grants import read_transfer
-from flake_orch.sql.header import Header, read_header
-from flake_orch.sql.reader import ENABLE, Reader
-from flake_orch.sql.references import Resolver, Step
-from flake_orch.sql.settings import find_settings
-from flake_orch.sql.tokens import END, STRING, Cursor, string_value
-from flake_orch.sql.tooling import find_config
-from flake_orch.sql.use import given_context
+from flake_orch.sql.references import Resolver, StatementUse
+from flake_orch.sql.syntax.header import Header, read_header
+from flake_orch.sql.syntax.tokens import END, STRING, Cursor, string_value
+from flake_orch.sql.syntax.use import given_context
 from flake_orch.warehouse.connection import Connection
 
 _CHAINED = re.compile(r"->>\s*(?:CREATE|ALTER|DROP|INSERT|MERGE|UPDATE|DELETE|TRUNCATE|CALL|EXECUTE)\b", re.I)
@@ -109,7 +109,7 @@ class _Judge:
         if unseen:
             self.findings.append(Finding(statement.source, statement.text, _unknown("; ".join(unseen))))
 
-    def _label(self, step: Step, finding: Finding) -> Label:
+    def _label(self, step: StatementUse, finding: Finding) -> Label:
         cursor, context = Cursor(step.text), step.context
         header = read_header(cursor)
         verb, kind = header[:2]
@@ -146,13 +146,13 @@ class _Judge:
                 return Label(Risk.EXPENSIVE, "it reads or rewrites tables on a warehouse")
         return label
 
-    def _consumed(self, step: Step) -> set[Name]:
+    def _consumed(self, step: StatementUse) -> set[Name]:
         held = set(self.sources.offsets)
         if self.running or not held:  # consuming is what a task is for
             return set()
         return held & read_by(step.text, step.context, self.world.views, self.world.functions)
 
-    def _definition(self, header: Header, cursor: Cursor, step: Step, finding: Finding) -> Label:
+    def _definition(self, header: Header, cursor: Cursor, step: StatementUse, finding: Finding) -> Label:
         kind, context = header.kind, step.context
         if kind == "ACCOUNT":
             return self.sources.account(cursor)

@@ -9,16 +9,16 @@ from datetime import timedelta
 from flake_orch.deploy.guarding.findings import HARMLESS, Label, streams_named
 from flake_orch.deploy.guarding.world import LEVELS, World, show_path
 from flake_orch.deploy.lineage import rests_on
-from flake_orch.deploy.stars import outgrown
+from flake_orch.deploy.planning.streams import offset_source
+from flake_orch.deploy.select_all_views import outgrown
 from flake_orch.deploy.steps import Risk
-from flake_orch.deploy.streams import offset_source
+from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Context, Name, StreamMode
-from flake_orch.sql.entries import key_of
-from flake_orch.sql.header import Header
-from flake_orch.sql.references import Step
+from flake_orch.sql.references import StatementUse
 from flake_orch.sql.retention import RETENTION, Path, days_in_force
-from flake_orch.sql.streams import read_stream
-from flake_orch.sql.tokens import Cursor
+from flake_orch.sql.syntax.header import Header
+from flake_orch.sql.syntax.streams import read_stream
+from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.warehouse.streams import LiveStream
 
 SOURCE_KINDS = (
@@ -92,7 +92,7 @@ class Sources:
             )
         return Label(Risk.SAFE, f"stream {name} keeps its offset")
 
-    def source(self, header: Header, cursor: Cursor, path: Path, step: Step) -> Label:
+    def source(self, header: Header, cursor: Cursor, path: Path, step: StatementUse) -> Label:
         kind = header.kind
         # A temporary table only hides another of its name, in one session, and only if it surely is there.
         if header.temporary or (self.made.get(path) and header.verb != "CREATE"):
@@ -149,7 +149,7 @@ class Sources:
         stops = f", and so stops {', '.join(map(str, tasks))}" if tasks else "; no stream rests on it"
         return Label(Risk.DESTRUCTIVE, f"{what} with all that it holds{stops}", bool(tasks))
 
-    def _alter(self, kind: str, cursor: Cursor, path: Path, step: Step) -> Label:
+    def _alter(self, kind: str, cursor: Cursor, path: Path, step: StatementUse) -> Label:
         context = step.context
         if cursor.accept("SWAP", "WITH"):
             other = key_of(kind, cursor.name(), context).name

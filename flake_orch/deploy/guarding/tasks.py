@@ -8,12 +8,12 @@ from dataclasses import replace
 from flake_orch.deploy.guarding.findings import HARMLESS, Finding, Label
 from flake_orch.deploy.guarding.world import Files, World
 from flake_orch.deploy.steps import Risk
+from flake_orch.files.replay.grants import Transfer
 from flake_orch.model import Context, Name, Task
 from flake_orch.model.graph import followers, graph_of
-from flake_orch.sql.grants import Transfer
-from flake_orch.sql.header import Header
-from flake_orch.sql.tasks import alter_task, alters_tags, read_task
-from flake_orch.sql.tokens import Cursor
+from flake_orch.sql.syntax.header import Header
+from flake_orch.sql.syntax.tasks import alter_task, alters_tags, read_task
+from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.warehouse.ownership import NATIVE
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from flake_orch.emulator.result import Result
+from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.scripting.frames import catchable
 from flake_orch.emulator.scripting.values import ResultSet
 from flake_orch.errors import SqlError, Unsupported

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flake_orch.emulator.result import Result
+from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.scripting.values import Scope, Typed
 from flake_orch.errors import SqlError
-from flake_orch.sql.scripting.nodes import DeclareException, Handler, Jump
+from flake_orch.sql.syntax.scripting.nodes import DeclareException, Handler, Jump
 
 STATEMENT_ERROR, EXPRESSION_ERROR = "STATEMENT_ERROR", "EXPRESSION_ERROR"
 

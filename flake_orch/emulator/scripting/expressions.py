@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from flake_orch.emulator import errors
+from flake_orch.emulator.core import errors
 from flake_orch.emulator.scripting.shortcuts import Declined, shortcut
 from flake_orch.emulator.scripting.values import Record, Scope, Typed, Variable, compute, native
+from flake_orch.emulator.sessions.session import Session
 from flake_orch.model.names import RESERVED
-from flake_orch.sql.tokens import NUMBER, QUOTED, STRING, WORD, Cursor, Token
-from flake_orch.sql.variables import apply_edits
-
-if TYPE_CHECKING:
-    from flake_orch.emulator.session import Session
+from flake_orch.sql.syntax.tokens import NUMBER, QUOTED, STRING, WORD, Cursor, Token
+from flake_orch.sql.syntax.variables import apply_edits
 
 _DATE_PART_FIRST = frozenset(
     """DATEADD DATEDIFF DATE_PART DATE_TRUNC EXTRACT TIMEADD TIMEDIFF TIMESTAMPADD

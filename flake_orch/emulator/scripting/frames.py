@@ -9,18 +9,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
-from flake_orch.emulator import errors
-from flake_orch.emulator.result import Result, StatementType
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.result import Result, StatementType
+from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model import Context
-from flake_orch.sql.scripting import Procedure
-from flake_orch.sql.tokens import Cursor
-
-if TYPE_CHECKING:
-    from flake_orch.emulator.session import Session
+from flake_orch.sql.syntax.scripting import Procedure
+from flake_orch.sql.syntax.tokens import Cursor
 
 MAX_DEPTH = 16
 MAX_WAITS = 20_000
@@ -38,8 +35,14 @@ class _Frame(NamedTuple):
 
 # Each statement runs on a thread of its own, so this is the innermost procedure of one statement.
 _frame: ContextVar[_Frame] = ContextVar("frame", default=_Frame())  # noqa: B039
-_calls: WeakKeyDictionary[object, Counter[str]] = WeakKeyDictionary()
-_endless: WeakKeyDictionary[object, set[str]] = WeakKeyDictionary()  # statements that ran out of time
+
+
+class _Calls(Counter[str]):
+    """How often each procedure of an account has been called."""
+
+
+class _Endless(set[str]):
+    """An account's statements that ran out of time."""
 
 
 def catchable(error: SqlError) -> bool:
@@ -63,7 +66,7 @@ def procedure_frame(session: Session, owner: Context | None, procedure: Procedur
         session.context, session.variables = owner, {}
     try:
         caller = session.transaction
-        with session.engine.transactions.call(caller) if caller else nullcontext(), session.scope():
+        with session.transactions.call(caller) if caller else nullcontext(), session.scope():
             yield
     finally:
         _frame.reset(token)
@@ -105,7 +108,7 @@ def rows_changed(result: Result) -> int | None:
 
 def seed(session: Session, name: str) -> str:
     """For a procedure's random numbers: different from call to call, whichever scheduler makes the calls."""
-    calls = _calls.setdefault(session.engine, Counter())
+    calls = session.service(_Calls)
     calls[name] += 1
     return f"{name} {calls[name]}"
 
@@ -114,23 +117,25 @@ class Budget:
     """Code takes no virtual time, so an endless loop would never reach its timeout. This ends it."""
 
     def __init__(self, session: Session, factor: int = 1) -> None:
-        self._engine = engine = session.engine
+        self._session = session
         given = os.environ.get(LIMIT_VARIABLE, "")
         limit = (float(given) if re.fullmatch(r"[0-9]*\.?[0-9]+", given) else 10) * factor
-        if engine.job.query.text in _endless.get(engine, ()):  # a task would take as long at every tick
+        if session.jobs.job.query.text in session.service(
+            _Endless
+        ):  # a task would take as long at every tick
             limit /= 10
         self._limit = min(limit, int(session.parameter("STATEMENT_TIMEOUT_IN_SECONDS")) or limit)
         self._steps = self._waits = 0
         self._restart()
 
     def _restart(self) -> None:
-        self._since, self._instant, self._elsewhere = time.thread_time(), self._engine.clock.now, 0.0
+        self._since, self._instant, self._elsewhere = time.thread_time(), self._session.clock.now, 0.0
 
     def step(self) -> None:
         """One more turn of a loop."""
         self._steps += 1
-        self._engine.job.checkpoint()
-        if self._instant != self._engine.clock.now:  # it waits, so the real timeout will come
+        self._session.jobs.job.checkpoint()
+        if self._instant != self._session.clock.now:  # it waits, so the real timeout will come
             self._waits += 1
             if self._waits > MAX_WAITS:
                 raise Unsupported(f"a loop that waits more than the limit of {MAX_WAITS:,} times")
@@ -141,12 +146,12 @@ class Budget:
     def waited(self, seconds: float) -> None:
         """Time that a procedure's own process took."""
         self._elsewhere += seconds
-        self._engine.job.checkpoint()
+        self._session.jobs.job.checkpoint()
         self._check(self._elsewhere)
 
     def _check(self, spent: float) -> None:
         if spent > self._limit:
-            _endless.setdefault(self._engine, set()).add(self._engine.job.query.text)
+            self._session.service(_Endless).add(self._session.jobs.job.query.text)
             error = errors.timed_out(self._limit)
             hint = f"The emulator took the code for an endless loop; {LIMIT_VARIABLE} sets its limit."
             raise errors.Aborted(f"{error.message} {hint}", error.errno, error.sqlstate)

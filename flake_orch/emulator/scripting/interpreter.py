@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
-from flake_orch.emulator import errors
-from flake_orch.emulator.result import Result
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.result import Result
+from flake_orch.emulator.core.types import BOOLEAN, INTEGER, VARCHAR, SqlType
 from flake_orch.emulator.scripting import frames
 from flake_orch.emulator.scripting.children import Children
 from flake_orch.emulator.scripting.exceptions import (
@@ -34,15 +34,12 @@ from flake_orch.emulator.scripting.values import (
     parse_type,
     typed_row,
 )
-from flake_orch.emulator.types import BOOLEAN, INTEGER, VARCHAR, SqlType
+from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError
-from flake_orch.sql.scripting import nodes, parse_body
-from flake_orch.sql.scripting.nodes import Body, Expression, Node, Sql
-from flake_orch.sql.split import single_statement
-from flake_orch.sql.tokens import Cursor
-
-if TYPE_CHECKING:
-    from flake_orch.emulator.session import Session
+from flake_orch.sql.syntax.scripting import nodes, parse_body
+from flake_orch.sql.syntax.scripting.nodes import Body, Expression, Node, Sql
+from flake_orch.sql.syntax.split import single_statement
+from flake_orch.sql.syntax.tokens import Cursor
 
 _BUILT_IN = {
     **dict.fromkeys(("SQLROWCOUNT", "ACTIVITY_COUNT", "SQLCODE"), INTEGER),
@@ -327,7 +324,7 @@ class Interpreter:
         else:
             self._budget = outer or frames.Budget(self.session)
             turns = self._turns(node, scope) if isinstance(node, nodes.Loop) else self._counts(node, scope)
-        step = self._budget.step if self._budget else self.session.engine.job.checkpoint
+        step = self._budget.step if self._budget else self.session.jobs.job.checkpoint
         try:
             for names in turns:
                 step()

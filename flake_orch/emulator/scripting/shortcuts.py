@@ -11,11 +11,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from flake_orch.emulator.core.types import MAX_LENGTH
 from flake_orch.emulator.scripting.values import NUMBER_LIMIT, Record, Scope, Typed, Variable, native
-from flake_orch.emulator.types import MAX_LENGTH
 from flake_orch.errors import SqlError
 from flake_orch.model.names import RESERVED
-from flake_orch.sql.tokens import NUMBER, STRING, Cursor
+from flake_orch.sql.syntax.tokens import NUMBER, STRING, Cursor
 
 Shortcut = Callable[[Scope], Typed]
 Operation = Callable[[Any, Any], Any]

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from flake_orch.emulator import errors
-from flake_orch.emulator.result import Result, Row
-from flake_orch.emulator.types import (
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.result import Result, Row
+from flake_orch.emulator.core.types import (
     BOOLEAN,
     FLOAT,
     INTEGER,
@@ -21,12 +21,10 @@ from flake_orch.emulator.types import (
     constant,
     read_type,
 )
+from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError, Unsupported
-from flake_orch.sql.scripting import Sql
-from flake_orch.sql.tokens import Cursor
-
-if TYPE_CHECKING:
-    from flake_orch.emulator.session import Session
+from flake_orch.sql.syntax.scripting import Sql
+from flake_orch.sql.syntax.tokens import Cursor
 
 NUMBER_LIMIT = 10**38
 NATIVE_TYPES: dict[type, SqlType] = {int: INTEGER, str: VARCHAR, bool: BOOLEAN, float: FLOAT}
@@ -63,7 +61,7 @@ def parse_type(text: str) -> SqlType:
 
 def compute(session: Session, expression: str) -> Typed:
     """Evaluate without a trace in the session's queries, so that LAST_QUERY_ID() is not disturbed."""
-    result = session.engine.dispatch(session, f"SELECT ({expression}\n) AS value", None)
+    result = session.dispatch(f"SELECT ({expression}\n) AS value")
     return Typed(result.rows[0][0], result.fields[0].type)
 
 

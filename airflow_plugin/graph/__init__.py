@@ -1,0 +1,1 @@
+"""A task graph as a DAG or a task group."""

@@ -1,0 +1,143 @@
+"""One Snowflake task as an Airflow task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from airflow.sdk import BaseOperator, TriggerRule
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
+
+from airflow_plugin import ids
+from airflow_plugin.graph.plan import FAILURES, Plan, connector
+from airflow_plugin.links import QueryLink
+from flake_orch.model import Context, Task, Value
+from flake_orch.model.condition import COMPLETION_STATE, RETURN_VALUE
+from flake_orch.runtime.attempt import Attempt, Outcome, State
+from flake_orch.runtime.functions import inputs
+from flake_orch.runtime.notifications import task_failed
+from flake_orch.runtime.step import TaskStep
+
+_UNSETTLED = "flake_orch_unsettled"
+
+
+def recovery(default_args: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Airflow's own retries serve only a step that broke, as when its worker is lost; never a failed body."""
+    ours = {"retries": 3, "retry_delay": timedelta(seconds=10)}
+    return {key: value for key, value in ours.items() if key not in (default_args or ())}
+
+
+def first_try(ti: Any, retries: int | None) -> int:
+    """The number of the first try since the task was last cleared. A clear gives it all its retries again."""
+    return int(ti.max_tries - (retries or 0) + 1)
+
+
+class Verbatim(BaseOperator):
+    """Template fields are shown on the task's page, but never pass through Jinja."""
+
+    template_fields_renderers: ClassVar[dict[str, str]] = {"sql": "sql", "when": "sql"}
+    plan: Plan
+
+    def render_template_fields(self, context: Any, jinja_env: Any = None) -> None:
+        pass
+
+
+class SnowflakeTask(Verbatim):
+    """A task of a graph. Use it inside `task_graph`; its Airflow edges are its AFTER.
+
+    :param sql: the body: one statement, a CALL or a block.
+    :param name: the task's name as SQL spells it, if that is not `task_id`.
+    :param when: its WHEN condition.
+    :param warehouse: None for a serverless task.
+    :param finalizer: whether it is the graph's finalizer, which takes no edges.
+    :param started: False for a suspended child.
+    :param properties: any other properties of CREATE TASK, such as `{"TIMEZONE": "UTC"}`.
+    """
+
+    template_fields: Sequence[str] = ("sql", "when")
+    operator_extra_links = (QueryLink(),)
+    ui_color = "#e1f3fb"
+    definition: Task
+    query_id: str | None = None
+    account = ""
+    _step: TaskStep | None = None
+
+    def __init__(
+        self,
+        *,
+        sql: str,
+        name: str | None = None,
+        when: str | None = None,
+        warehouse: str | None = None,
+        finalizer: bool = False,
+        started: bool = True,
+        properties: Mapping[str, Value] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**recovery(kwargs.get("default_args")) | kwargs)
+        self.sql, self.name, self.when, self.warehouse = sql, name, when, warehouse
+        self.finalizer, self.started, self.properties = finalizer, started, properties or {}
+
+    def execute(self, context: Any) -> None:
+        if not hasattr(self, "plan"):
+            raise AirflowFailException("A SnowflakeTask runs only inside `with task_graph(...)`.")
+        plan, task, ti = self.plan, self.definition, context["ti"]
+        if (attempt := plan.attempt(ti)) is None:
+            raise AirflowSkipException("The graph run did not start.")
+        if settled := attempt.settled.get(task.name.name):
+            self.log.info("%s keeps its outcome from an earlier attempt.", task.name)
+            self.outlets = []
+            return _conclude(settled)
+        self._step = TaskStep(plan.graph, task, attempt, self._inputs(ti, attempt), plan.options)
+        if (outcome := self._run(self._step, context)) is None:
+            raise AirflowSkipException("Snowflake would not schedule it.")
+        self.query_id = outcome.query_id
+        self.log.info("%s %s (query %s, rows %s)", task.name, outcome.state, outcome.query_id, outcome.rows)
+        ti.xcom_push(ids.OUTCOME, outcome.to_json())
+        plan.notify(plan.on_error, task_failed(plan.graph, task, attempt, outcome))
+        return _conclude(outcome)
+
+    def _inputs(self, ti: Any, attempt: Attempt) -> dict[str, Outcome]:
+        names, text = inputs(self.plan.graph, self.definition), f"{self.definition.body} {self.when}".upper()
+        if (
+            self.trigger_rule == TriggerRule.ALL_SUCCESS
+            and RETURN_VALUE not in text
+            and COMPLETION_STATE not in text
+        ):
+            return dict.fromkeys(names, Outcome(State.SUCCEEDED))  # or Airflow would not have started it
+        return self.plan.outcomes(ti, attempt, names, values=RETURN_VALUE in text)
+
+    def _run(self, step: TaskStep, context: Any) -> Outcome | None:
+        ti, store = context["ti"], context["task_state_store"]
+        # Clearing a task asks for it to run afresh, unless its last try left the body's fate unknown.
+        cleared = ti.try_number == first_try(ti, self.retries)
+        reattach = ti.try_number > 1 and bool(not cleared or store.get(_UNSETTLED))
+        # A first try needs no mark if a retry will follow it, which spares most tasks two requests.
+        if marked := reattach or not self.retries:
+            store.set(_UNSETTLED, True)
+        try:
+            outcome = step.run(self._connect, reattach=reattach)
+        except AirflowTaskTimeout:
+            outcome = Outcome(State.FAILED, "It reached Airflow's execution_timeout, and was cancelled.")
+        if marked:
+            store.delete(_UNSETTLED)
+        return outcome
+
+    @contextmanager
+    def _connect(self, context: Context) -> Iterator[Any]:
+        with connector(self.plan.conn_id)(context) as connection:
+            self.account = connection.account or ""
+            yield connection
+
+    def on_kill(self) -> None:
+        if self._step:
+            self._step.cancel()
+
+
+def _conclude(outcome: Outcome) -> None:
+    if outcome.state is State.SKIPPED:
+        raise AirflowSkipException(outcome.message)
+    if outcome.state in FAILURES:
+        raise AirflowFailException(outcome.message)

@@ -1,0 +1,103 @@
+"""Join a graph's operators with the edges and trigger rules that give Snowflake's order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from airflow.sdk import DAG, Asset, AssetWatcher, BaseOperator, TaskGroup, TriggerRule
+from airflow.sdk.definitions.timetables.assets import AssetTriggeredTimetable
+
+from airflow_plugin import ids
+from airflow_plugin.graph.operators import SnowflakeTask, recovery
+from airflow_plugin.graph.plan import Plan
+from airflow_plugin.graph.start_and_end import GraphEnd, GraphStart
+from airflow_plugin.scheduling.rules import PARAM, Rules
+from airflow_plugin.scheduling.timetable import TaskTimetable
+from airflow_plugin.triggers import ConditionWatcher
+from flake_orch.model import Name, OverlapPolicy
+from flake_orch.model.task import TRIGGER_INTERVAL
+from flake_orch.runtime.decisions import overlap_policy, parents, reachable
+from flake_orch.runtime.functions import condition_sql
+
+# Snowflake sets no limit on overlapping runs, and Airflow needs one.
+MAX_OVERLAPPING_RUNS = 1000
+LONGEST_POLL = 30
+PAUSING = (
+    "Pausing a DAG freezes a run under way, which suspending a Snowflake task does not. "
+    "Draining it (Airflow 3.4 and later) lets the run finish."
+)
+
+
+def wire(
+    plan: Plan,
+    operators: Mapping[Name, SnowflakeTask],
+    streams: tuple[Name, ...],
+    dag: DAG,
+    group: TaskGroup | None = None,
+) -> None:
+    graph = plan.graph
+    inherited = {**dag.default_args, **(group.default_args if group else {})}
+    common: dict[str, Any] = recovery(inherited) | {"dag": dag, "task_group": group}
+    for task in graph.tasks:
+        operator = operators[task.name]
+        operator.plan, operator.definition = plan, task
+        plan.task_ids[task.name.name] = operator.task_id
+    start = GraphStart(task_id=ids.START, params={PARAM: Rules.of(plan, streams).to_json()}, **common)
+    end = GraphEnd(task_id=ids.END, trigger_rule=TriggerRule.ALL_DONE, **common)
+    start.plan = end.plan = plan
+    start.when = graph.root.when.text if graph.root.when else None
+    plan.prefix = start.task_id.removesuffix(ids.START)
+
+    running = {task.name: task for task in reachable(graph)}
+    # A task is known to be over when a child that waits for it is. A classic join does not always wait:
+    # Airflow settles it as soon as one parent fails or is skipped.
+    unawaited = {name: operators[name] for name, task in running.items() if not task.finalizes}
+    for task in graph.tasks:
+        operator = operators[task.name]
+        if task.name not in running or task.is_root:
+            _follow(operator, [start])
+        elif not task.finalizes:
+            above = [parent.name for parent in parents(graph, task)]
+            _follow(operator, [operators[name] for name in above])
+            if graph.branching:
+                operator.trigger_rule = TriggerRule.ALL_DONE
+            for name in above if graph.branching or len(above) == 1 else ():
+                unawaited.pop(name, None)
+    last = list(unawaited.values())
+    if graph.finalizer and graph.finalizer.name in running:
+        finalizer = operators[graph.finalizer.name]
+        finalizer.trigger_rule = TriggerRule.ALL_DONE
+        _follow(finalizer, last)
+        last = [finalizer]
+    _follow(end, last + [operators[task.name] for task in graph.tasks if task.name not in running])
+
+
+def _follow(operator: BaseOperator, upstream: Iterable[BaseOperator]) -> None:
+    """`set_upstream` hashes the whole DAG for each edge, which is quadratic."""
+    for each in upstream:
+        operator.upstream_task_ids.add(each.task_id)
+        each.downstream_task_ids.add(operator.task_id)
+
+
+def new_dag(dag_id: str, options: Mapping[str, Any]) -> DAG:
+    """Paused, as a new task is suspended. `schedule` gives it its trigger."""
+    defaults = {"is_paused_upon_creation": True, "catchup": False, "max_consecutive_failed_dag_runs": 0}
+    return DAG(dag_id, schedule=None, **{**defaults, "doc_md": PAUSING, **options})
+
+
+def schedule(plan: Plan, dag: DAG, options: Mapping[str, Any]) -> None:
+    root, exclusive = plan.graph.root, overlap_policy(plan.graph) is OverlapPolicy.NO_OVERLAP
+    if "max_active_runs" not in options:
+        dag.max_active_runs = 1 if exclusive else MAX_OVERLAPPING_RUNS
+    if "max_active_tasks" not in options:
+        dag.max_active_tasks = max(dag.max_active_tasks, len(dag.task_dict))
+    if root.schedule:
+        dag.timetable = TaskTimetable(root.schedule.text, dag.dag_id, exclusive)
+    elif root.is_triggered:
+        role, seconds = plan.options.role or root.owner, min(root.number(TRIGGER_INTERVAL), LONGEST_POLL)
+        watcher = AssetWatcher("when", ConditionWatcher(plan.conn_id, condition_sql(root), role, seconds))
+        asset = Asset(name=f"{dag.dag_id}.when", group="trigger", watchers=[watcher])
+        dag.timetable = timetable = AssetTriggeredTimetable(asset)
+        if hasattr(timetable, "batch_asset_events"):  # before Airflow 3.4, events are always batched
+            timetable.batch_asset_events = True

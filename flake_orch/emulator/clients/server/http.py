@@ -1,0 +1,143 @@
+"""The loopback HTTP server."""
+
+from __future__ import annotations
+
+import json
+import logging
+import socket
+import threading
+import zlib
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import Any, Self
+from urllib.parse import parse_qsl, urlsplit
+
+from flake_orch.emulator.clients.server.api import Api, ApiRequest, failure
+from flake_orch.emulator.clients.server.blobs import PREFIX
+from flake_orch.emulator.objects.stages.files import MAX_FILE
+from flake_orch.emulator.sessions.engine import Engine
+from flake_orch.errors import FlakeOrchError, SqlError
+
+HOST = "127.0.0.1"
+MAX_REQUEST = 64 * 2**20  # bytes, before and after decompression
+_BAD_REQUEST = 390400
+
+
+class Server:
+    def __init__(self, engine: Engine, port: int = 0, *, pending: bool = False) -> None:
+        """With `pending`, a statement that has to wait is answered with the error PENDING.
+
+        Sent again in the same session, it gets its result once it has one. That lets a harness park
+        its clients on the virtual clock.
+        """
+        try:
+            self._listener = socket.create_server((HOST, port))
+        except (OSError, OverflowError) as error:
+            raise FlakeOrchError(f"cannot listen on port {port}: {error}") from None
+        self.port: int = self._listener.getsockname()[1]
+        self.api = Api(engine, f"http://{HOST}:{self.port}", pending)
+        self._stopping = False
+        self._connections: dict[socket.socket, threading.Thread] = {}
+        self._thread = threading.Thread(target=self._accept, name="emulator-server", daemon=True)
+
+    @property
+    def params(self) -> dict[str, str | int]:
+        return {
+            "account": "emulator",
+            "user": "admin",
+            "password": self.api.password,
+            "host": HOST,
+            "port": self.port,
+            "protocol": "http",
+        }
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping = True
+        with socket.create_connection((HOST, self.port)):  # wakes `accept`, with no polling
+            self._thread.join()
+        self._listener.close()
+        connections = self._connections.copy()
+        for connection in connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        self.api.close()
+        for thread in connections.values():
+            thread.join(1)
+
+    def _accept(self) -> None:
+        while not self._stopping:
+            with suppress(OSError):
+                connection = self._listener.accept()[0]
+                thread = threading.Thread(target=self._converse, args=[connection], daemon=True)
+                self._connections[connection] = thread
+                thread.start()
+
+    def _converse(self, connection: socket.socket) -> None:
+        with connection, suppress(OSError):  # a client may die at any moment
+            _Handler(connection, (HOST, 0), self)  # type: ignore[arg-type]
+        del self._connections[connection]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True  # or each query takes 44 ms
+    server: Any
+
+    def do_POST(self) -> None:
+        url = urlsplit(self.path)
+        token = self.headers.get("Authorization", "").partition('"')[2].rstrip('"')
+        try:
+            call = ApiRequest(
+                url.path, dict(parse_qsl(url.query)), token, json.loads(self._body(MAX_REQUEST) or "{}")
+            )
+            reply = self.server.api.answer(call)
+        except SqlError as error:
+            reply = failure(error)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error) as error:
+            logging.getLogger(__name__).debug("bad request", exc_info=True)
+            self.close_connection = True
+            reply = failure(SqlError(f"The request is malformed ({error!r}).", _BAD_REQUEST, "08004"))
+        self._send(HTTPStatus.OK, json.dumps(reply).encode(), "application/json")
+
+    def do_GET(self) -> None:
+        blobs, path = self.server.api.blobs, urlsplit(self.path).path
+        if self.command == "GET" and not path.startswith(PREFIX):
+            return self.do_POST()
+        try:
+            if not (path.startswith(PREFIX) and blobs.allows(self.command, path)):
+                raise ValueError(path)
+            status, body = blobs.answer(self.command, path, self._body(MAX_FILE))
+        except (SqlError, ValueError, zlib.error):
+            status, body, self.close_connection = HTTPStatus.METHOD_NOT_ALLOWED, b"", True
+        return self._send(status, body, "application/octet-stream")
+
+    do_PUT = do_HEAD = do_GET
+
+    def _body(self, limit: int) -> bytes:
+        if "Transfer-Encoding" in self.headers:
+            raise ValueError("a body needs a Content-Length")
+        length = int(self.headers.get("Content-Length") or 0)
+        if 0 <= length <= limit:
+            if len(body := self.rfile.read(length)) < length:
+                raise ValueError("the body is cut short")
+            if self.command == "POST" and self.headers.get("Content-Encoding") == "gzip":
+                body = zlib.decompressobj(wbits=31).decompress(body, limit + 1)
+            if len(body) <= limit:
+                return body
+        self.close_connection = True
+        raise SqlError(f"The request is larger than the limit of {limit >> 20} MB.", _BAD_REQUEST, "54000")
+
+    def _send(self, status: HTTPStatus, body: bytes, kind: str) -> None:
+        closing = "Connection: close\r\n" if self.close_connection else ""
+        head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: {kind}\r\n{closing}"
+        self.wfile.write(
+            f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body * (self.command != "HEAD")
+        )
+
+    def log_message(self, *_: object) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""What every other part of the emulator stands on: the clock, the catalog, jobs, types and errors."""

@@ -1,0 +1,178 @@
+"""Snowflake's data types, and how DuckDB stores each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from decimal import Decimal
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from flake_orch.emulator.core import errors, variant
+from flake_orch.errors import Unsupported
+from flake_orch.sql.syntax.datatypes import ONE_CHARACTER, SYNONYMS, read_zone
+from flake_orch.sql.syntax.tokens import Cursor, string_literal
+
+MAX_LENGTH = 16_777_216
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_DAY = 253_402_214_400 * 10**6
+
+
+class SqlType(NamedTuple):
+    name: str  # a key of _STORAGE, or NUMBER
+    precision: int | None = None  # digits, or the length of a string
+    scale: int | None = None
+
+    def __str__(self) -> str:
+        if self.precision is None:
+            return self.name
+        return f"{self.name}({self.precision}{'' if self.scale is None else f',{self.scale}'})"
+
+    @property
+    def storage(self) -> str:
+        return f"DECIMAL({self.precision},{self.scale})" if self.name == "NUMBER" else _STORAGE[self.name]
+
+
+INTEGER = SqlType("NUMBER", 38, 0)
+FLOAT = SqlType("FLOAT")
+VARCHAR = SqlType("VARCHAR", MAX_LENGTH)
+BOOLEAN = SqlType("BOOLEAN")
+DATE = SqlType("DATE")
+TIMESTAMP_NTZ = SqlType("TIMESTAMP_NTZ", 9)
+TIMESTAMP_LTZ = SqlType("TIMESTAMP_LTZ", 9)
+VARIANT = SqlType("VARIANT")
+ARRAY = SqlType("ARRAY")
+OBJECT = SqlType("OBJECT")
+BINARY = SqlType("BINARY", 8_388_608)
+TIME = SqlType("TIME", 9)
+TIMESTAMP_TZ = SqlType("TIMESTAMP_TZ", 9)
+UNTYPED = SqlType("NULL")  # of a bare NULL, which takes the type of what it meets
+
+NUMERIC = frozenset({"NUMBER", "FLOAT"})
+TIMESTAMPS = frozenset({"TIMESTAMP_NTZ", "TIMESTAMP_LTZ", "TIMESTAMP_TZ"})
+TEMPORAL = TIMESTAMPS | {"DATE", "TIME"}
+SEMI_STRUCTURED = frozenset({"VARIANT", "OBJECT", "ARRAY"})
+
+_STORAGE = {
+    "FLOAT": "DOUBLE",
+    "VARCHAR": "VARCHAR",
+    "BINARY": "BLOB",
+    "BOOLEAN": "BOOLEAN",
+    "DATE": "DATE",
+    "TIME": "TIME",
+    "TIMESTAMP_NTZ": "TIMESTAMP",
+    "TIMESTAMP_LTZ": "TIMESTAMPTZ",
+    "TIMESTAMP_TZ": "STRUCT(micros BIGINT, minutes INTEGER)",  # DuckDB's own type forgets the offset
+    "NULL": "VARCHAR",
+    "VARIANT": "JSON",
+    "OBJECT": "JSON",
+    "ARRAY": "JSON",
+}
+_PLAIN = (INTEGER, FLOAT, VARCHAR, BINARY, BOOLEAN, DATE, TIME, VARIANT, OBJECT, ARRAY)
+_NAMED = {each.name: each for each in (*_PLAIN, TIMESTAMP_NTZ, TIMESTAMP_LTZ, TIMESTAMP_TZ)}
+_NAMED |= {word: _NAMED[name] for word, name in SYNONYMS.items()}
+_NAMED |= dict.fromkeys(ONE_CHARACTER, SqlType("VARCHAR", 1))
+
+
+def sized(plain: SqlType, precision: int, scale: int | None = None) -> SqlType:
+    """A type with the length, precision or scale that a user wrote."""
+    lowest, highest = (0, 9) if plain.name in TEMPORAL else (1, 38 if plain.name == "NUMBER" else 2**27)
+    if not lowest <= precision <= highest or not 0 <= (scale or 0) <= min(precision, 37):
+        detail = (
+            f"Invalid length, precision or scale for {plain.name}. Must be between {lowest} and {highest}."
+        )
+        raise errors.compilation(detail, 2049, "42601")
+    return SqlType(plain.name, precision, plain.scale if scale is None else scale)
+
+
+def read_type(cursor: Cursor, timestamp: object = "TIMESTAMP_NTZ") -> SqlType:
+    """`timestamp` is what a plain TIMESTAMP stands for: the TIMESTAMP_TYPE_MAPPING parameter."""
+    token = cursor.peek()
+    if token.key in ("GEOGRAPHY", "GEOMETRY", "VECTOR", "MAP", "FILE", "DECFLOAT", "UUID"):
+        raise Unsupported(f"the {token.key} data type", token.start)
+    if token.key not in _NAMED:
+        raise cursor.error("a data type")
+    found = _NAMED[str(timestamp).upper() if cursor.next().key == "TIMESTAMP" else token.key]
+    cursor.accept("PRECISION")
+    if cursor.accept("VARYING"):
+        found = VARCHAR
+    if not cursor.accept("(", ")") and cursor.accept("("):
+        if found.precision is None and found != FLOAT:
+            raise Unsupported(f"structured {found.name} types", token.start)
+        precision, *scale = cursor.several(cursor.integer)
+        cursor.expect(")")
+        if found != FLOAT:
+            found = sized(found, precision, *scale[:1])
+    return found._replace(name=read_zone(cursor) or found.name)
+
+
+def epoch_micros(moment: datetime) -> int:
+    return (moment - (_EPOCH if moment.tzinfo else _EPOCH.replace(tzinfo=None))) // timedelta(microseconds=1)
+
+
+def at_micros(micros: int, zone: tzinfo) -> datetime:
+    """The end of 9999-12-31, a common mark for "no end", may be in a year that Python lacks in UTC."""
+    excess = timedelta(days=1 if micros > _LAST_DAY else 0)
+    local = (_EPOCH + (timedelta(microseconds=micros) - excess)).astimezone(zone)
+    return local + excess if excess else local
+
+
+def exported(sql: str, sql_type: SqlType) -> str:
+    """DuckDB SQL for what `decoder` takes."""
+    return f"epoch_us({sql})" if sql_type.name == "TIMESTAMP_LTZ" else sql
+
+
+def decoder(sql_type: SqlType, zone: str) -> Callable[[Any], Any] | None:
+    """What turns DuckDB's non-null values into those that we compute with, where they differ."""
+    if sql_type.name == "NUMBER" and not sql_type.scale:
+        return int
+    if sql_type.name in SEMI_STRUCTURED:
+        return variant.loads
+    if sql_type.name == "TIMESTAMP_LTZ":
+        return lambda micros: at_micros(micros, ZoneInfo(zone))
+    if sql_type.name == "TIMESTAMP_TZ":
+        return lambda value: at_micros(value["micros"], timezone(timedelta(minutes=value["minutes"])))
+    return None
+
+
+def encoder(sql_type: SqlType) -> Callable[[Any], Any] | None:
+    """The other way."""
+    if sql_type.name == "NUMBER":
+        return Decimal
+    if sql_type.name in SEMI_STRUCTURED:
+        return variant.dumps
+    if sql_type.name == "TIMESTAMP_LTZ":
+        return epoch_micros
+    if sql_type.name == "TIMESTAMP_TZ":
+        return lambda v: {"micros": epoch_micros(v), "minutes": v.utcoffset() // timedelta(minutes=1)}
+    return None
+
+
+def converter(sql_type: SqlType, zone: str) -> Callable[[Any], Any] | None:
+    """What turns DuckDB's non-null values into the connector's, where they differ."""
+    if sql_type.name in SEMI_STRUCTURED:
+        return lambda value: variant.show(variant.loads(value), indent=2)
+    return decoder(sql_type, zone)
+
+
+def constant(value: object, sql_type: SqlType | None = None) -> str:
+    """A Python value as Snowflake SQL, for use as a variable or bind."""
+    if value is None:
+        return f"NULL::{sql_type.name}" if sql_type else "NULL"
+    if sql_type and sql_type.name in SEMI_STRUCTURED:
+        return f"PARSE_JSON({string_literal(str(value))})::{sql_type.name}"
+    match value:
+        case bool():
+            return str(value).upper()
+        case int() | Decimal():
+            return f"{Decimal(value):f}"
+        case float():
+            return f"'{value!r}'::FLOAT"
+        case bytes() | bytearray():
+            return f"TO_BINARY('{value.hex()}', 'HEX')"
+        case datetime():
+            kind = "TZ" if sql_type and sql_type.name == "TIMESTAMP_TZ" else "LTZ" if value.tzinfo else "NTZ"
+            return f"'{value.isoformat(' ')}'::TIMESTAMP_{kind}"
+        case date() | time():
+            return f"'{value.isoformat()}'::{'DATE' if isinstance(value, date) else 'TIME'}"
+    return string_literal(str(value))

@@ -1,1 +1,0 @@
-"""What the account tells about itself: query history, locks, parameters and INFORMATION_SCHEMA."""

@@ -1,0 +1,1 @@
+"""Each kind of object, with its state, its DDL and its SHOW."""

@@ -1,0 +1,1 @@
+"""Databases, schemas and parameters, and what the account tells about itself."""

@@ -1,0 +1,68 @@
+"""GET_DDL. Each kind of object writes its own text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.catalog import Container, Object
+from flake_orch.emulator.objects.routines.procedure import get_procedure, read_signature
+from flake_orch.emulator.objects.tasks.task import TaskObject
+from flake_orch.emulator.query.user_functions import FunctionObject
+from flake_orch.emulator.sessions.functions import scalar
+from flake_orch.emulator.sessions.session import Session
+from flake_orch.errors import Unsupported
+from flake_orch.model.graph import graphs_of
+from flake_orch.model.names import quote, split_name
+from flake_orch.sql.syntax.tokens import Cursor, string_literal
+from flake_orch.sql.syntax.use import schema_name
+
+_RELATIONS = {"TABLE", "VIEW", "DYNAMIC TABLE", "MATERIALIZED VIEW"}  # these stand for one another
+
+
+@scalar("GET_DDL")
+def get_ddl(session: Session, kind: str, name: str, qualified: bool = False) -> str:
+    """`qualified` is ignored: each kind of object has one way to write its name."""
+    kind, catalog = kind.upper().replace("_", " "), session.catalog
+    if kind == "DATABASE":
+        database = catalog.database(split_name(name)[-1])
+        schemas = [
+            text for each in sorted(database.schemas) for text in _schema(session, database.name, each)
+        ]
+        return "\n\n".join([_container("database", quote(database.name), database), *schemas])
+    if kind == "SCHEMA":
+        return "\n\n".join(_schema(session, *schema_name(split_name(name), session.context)))
+    if kind == "PROCEDURE":
+        return get_procedure(session, name).ddl()
+    resolved = session.context.resolve(name.rpartition("(")[0] if kind == "FUNCTION" else name)
+    found = session.find(kind, resolved) or session.find(Object.namespace, resolved)
+    if not found or not (found.kind == kind or {found.kind, kind} <= _RELATIONS):
+        raise errors.missing(kind, resolved)
+    if isinstance(found, FunctionObject):
+        signature = read_signature(Cursor(name[name.rindex("(") :]))
+        if signature not in found.overloads:
+            raise errors.missing(kind, resolved)
+        found = replace(found, overloads={signature: found.overloads[signature]})
+    return found.ddl()
+
+
+def _container(kind: str, name: str, container: Container) -> str:
+    comment = f" COMMENT={string_literal(container.comment)}" if container.comment else ""
+    return f"create or replace {kind} {name}{comment};"
+
+
+def _schema(session: Session, database: str, schema: str) -> Iterator[str]:
+    """Objects come in the order of their creation, and then each task after its parents."""
+    catalog = session.catalog
+    yield _container("schema", f"{quote(database)}.{quote(schema)}", catalog.schema(database, schema))
+    members = sorted(catalog.each(Object, database, schema), key=lambda each: each.id)
+    for each in members:
+        if each.kind not in ("TASK", "STAGE"):  # Snowflake leaves stages out
+            try:
+                yield each.ddl()
+            except Unsupported as gap:  # one object must not hide the others
+                yield f"-- {gap.message}: {each.name.name!r}"
+    tasks = {each.name: each for each in members if isinstance(each, TaskObject)}
+    ordered = [task.name for graph in graphs_of(t.definition for t in tasks.values()) for task in graph.tasks]
+    yield from (tasks[name].ddl() for name in dict.fromkeys([*ordered, *tasks]))

@@ -1,0 +1,1 @@
+"""What the statements of all kinds of object share."""

@@ -1,0 +1,1 @@
+"""Stored procedures and users' functions."""

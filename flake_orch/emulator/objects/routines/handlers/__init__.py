@@ -1,0 +1,1 @@
+"""JavaScript and Python bodies, which run in child processes."""

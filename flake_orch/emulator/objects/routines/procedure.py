@@ -1,0 +1,105 @@
+"""Procedures in the catalog."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.catalog import Object
+from flake_orch.emulator.scripting.values import parse_type
+from flake_orch.emulator.sessions.session import Session
+from flake_orch.errors import Unsupported
+from flake_orch.model import Name
+from flake_orch.model.names import quote
+from flake_orch.sql.syntax.scripting import Procedure
+from flake_orch.sql.syntax.scripting.procedures import Parameter
+from flake_orch.sql.syntax.tokens import Cursor, string_literal
+
+
+def type_name(written: str, sized: bool = False) -> str:
+    """A type that the emulator lacks is kept as written: the procedure fails only if it is called."""
+    try:
+        found = parse_type(written)
+    except Unsupported:
+        return written.upper()
+    return str(found) if sized else found.name
+
+
+def namespace(types: Sequence[str]) -> str:
+    """Overloads share a name, so each signature is a namespace."""
+    return f"PROCEDURE({', '.join(map(type_name, types))})"
+
+
+def declared(parameters: Sequence[Parameter]) -> str:
+    return f"({', '.join(f'{quote(each.name)} {type_name(each.type)}' for each in parameters)})"
+
+
+def return_type(definition: Procedure, sized: bool = True) -> str:
+    returns = definition.returns
+    return type_name(returns, sized) if isinstance(returns, str) else f"TABLE {declared(returns)}"
+
+
+@dataclass(eq=False, kw_only=True)
+class ProcedureObject(Object):
+    kind = "PROCEDURE"
+    stateless = True
+
+    definition: Procedure
+
+    @property
+    def namespace(self) -> str:  # type: ignore[override]
+        return namespace([each.type for each in self.definition.parameters])
+
+    def ddl(self) -> str:
+        definition = self.definition
+        parameters = ", ".join(
+            f"{quote(each.name)} {'OUT ' * each.output}{type_name(each.type, sized=True)}"
+            + (f" DEFAULT {each.default}" if each.default else "")
+            for each in definition.parameters
+        )
+        lines = [
+            f"CREATE OR REPLACE PROCEDURE {self.name}({parameters})",
+            f"RETURNS {return_type(definition)}" + " NOT NULL" * definition.not_null,
+            f"LANGUAGE {definition.language}",
+            *["STRICT"] * definition.strict,
+        ]
+        for key, value in {**definition.settings, "COMMENT": self.comment}.items():
+            if value is not None:
+                listed = key != "COMMENT" and value.startswith("(")
+                lines.append(f"{key} = {value if listed else string_literal(value)}")
+        lines.append(f"EXECUTE AS {definition.execute_as}")
+        if definition.body is not None:
+            lines.append(f"AS {string_literal(definition.body)}")
+        return "\n".join(lines) + ";"
+
+
+def overloads(session: Session, name: Name) -> list[ProcedureObject]:
+    """The procedures of that name. A temporary one hides a permanent one with its signature."""
+    permanent = session.catalog.schema(*name[:2]).objects
+    found = [each for key, each in permanent.items() if key[1] == name.name]
+    found += [each for key, each in session.temporary.items() if key[1] == name]
+    return list({each.namespace: each for each in found if isinstance(each, ProcedureObject)}.values())
+
+
+def read_signature(cursor: Cursor) -> str:
+    """The namespace that `(type, ...)` picks."""
+
+    def written() -> str:
+        cursor.accept("DEFAULT")
+        return cursor.until(",")
+
+    cursor.expect("(")
+    types = [] if cursor.at(")") else cursor.several(written)
+    cursor.expect(")")
+    return namespace(types)
+
+
+def get_procedure(session: Session, text: str) -> ProcedureObject:
+    """The procedure that `name(type, ...)` means, as GET_DDL takes it."""
+    cursor = Cursor(text)
+    name = session.context.resolve(cursor.name())
+    found = session.find(read_signature(cursor), name)
+    if not isinstance(found, ProcedureObject):
+        raise errors.missing("procedure", name)
+    return found

@@ -1,0 +1,1 @@
+"""Streams, CHANGES and Time Travel."""

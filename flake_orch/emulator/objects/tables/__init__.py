@@ -1,0 +1,1 @@
+"""Tables and sequences: their DDL, and the DML that writes them."""

@@ -1,1 +1,0 @@
-"""Stored procedures in SQL, JavaScript and Python."""

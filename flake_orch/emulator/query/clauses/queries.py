@@ -1,0 +1,219 @@
+"""SELECT, set operations and WITH."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlglot import exp
+
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.catalog import Object
+from flake_orch.emulator.core.types import MAX_LENGTH, VARCHAR, SqlType
+from flake_orch.emulator.query.clauses import hierarchy, sources
+from flake_orch.emulator.query.clauses.hierarchy import ENDLESS, MAX_RECURSION
+from flake_orch.emulator.query.clauses.values_clause import cells
+from flake_orch.emulator.query.coercion import cast, condition, unify
+from flake_orch.emulator.query.expressions import ordering
+from flake_orch.emulator.query.expressions.aggregates import is_aggregate
+from flake_orch.emulator.query.expressions.select_all import expand, is_star
+from flake_orch.emulator.query.scope import Scope, compiles_queries
+from flake_orch.emulator.query.syntax import column_name, describe, only
+from flake_orch.emulator.query.values import NULL, Query, Visible, listed
+from flake_orch.emulator.storage.duck import raising
+from flake_orch.errors import Unsupported
+
+_CLAUSES = ("from_", "joins", "connect", "where", "group", "having", "qualify")
+_ENDING = ("with_", "order", "limit", "offset")
+_GROUPINGS: dict[type, str] = {
+    exp.Rollup: "ROLLUP",
+    exp.Cube: "CUBE",
+    exp.GroupingSets: "GROUPING SETS",
+    exp.Tuple: "",
+}
+
+
+@compiles_queries
+def query(node: exp.Expr, outer: Scope) -> Query:
+    scope = outer.inner()
+    prefix = define(scope, node.args.get("with_"))
+    if isinstance(node, exp.Select):
+        found = _select(scope, node)
+    else:
+        if isinstance(node, exp.SetOperation):
+            found = _combined(scope, node)
+        elif isinstance(node, exp.Subquery | exp.Paren):
+            only(node, "this", "alias", "joins", "pivots", "sample", *_ENDING)
+            found = query(node.this, scope)
+        elif isinstance(node, exp.Values):
+            found = sources.rows(scope, [[scope.value(v) for v in row] for row in cells(node)])
+        else:
+            raise Unsupported(f"{describe(node)} as a query")
+        if any(node.args.get(key) for key in _ENDING[1:]):
+            scope = scope.over(found)
+            found = scope.select(found.columns, ordering.ending(scope, node, found.columns))
+    body = f"SELECT * FROM ({found.sql})" if prefix and found.sql.startswith("WITH") else found.sql
+    return Query(prefix + body, found.columns)
+
+
+def _select(scope: Scope, node: exp.Select) -> Query:
+    only(node, "expressions", "distinct", *_CLAUSES, *_ENDING)
+    if not node.expressions:
+        raise errors.compilation("syntax error: SELECT needs something to select.")
+    if distinct := node.args.get("distinct"):
+        only(distinct)
+    if source := node.args.get("from_"):
+        sources.read_from(scope, source.this, node.args.get("joins") or ())
+    if node.args.get("connect"):
+        hierarchy.connect(scope, node := node.copy())
+    results: list[Visible] = []
+    keys = []  # for GROUP BY ALL
+    for item in node.expressions:
+        before, drawn = scope.aggregates, scope.planner.sequences
+        scope.grouped = partial(_per_group, node, item)
+        if is_star(item):
+            found = expand(scope, item)
+        else:
+            found = [Visible(column_name(item), scope.value(item.this if type(item) is exp.Alias else item))]
+        results += found
+        keys += [each.value for each in found if scope.aggregates == before]
+        if type(item) is exp.Alias:
+            scope.aliases.setdefault(item.alias, (found[0].value, scope.aggregates > before))
+            if scope.planner.sequences > drawn:
+                scope.drawn.add(item.alias)
+    scope.grouped, rest = bool, ""
+    if where := node.args.get("where"):
+        rest += f" WHERE {condition(scope, where.this)}"
+    if group := node.args.get("group"):
+        only(group, "expressions", "all")
+        items = listed(keys) if group.args.get("all") else _group_keys(scope, group.expressions, results)
+        rest += f" GROUP BY {items}" if items else ""
+    scope.grouped, scope.prefers = partial(_per_group, node, None), bool
+    if having := node.args.get("having"):
+        test = condition(scope, having.this)
+        # With nothing to group or aggregate, it filters rows.
+        rest += f" {'HAVING' if group or scope.aggregates else 'AND' if where else 'WHERE'} {test}"
+    if qualify := node.args.get("qualify"):
+        scope.prefers = None if not group else bool
+        rest += f" QUALIFY {condition(scope, qualify.this)}"
+    return scope.select(results, rest + ordering.ending(scope, node, results), bool(distinct))
+
+
+def _per_group(select: exp.Select, item: exp.Expr | None) -> bool:
+    """Whether a select item, or else a later clause, is computed after grouping."""
+    if group := select.args.get("group"):
+        names = () if item is None else (item.alias, str((item.index or 0) + 1))
+        return item is None or not (
+            group.args.get("all") or any(key.name in names for key in group.expressions)
+        )
+    inside = (
+        n
+        for each in select.expressions
+        for n in each.walk(prune=lambda n: isinstance(n, exp.Window | exp.Query))
+    )
+    return any(map(is_aggregate, inside))
+
+
+def _group_keys(scope: Scope, nodes: Sequence[exp.Expr], results: list[Visible]) -> str:
+    return ", ".join(
+        f"{_GROUPINGS[type(node)]}({_group_keys(scope, node.expressions, results)})"
+        if type(node) in _GROUPINGS
+        else (ordering.by_position(node, results, "group by") or scope.value(node)).typed
+        for node in nodes
+    )
+
+
+def _combined(scope: Scope, node: exp.SetOperation) -> Query:
+    only(node, "this", "expression", "distinct", "by_name", *_ENDING)
+    branches, first = [node.expression], node.this
+    form = [type(node), node.args.get("distinct"), node.args.get("by_name")]
+    # A long chain of UNION ALL would otherwise be as deep as it is long.
+    while [type(first), first.args.get("distinct"), first.args.get("by_name")] == form and not first.args.get(
+        "with_"
+    ):
+        branches.append(first.expression)
+        first = first.this
+    queries = [query(each, scope) for each in (first, *reversed(branches))]
+    names = [each.name for each in queries[0].columns]
+    table = [[each.value for each in branch.columns] for branch in queries]
+    if node.args.get("by_name"):
+        names = list(dict.fromkeys(each.name for branch in queries for each in branch.columns))
+        named = [{each.name: each.value for each in branch.columns} for branch in queries]
+        table = [[row.get(name, NULL) for name in names] for row in named]
+    _check_widths([len(row) for row in table])
+    table = [
+        list(row) for row in zip(*(unify(scope, column) for column in zip(*table, strict=True)), strict=True)
+    ]
+    parts = [
+        scope.over(branch).select([Visible(*pair) for pair in zip(names, row, strict=True)])
+        for branch, row in zip(queries, table, strict=True)
+    ]
+    operator = f" {node.key.upper()} {'' if node.args.get('distinct') else 'ALL '}"
+    return Query(operator.join(part.sql for part in parts), parts[0].columns)
+
+
+def _check_widths(widths: Sequence[int]) -> None:
+    if other := next((width for width in widths if width != widths[0]), None):
+        detail = "invalid number of result columns for set operator input branches"
+        raise errors.compilation(f"{detail}, expected {widths[0]}, got {other}", 1789, "42601")
+
+
+def define(scope: Scope, clause: exp.Expr | None) -> str:
+    """Bring a WITH clause's tables into scope, and return it as DuckDB's."""
+    if not clause:
+        return ""
+    definitions, keyword = [], "WITH"
+    for cte in clause.expressions:
+        only(cte, "this", "alias")
+        stored, body = scope.planner.name(cte.alias), cte.this.unnest()
+        if _is_recursive(scope, cte.alias, body, bool(clause.args.get("recursive"))):
+            found, keyword = _recursive(scope, cte, body, stored), "WITH RECURSIVE"
+        else:
+            found = query(cte.this, scope)
+        definitions.append(f"{stored} AS ({found.sql})")
+        scope.ctes = {**scope.ctes, cte.alias: Query(stored, sources.renamed(found.columns, cte))}
+    return f"{keyword} {', '.join(definitions)} "
+
+
+def _is_recursive(scope: Scope, name: str, body: exp.Expr, declared: bool) -> bool:
+    if not isinstance(body, exp.Union) or not any(
+        t.name == name and not t.db for t in body.expression.find_all(exp.Table)
+    ):
+        return False
+    context = scope.context  # the keyword is optional
+    return declared or not (
+        context.schema and scope.planner.session.find(Object.namespace, context.resolve([name]))
+    )
+
+
+def _recursive(scope: Scope, cte: exp.Expr, body: exp.Expr, stored: str) -> Query:
+    only(body, "this", "expression")
+    anchor = query(body.this, scope)
+    widened = [c._replace(value=cast(scope, c.value, _widened(c.value.type))) for c in anchor.columns]
+    first = scope.over(anchor).select(widened)
+    inner = scope.inner()
+    inner.ctes = {**scope.ctes, cte.alias: Query(stored, sources.renamed(first.columns, cte))}
+    step = query(body.expression, inner)
+    _check_widths([len(first.columns), len(step.columns)])
+    values = [
+        cast(scope, new.value, old.value.type) for old, new in zip(first.columns, step.columns, strict=True)
+    ]
+    depth = f"SELECT if(max(depth) >= {MAX_RECURSION}, {ENDLESS}, max(depth) + 1) FROM {stored}"
+    more = f"SELECT {listed(values)}, ({depth}) FROM ({step.sql})"
+    # A text that doubles at each step would fill the memory long before the last.
+    if texts := [f"length(#{n})" for n, each in enumerate(values, 1) if each.type.name == "VARCHAR"]:
+        too_long = raising(100078, "22000", "'String is too long and would be truncated'")
+        more = (
+            f"SELECT * FROM ({more}) WHERE if(greatest({', '.join(texts)}) > {MAX_LENGTH}, {too_long}, true)"
+        )
+    return Query(f"SELECT *, 0 AS depth FROM ({first.sql}) UNION ALL {more}", first.columns)
+
+
+def _widened(kind: SqlType) -> SqlType:
+    return (
+        kind._replace(precision=38)
+        if kind.name == "NUMBER"
+        else VARCHAR
+        if kind.name in ("VARCHAR", "NULL")
+        else kind
+    )

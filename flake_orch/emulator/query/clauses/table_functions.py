@@ -1,0 +1,138 @@
+"""What can stand in TABLE(...) or after LATERAL."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlglot import exp
+
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.result import Field
+from flake_orch.emulator.core.types import BOOLEAN, INTEGER, SEMI_STRUCTURED, VARIANT
+from flake_orch.emulator.query import bridge, shortcuts, values
+from flake_orch.emulator.query.coercion import cast
+from flake_orch.emulator.query.evaluation import session_rows
+from flake_orch.emulator.query.expressions import calls, udfs
+from flake_orch.emulator.query.library import objects, strings
+from flake_orch.emulator.query.scope import Scope
+from flake_orch.emulator.query.syntax import call_name, describe
+from flake_orch.emulator.query.values import Query, Value, Visible, known
+from flake_orch.emulator.sessions.functions import TABLE_FUNCTIONS
+from flake_orch.emulator.sessions.loading import load_all
+from flake_orch.errors import Unsupported
+
+MAX_GENERATED = 100_000_000
+_FLATTENED = [
+    Field("KEY"),
+    Field("PATH"),
+    Field("INDEX", INTEGER),
+    Field("VALUE", VARIANT),
+    Field("THIS", VARIANT),
+]
+_SPLIT = [Field("INDEX", INTEGER), Field("VALUE")]
+
+
+def expands(node: exp.Expr) -> bool:
+    """Whether it turns each row to its left into several."""
+    return calls.read_call(node)[0] in ("FLATTEN", "SPLIT_TO_TABLE", "STRTOK_SPLIT_TO_TABLE")
+
+
+def _arguments(scope: Scope, node: exp.Expr, defaults: Mapping[str, Value | None]) -> list[Value]:
+    name, nodes = calls.read_call(node)
+    calls.check_count(name, len(nodes), 0, len(defaults))
+    found = dict(defaults)
+    for key, each in zip(defaults, nodes, strict=False):
+        if isinstance(each, exp.Kwarg):
+            key, each = each.this.name.upper(), each.expression
+        if key not in defaults:
+            raise errors.compilation(
+                f"invalid argument for function [{name}] unexpected argument [{key}]", 937, "22023"
+            )
+        found[key] = scope.value(each)
+    if missing := [key for key, value in found.items() if value is None]:
+        raise errors.compilation(
+            f"missing required argument [{missing[0]}] for function [{name}]", 938, "22023"
+        )
+    return [each for each in found.values() if each]
+
+
+def _flatten(value: Any, path: str, outer: bool, recursive: bool, mode: str) -> Sequence[tuple[Any, ...]]:
+    found = objects.flatten(value, path, outer, recursive, mode)
+    return found if recursive else [(*row[:-1], None) for row in found]  # a copy of THIS a row is quadratic
+
+
+def _split(text: str | None, separator: str | None) -> list[tuple[int, str]]:
+    return [] if text is None or separator is None else list(enumerate(strings.split(text, separator), 1))
+
+
+def _tokens(text: str | None, delimiters: str | None) -> list[tuple[int, str]]:
+    return (
+        []
+        if text is None or delimiters is None
+        else list(enumerate(strings.strtok_to_array(text, delimiters), 1))
+    )
+
+
+def expand(scope: Scope, node: exp.Expr) -> list[Visible]:
+    """Unnest beside the scope's rows, and give the new columns. A lateral join would lose the order."""
+    name, no = calls.read_call(node)[0], known(False, BOOLEAN)
+    if name == "FLATTEN":
+        defaults = {
+            "INPUT": None,
+            "PATH": values.string(""),
+            "OUTER": no,
+            "RECURSIVE": no,
+            "MODE": values.string("BOTH"),
+        }
+        given = calls.converted(
+            scope, name, ["Variant", "str", "bool", "bool", "str"], _arguments(scope, node, defaults)
+        )
+        if given[0].type.name not in SEMI_STRUCTURED | {"NULL"}:
+            raise errors.compilation(f"invalid type [{given[0].type}] for parameter 'INPUT'", 1007, "22023")
+        fields, items = _FLATTENED, bridge.rows(scope, _flatten, given, _FLATTENED, shortcuts.flatten)
+    else:
+        tokens = name.startswith("STRTOK")
+        given = _arguments(scope, node, {"STRING": None, "DELIMITER": values.string(" ") if tokens else None})
+        given = calls.converted(scope, name, ["str", "str"], given)
+        fields, items = _SPLIT, bridge.rows(scope, _tokens if tokens else _split, given, _SPLIT)
+    number, item = scope.planner.name("SEQ"), scope.planner.name(name)
+    rows = (
+        f"SELECT *, row_number() OVER () AS {number} FROM {scope.source}"
+        if scope.source
+        else f"SELECT 1 AS {number}"
+    )
+    scope.source = f"(SELECT *, unnest({items}) AS {item} FROM ({rows}))"
+    columns = [Visible(each.name, Value(f"{item}.f{n}", each.type)) for n, each in enumerate(fields)]
+    if name == "FLATTEN":
+        whole = calls.apply(scope, "GET_PATH", given[:2])
+        columns[-1] = Visible("THIS", Value(f"coalesce({columns[-1].value.sql}, {whole.sql})", VARIANT))
+    return [Visible("SEQ", values.native(number, INTEGER)), *columns]
+
+
+def call(scope: Scope, node: exp.Expr) -> Query:
+    last = node.expression if isinstance(node, exp.Dot) else node
+    if not isinstance(last, exp.Anonymous):
+        raise Unsupported(f"the table function {describe(node)}")
+    name, planner = call_name(node), scope.planner
+    if name == ("GENERATOR",):
+        return _generator(scope, last)
+    load_all()
+    if name[-1] not in TABLE_FUNCTIONS:
+        return udfs.tabular(scope, name, last.expressions)
+    found = session_rows(planner, name[-1], last.expressions)
+    return Query(f"SELECT * FROM {found.sql}", found.columns)
+
+
+def _generator(scope: Scope, node: exp.Expr) -> Query:
+    count, limit = _arguments(scope, node, {"ROWCOUNT": values.NULL, "TIMELIMIT": values.NULL})
+    if count.constant is None and limit.constant is not None:
+        raise Unsupported("GENERATOR with only a TIMELIMIT")
+    if not (count := cast(scope, count, INTEGER)).known:
+        raise errors.not_constant("GENERATOR")
+    if (count.constant or 0) > MAX_GENERATED:
+        raise Unsupported(f"GENERATOR with more than {MAX_GENERATED:,} rows")
+    scope.planner.rows += count.constant or 0
+    column = scope.planner.name("")
+    sql = f"SELECT NULL AS {column} FROM range({count.constant or 0})"
+    return Query(sql, [Visible("", Value(column, values.NULL.type), starred=False)])

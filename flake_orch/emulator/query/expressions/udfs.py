@@ -1,0 +1,112 @@
+"""Calls to users' functions. A SQL body is translated in place, with its arguments in scope."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from sqlglot import exp
+
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.types import VARCHAR
+from flake_orch.emulator.query.coercion import cast, castable, type_named
+from flake_orch.emulator.query.library.missing import is_snowflakes
+from flake_orch.emulator.query.scope import Scope
+from flake_orch.emulator.query.syntax import parse
+from flake_orch.emulator.query.user_functions import FunctionObject
+from flake_orch.emulator.query.values import NULL, Query, Value, Visible
+from flake_orch.errors import Unsupported
+from flake_orch.model import Name
+from flake_orch.sql.syntax.scripting import Procedure
+from flake_orch.sql.syntax.tokens import Cursor
+
+# What calls a function that is not written in SQL. The DDL that makes one fills this in.
+LANGUAGES: dict[str, Callable[[Scope, Procedure, Sequence[Value]], Value]] = {}
+
+
+def scalar(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Value:
+    found = _call(scope, _find(scope, name, is_snowflakes(name[-1])), nodes)
+    if isinstance(found, Query):
+        raise errors.compilation(f"Unknown function {name[-1]}: it is a table function.", 2140, "42601")
+    return found
+
+
+def tabular(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Query:
+    found = _call(scope, _find(scope, name, built_in=True), nodes)
+    if isinstance(found, Value):
+        raise errors.compilation(f"Unknown table function {name[-1]}", 2143, "42601")
+    return found
+
+
+def check(scope: Scope, name: Name, definition: Procedure) -> None:
+    """Raise if the body does not compile."""
+    _body(scope, name, definition, {each.name: NULL for each in definition.parameters})
+
+
+def _call(scope: Scope, function: FunctionObject, nodes: Sequence[exp.Expr]) -> Value | Query:
+    given = [scope.value(each) for each in nodes if not isinstance(each, exp.Kwarg)]
+    named = {n.this.name.upper(): scope.value(n.expression) for n in nodes if isinstance(n, exp.Kwarg)}
+    fitting = []
+    for definition, _ in function.overloads.values():
+        types = {each.name: type_named(each.type) for each in definition.parameters}
+        required = {each.name for each in definition.parameters if each.default is None}
+        bound = dict(zip(types, given, strict=False)) | named
+        complete = len(bound) == len(nodes) and required <= bound.keys() <= types.keys()
+        if complete and all(castable(value.type, types[key]) for key, value in bound.items()):
+            conversions = sum(value.type.name != types[key].name for key, value in bound.items())
+            fitting.append((conversions, definition, bound))
+    if not fitting:
+        raise errors.argument_types(function.name.name, [each.type for each in (*given, *named.values())])
+    _, definition, bound = min(fitting, key=lambda each: each[0])
+    return _body(scope, function.name, definition, bound)
+
+
+def _body(caller: Scope, name: Name, definition: Procedure, bound: Mapping[str, Value]) -> Value | Query:
+    returns, language = definition.returns, definition.language
+    body = Cursor(definition.body or "" if language == "SQL" else "")
+    handled = language in ("JAVASCRIPT", "PYTHON") and definition.body is not None
+    if handled and not isinstance(returns, str):
+        raise Unsupported(f"calling a table function written in {language} ({name})")
+    if not (handled or language == "SQL") or body.peek().key in ("BEGIN", "DECLARE"):
+        language = "Snowflake Scripting" if language == "SQL" else language
+        raise Unsupported(f"calling a function written in {language} or kept in a staged file ({name})")
+    if "SERVICE" in definition.settings:
+        raise Unsupported(f"calling a function that another service answers ({name})")
+    scope = Scope(caller.planner, name.context, caller=caller)
+    for each in definition.parameters:
+        value = bound.get(each.name) or scope.value(parse(each.default or "NULL"))
+        scope.columns.append(Visible(each.name, _passed(scope, value, each.type), starred=False))
+    if handled:
+        return LANGUAGES[language](caller, definition, [each.value for each in scope.columns])
+    node = parse(f"({body.until(';')})").this
+    if isinstance(returns, str):
+        if isinstance(node, exp.Select) and sum(map(bool, node.args.values())) == len(node.expressions) == 1:
+            node = node.expressions[0].unalias()  # no subquery, so that it can take an aggregate
+        return _passed(scope, scope.value(node), returns)
+    query = scope.query(node)
+    if len(query.columns) != len(returns):
+        raise errors.compilation("Mismatch between declared return signature column count and actual count.")
+    pairs = zip(returns, query.columns, strict=True)
+    return scope.over(query).select([Visible(to.name, _passed(scope, c.value, to.type)) for to, c in pairs])
+
+
+def _passed(scope: Scope, value: Value, written: str) -> Value:
+    """A declared length is not enforced, and a plain NUMBER does not round."""
+    to = type_named(written)
+    if value.type.name == to.name == "NUMBER" and not to.scale:
+        return value
+    return cast(scope, value, VARCHAR if to.name == "VARCHAR" else to)
+
+
+def _find(scope: Scope, parts: Sequence[str], built_in: bool) -> FunctionObject:
+    """`built_in` says whether Snowflake may have a function of this name."""
+    context, written = scope.context, ".".join(parts)
+    if len(parts) == 3 or (context.database and (context.schema or len(parts) == 2)):
+        name = context.resolve(parts)
+        for each in [name, name._replace(schema="PUBLIC")] if len(parts) == 1 else [name]:  # SEARCH_PATH
+            if isinstance(found := scope.planner.session.find("FUNCTION", each), FunctionObject):
+                return found
+    if built_in if len(parts) == 1 else parts[0] == "SNOWFLAKE" or "INFORMATION_SCHEMA" in parts:
+        raise Unsupported(f"the function {written}")
+    if len(parts) == 1:
+        raise errors.compilation(f"Unknown function {written}", 2140, "42601")
+    raise errors.compilation(f"Unknown user-defined function {written}", 2141, "42601")

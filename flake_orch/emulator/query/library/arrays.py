@@ -1,0 +1,194 @@
+"""Functions on arrays."""
+
+from __future__ import annotations
+
+import struct
+from collections import Counter
+from datetime import datetime
+from decimal import Decimal
+from itertools import zip_longest
+
+from flake_orch.emulator.core import variant
+from flake_orch.emulator.core.settings import Settings
+from flake_orch.emulator.core.types import epoch_micros
+from flake_orch.emulator.core.variant import NULL, Array, Variant
+from flake_orch.emulator.query.library.conversions import text
+from flake_orch.emulator.query.library.registry import function
+from flake_orch.errors import SqlError
+
+_ORDER = ("BOOLEAN", "NUMBER", "VARCHAR", "BINARY", "DATE", "TIME", "TIMESTAMP", "OBJECT", "ARRAY", "NULL")
+MAX_RANGE = 4_000_000
+
+
+def sort_key(value: Variant) -> str:
+    """Text that sorts, and is equal, as the value does."""
+    kind = variant.kind(value).partition("_")[0]
+    if isinstance(value, int | Decimal | float) and kind != "BOOLEAN":
+        bits = int.from_bytes(struct.pack(">d", float(value) + 0.0))
+        exact = variant.dumps(value) if not isinstance(value, float) and abs(int(value)) >= 2**53 else ""
+        return f"1{bits ^ (2**64 - 1 if bits >> 63 else 2**63):016x}{exact}"
+    if isinstance(value, datetime):
+        return f"{_ORDER.index(kind)}{epoch_micros(value) + 10**18:019}"
+    return f"{_ORDER.index(kind)}{value if isinstance(value, str) else variant.dumps(value)}"
+
+
+def _key(value: Variant) -> str | None:
+    return None if value is None else sort_key(value)
+
+
+@function()
+def array_construct(*items: Variant | None) -> Array:
+    return list(items)
+
+
+@function()
+def array_construct_compact(*items: Variant | None) -> Array:
+    return [each for each in items if each is not None]
+
+
+@function()
+def array_compact(items: Array) -> Array:
+    return [each for each in items if each is not None and each is not NULL]
+
+
+@function()
+def array_size(items: Variant) -> int | None:
+    return len(items) if isinstance(items, list) else None
+
+
+@function()
+def array_append(items: Array, new: Variant | None) -> Array:
+    return [*items, new]
+
+
+@function()
+def array_prepend(items: Array, new: Variant | None) -> Array:
+    return [new, *items]
+
+
+@function()
+def array_cat(first: Array, second: Array) -> Array:
+    return first + second
+
+
+@function()
+def array_insert(items: Array, position: int, new: Variant | None) -> Array:
+    gap = [None] * min(position - len(items), MAX_RANGE)
+    return [*items[:position], *gap, new, *items[position:]]
+
+
+@function()
+def array_slice(items: Array, start: int, end: int) -> Array:
+    return items[start:end]
+
+
+@function()
+def array_position(wanted: Variant | None, items: Array) -> int | None:
+    key = _key(wanted)
+    return next((index for index, each in enumerate(items) if _key(each) == key), None)
+
+
+@function()
+def array_contains(wanted: Variant | None, items: Array) -> bool | None:
+    found = array_position(wanted, items) is not None
+    return None if wanted is None and not found else found
+
+
+@function()
+def array_remove(items: Array, unwanted: Variant) -> Array:
+    return [each for each in items if _key(each) != _key(unwanted)]
+
+
+@function()
+def array_remove_at(items: Array, position: int) -> Array:
+    return [each for index, each in enumerate(items) if position not in (index, index - len(items))]
+
+
+@function()
+def array_distinct(items: Array) -> Array:
+    return list({_key(each): each for each in items}.values())
+
+
+def _matched(items: Array, others: Array, wanted: bool) -> Array:
+    """Each of `others` matches one item."""
+    left, found = Counter(map(_key, others)), []
+    for each in items:
+        if (left[_key(each)] > 0) == wanted:
+            found.append(each)
+        left[_key(each)] -= 1
+    return found
+
+
+@function()
+def array_intersection(first: Array, second: Array) -> Array:
+    return _matched(first, second, True)
+
+
+@function()
+def array_except(first: Array, second: Array) -> Array:
+    return _matched(first, second, False)
+
+
+@function()
+def arrays_overlap(first: Array, second: Array) -> bool:
+    return bool(_matched(first, second, True))
+
+
+@function()
+def array_reverse(items: Array) -> Array:
+    return items[::-1]
+
+
+@function()
+def array_flatten(arrays: Array) -> Array | None:
+    if any(each is None for each in arrays):
+        return None
+    if not all(isinstance(each, list) for each in arrays):
+        raise SqlError(
+            "Not an array: 'Input argument to ARRAY_FLATTEN is not an array of arrays'", 100107, "22000"
+        )
+    return [item for each in arrays for item in each]
+
+
+@function()
+def array_sort(items: Array, ascending: bool = True, nulls_first: bool | None = None) -> Array:
+    ordered = sorted(array_construct_compact(*items), key=sort_key, reverse=not ascending)
+    nulls = [None] * (len(items) - len(ordered))
+    return nulls + ordered if (not ascending if nulls_first is None else nulls_first) else ordered + nulls
+
+
+@function()
+def array_min(items: Array) -> Variant:
+    return min(array_construct_compact(*items), key=sort_key, default=None)
+
+
+@function()
+def array_max(items: Array) -> Variant:
+    return max(array_construct_compact(*items), key=sort_key, default=None)
+
+
+@function()
+def array_generate_range(start: int, stop: int, step: int = 1) -> Array:
+    if len(numbers := range(start, stop, step)) > MAX_RANGE:
+        raise ValueError(f"the array would have more than {MAX_RANGE} elements")
+    return list(numbers)
+
+
+@function()
+def array_to_string(items: Array, separator: str, *, settings: Settings) -> str:
+    return separator.join("" if each is None or each is NULL else text(each, settings) for each in items)
+
+
+@function()
+def arrays_zip(*lists: Array) -> Array:
+    rows = (enumerate(row, 1) for row in zip_longest(*lists))
+    return [{f"${n}": NULL if each is None else each for n, each in row} for row in rows] or [{}]
+
+
+def union(lists: Array) -> Array:
+    """Each value as often as any one of the arrays has it."""
+    values = {sort_key(each): each for items in lists for each in items if each is not None}
+    counts: Counter[str] = Counter()
+    for items in lists:
+        counts |= Counter(sort_key(each) for each in items if each is not None)
+    return [values[key] for key in counts.elements()]

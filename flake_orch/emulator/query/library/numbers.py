@@ -1,0 +1,115 @@
+"""Numeric functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_HALF_UP
+from typing import Any
+
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.types import FLOAT, SqlType
+from flake_orch.emulator.query.library.number_formats import EXACT, decimal, rounded
+from flake_orch.emulator.query.library.registry import FUNCTIONS, Function, Number, function
+from flake_orch.errors import SqlError
+
+
+def quotient_type(types: Sequence[SqlType], _: Sequence[Any] = ()) -> SqlType:
+    """Division adds six decimals, up to twelve."""
+    left, right = types
+    if FLOAT in types:
+        return FLOAT
+    scale = max(left.scale or 0, min((left.scale or 0) + 6, 12))
+    whole = (left.precision or 38) - (left.scale or 0) + (right.scale or 0)
+    return SqlType("NUMBER", min(38, whole + scale), scale)
+
+
+def divide(left: Number, right: Number) -> Number:
+    if not right:
+        raise errors.division_by_zero()
+    if isinstance(left, float) or isinstance(right, float):
+        return float(left) / float(right)
+    return EXACT.divide(left, right)
+
+
+@function(returns=quotient_type)
+def div0(left: Number, right: Number) -> Number:
+    return divide(left, right) if right else 0
+
+
+@function(returns=quotient_type)
+def div0null(left: Number, right: Number | None) -> Number:
+    return divide(left, right) if right else 0
+
+
+def rounded_type(types: Sequence[SqlType], constants: Sequence[Any]) -> SqlType:
+    given, scale = types[0], constants[1] if len(types) > 1 else 0
+    if given == FLOAT or (scale is not None and scale >= (given.scale or 0)):
+        return given
+    kept = given.scale if scale is None else max(0, scale)
+    return SqlType("NUMBER", min(38, (given.precision or 38) + 1), kept)
+
+
+def _to_scale(value: Number, scale: int, mode: str) -> Number:
+    return rounded(value, max(-39, min(scale, 38)), mode) if math.isfinite(value) else value
+
+
+@function("ROUND", returns=rounded_type)
+def round_to(value: Number, scale: int = 0, mode: str = "HALF_AWAY_FROM_ZERO") -> Number:
+    modes = {"HALF_AWAY_FROM_ZERO": ROUND_HALF_UP, "HALF_TO_EVEN": ROUND_HALF_EVEN}
+    if mode.upper() not in modes:
+        raise errors.compilation(f"Invalid rounding mode '{mode}'.")
+    return _to_scale(value, scale, modes[mode.upper()])
+
+
+@function(returns=rounded_type)
+def ceil(value: Number, scale: int = 0) -> Number:
+    return _to_scale(value, scale, ROUND_CEILING)
+
+
+@function(returns=rounded_type)
+def floor(value: Number, scale: int = 0) -> Number:
+    return _to_scale(value, scale, ROUND_FLOOR)
+
+
+@function("TRUNC", "TRUNCATE", returns=rounded_type)
+def truncate(value: Number, scale: int = 0) -> Number:
+    return _to_scale(value, scale, ROUND_DOWN)
+
+
+@function()
+def factorial(number: int) -> int:
+    if not 0 <= number <= 33:
+        raise ValueError("the argument must be between 0 and 33")
+    return math.factorial(number)
+
+
+@function()
+def width_bucket(value: Number, low: Number, high: Number, buckets: int) -> int:
+    if buckets <= 0 or low == high:
+        raise SqlError("WIDTH_BUCKET needs a range and a positive number of buckets.", 100063, "22003")
+    offset, width = (EXACT.subtract(decimal(each), decimal(low)) for each in (value, high))
+    return max(0, min(buckets + 1, math.floor(EXACT.divide(EXACT.multiply(offset, buckets), width)) + 1))
+
+
+@function()
+def haversine(latitude: float, longitude: float, to_latitude: float, to_longitude: float) -> float:
+    north, east = math.radians(to_latitude - latitude), math.radians(to_longitude - longitude)
+    narrowing = math.cos(math.radians(latitude)) * math.cos(math.radians(to_latitude))
+    return 2 * 6371 * math.asin(math.sqrt(math.sin(north / 2) ** 2 + narrowing * math.sin(east / 2) ** 2))
+
+
+def _offer(kind: str, count: int, **calls: Any) -> None:
+    for name, call in calls.items():
+        FUNCTIONS[name.upper()] = Function(call, (kind,) * count, count, False, kind)
+
+
+_FROM_MATH = "sqrt cbrt exp sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh degrees radians"
+_offer("float", 0, pi=lambda: math.pi)
+_offer("float", 1, **{name: getattr(math, name) for name in _FROM_MATH.split()})
+_offer("float", 1, ln=math.log, square=lambda x: x * x, cot=lambda x: 1 / math.tan(x))
+_offer("float", 2, pow=math.pow, power=math.pow, atan2=math.atan2)
+_offer("float", 2, log=lambda base, x: math.log10(x) / math.log10(base))
+_offer("int", 1, bitnot=int.__invert__)
+_offer("int", 2, bitand=int.__and__, bitor=int.__or__, bitxor=int.__xor__, getbit=lambda x, n: x >> n & 1)
+_offer("int", 2, bitshiftleft=lambda x, n: x << min(n, 128), bitshiftright=int.__rshift__)

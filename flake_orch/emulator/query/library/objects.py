@@ -1,0 +1,209 @@
+"""Functions on VARIANT and OBJECT values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlsplit
+
+from flake_orch.emulator.core import types, variant
+from flake_orch.emulator.core.types import SqlType
+from flake_orch.emulator.core.variant import NULL, Array, Object, Variant
+from flake_orch.emulator.query.library.registry import FUNCTIONS, Function, function
+from flake_orch.emulator.query.library.strings import or_null
+from flake_orch.errors import SqlError
+
+_STEP = re.compile(r"""[.:]?(?:"([^"]*)"|([^.:\[\]"]+))|\[\s*(?:(\d+)|'([^']*)'|"([^"]*)")\s*\]""")
+_PLAIN_KEY = re.compile(r"[A-Za-z_]\w*")
+
+
+@function()
+def parse_json(text: str) -> Variant:
+    return variant.parse(text)
+
+
+FUNCTIONS["TRY_PARSE_JSON"] = FUNCTIONS["PARSE_JSON"]._replace(call=or_null(parse_json))
+
+
+@function()
+def check_json(text: str) -> str | None:
+    try:
+        variant.parse(text)
+    except SqlError as error:
+        return error.message.partition(": ")[2]
+    return None
+
+
+@function()
+def to_json(value: Variant) -> str:
+    return variant.show(value)
+
+
+@function()
+def typeof(value: Variant) -> str:
+    return variant.kind(value)
+
+
+@function()
+def strip_null_value(value: Variant) -> Variant:
+    return None if value is NULL else value
+
+
+def follow(value: Variant, *steps: Variant) -> Variant:
+    for step in steps:
+        if isinstance(step, str):
+            value = value.get(step) if isinstance(value, dict) else None
+        elif not isinstance(step, int | Decimal | float):
+            return None
+        elif step < 0:
+            raise SqlError(
+                f"Invalid extraction path '{step}': expecting a non-negative array index.", 100073, "22000"
+            )
+        else:
+            value = value[int(step)] if isinstance(value, list) and step < len(value) else None
+    return value
+
+
+@function()
+def get_ignore_case(value: Variant, key: str) -> Variant:
+    keys = [each for each in value if each.lower() == key.lower()] if isinstance(value, dict) else []
+    return value[key if key in keys else keys[-1]] if keys else None
+
+
+@function()
+def get_path(value: Variant, path: str) -> Variant:
+    steps = list(_STEP.finditer(path))
+    if "".join(step[0] for step in steps) != path:
+        raise SqlError(f"Invalid extraction path '{path}'.", 100073, "22000")
+    return follow(value, *(int(step[3]) if step[3] else step[step.lastindex or 0] for step in steps))
+
+
+@function()
+def json_extract_path_text(text: str, path: str) -> str | None:
+    found = strip_null_value(get_path(variant.parse(text), path))
+    return found if found is None or isinstance(found, str) else variant.show(found)
+
+
+def _built(pairs: Iterable[Sequence[Variant]]) -> Object:
+    found: Object = {}
+    for key, value in pairs:
+        if key is not None and value is not None:
+            if not isinstance(key, str):
+                raise SqlError("SQL compilation error:\nAn object's keys must be strings.", 2270, "22000")
+            if key in found:
+                raise SqlError(f"Duplicate field key '{key}'", 100103, "22000")
+            found[key] = value
+    return found
+
+
+def _pairs(items: Sequence[Variant]) -> Iterable[tuple[Variant, Variant]]:
+    if len(items) % 2:
+        raise SqlError("SQL compilation error:\nOBJECT_CONSTRUCT needs a value for each key.", 938, "22023")
+    return zip(items[::2], items[1::2], strict=True)
+
+
+@function()
+def object_construct(*items: Variant | None) -> Object:
+    return _built(_pairs(items))
+
+
+@function()
+def object_construct_keep_null(*items: Variant | None) -> Object:
+    return _built((key, NULL if value is None else value) for key, value in _pairs(items))
+
+
+def from_pairs(pairs: Array) -> Object:
+    return _built(pairs)
+
+
+@function()
+def arrays_to_object(keys: Array, values: Array) -> Object:
+    return _built(zip(keys, [NULL if each is None else each for each in values], strict=True))
+
+
+@function()
+def parse_url(url: str, permissive: int = 0) -> Object:
+    parts = urlsplit(url)
+    if not parts.scheme and permissive:
+        return {"error": "scheme not specified"}
+    if not parts.scheme:
+        raise SqlError("Error parsing URL: scheme not specified", 100139, "22000")
+    host, port = re.findall(r"(.*?)(?::(\d+))?$", parts.netloc)[0]
+    pairs = (each.partition("=") for each in parts.query.split("&") if each)
+    parameters = _built((key, value if sign else NULL) for key, sign, value in pairs)
+    found = {"fragment": parts.fragment, "host": host, "parameters": parameters, "port": port}
+    found |= {"query": parts.query, "scheme": parts.scheme}
+    return _built(
+        [*((key, each or NULL) for key, each in found.items()), ("path", parts.path.removeprefix("/"))]
+    )
+
+
+@function()
+def object_insert(old: Object, key: str | None, value: Variant | None, update: bool = False) -> Object:
+    return _built([*(pair for pair in old.items() if not update or pair[0] != key), (key, value)])
+
+
+@function()
+def object_delete(old: Object, key: str | None, *keys: str | None) -> Object:
+    return {name: value for name, value in old.items() if name not in (key, *keys)}
+
+
+@function()
+def object_pick(old: Object, key: Variant, *keys: Variant) -> Object:
+    wanted = key if isinstance(key, list) else (key, *keys)
+    return {name: value for name, value in old.items() if name in wanted}
+
+
+@function()
+def object_keys(value: Object) -> Array:
+    return sorted(value)
+
+
+def flatten(value: Variant, path: str, outer: bool, recursive: bool, mode: str) -> list[tuple[Any, ...]]:
+    """FLATTEN's rows: key, path, index, value and this."""
+    kinds = {"OBJECT": (dict,), "ARRAY": (list,), "BOTH": (dict, list)}[mode.upper()]
+
+    def rows(this: Variant, prefix: str) -> Iterator[tuple[Any, ...]]:
+        if not isinstance(this, kinds):
+            return
+        for key, each in sorted(this.items()) if isinstance(this, dict) else enumerate(this):
+            if isinstance(key, int):
+                row = (None, f"{prefix}[{key}]", key)
+            elif _PLAIN_KEY.fullmatch(key):
+                row = (key, f"{prefix}.{key}" if prefix else key, None)
+            else:
+                row = (key, f"{prefix}['{key}']", None)
+            if each is not None:
+                yield *row, each, this
+            if recursive:
+                yield from rows(each, row[1])
+
+    start = get_path(value, path)
+    expandable = start if isinstance(start, kinds) else None
+    return list(rows(start, path)) or (
+        [(None, path if expandable is not None else None, None, None, expandable)] * outer
+    )
+
+
+def _offer_kind(names: str, kinds: str, returns: SqlType | None) -> None:
+    wanted = kinds.split()
+    for name in names.split():
+        FUNCTIONS[f"IS_{name}"] = Function(
+            lambda v: variant.kind(v) in wanted, ("Variant",), 1, False, "bool"
+        )
+        if returns:
+            FUNCTIONS[f"AS_{name}"] = Function(
+                lambda v: v if variant.kind(v) in wanted else None, ("Variant",), 1, False, returns
+            )
+
+
+_offer_kind("DATE_VALUE", "DATE", None)
+_offer_kind("NULL_VALUE", "NULL_VALUE", None)
+_offer_kind("CHAR VARCHAR", "VARCHAR", types.VARCHAR)
+_offer_kind("INTEGER", "INTEGER", types.INTEGER)
+_offer_kind("DECIMAL NUMBER", "INTEGER DECIMAL", None)
+_offer_kind("DOUBLE REAL", "INTEGER DECIMAL DOUBLE", types.FLOAT)
+for _name in ("ARRAY", "OBJECT", "BOOLEAN", "BINARY", "DATE", "TIME", *types.TIMESTAMPS):
+    _offer_kind(_name, _name, getattr(types, _name))

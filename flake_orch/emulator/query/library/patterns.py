@@ -1,0 +1,122 @@
+"""Regular expressions: POSIX's extended syntax with Perl's escapes."""
+
+from __future__ import annotations
+
+import re
+import string
+from functools import lru_cache
+
+from flake_orch.emulator.core.variant import Array
+from flake_orch.emulator.query.library.registry import function
+from flake_orch.errors import SqlError
+
+_CLASSES = {
+    "alpha": "a-zA-Z",
+    "digit": "0-9",
+    "alnum": "a-zA-Z0-9",
+    "upper": "A-Z",
+    "lower": "a-z",
+    "space": r"\s",
+    "blank": r" \t",
+    "punct": re.escape(string.punctuation),
+    "xdigit": "0-9a-fA-F",
+    "word": r"\w",
+    "cntrl": r"\x00-\x1f\x7f",
+    "print": " -~",
+    "graph": "!-~",
+    "ascii": r"\x00-\x7f",
+}
+_PIECE = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?<?[=!]|\$", re.DOTALL)
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str, parameters: str) -> re.Pattern[str]:
+    def piece(match: re.Match[str]) -> str:
+        if match[0].startswith("("):
+            raise re.error("no argument for repetition operator: ?")  # Snowflake has no look-around
+        if match[0] == "$":  # Python's also matches before a last newline
+            return "$" if "m" in parameters else r"\Z"
+        return re.sub(r"(?<=.)\[:(\w+):\]", lambda name: _CLASSES.get(name[1], name[0]), match[0])
+
+    if unknown := parameters.strip("cimes"):
+        raise SqlError(
+            f"Invalid parameter value: {unknown[0]}. Reason: unknown regex parameter", 100050, "2201B"
+        )
+    flags = re.ASCII | (re.MULTILINE * ("m" in parameters)) | (re.DOTALL * ("s" in parameters))
+    flags |= re.IGNORECASE * (parameters.rfind("i") > parameters.rfind("c"))
+    try:
+        return re.compile(_PIECE.sub(piece, pattern), flags)
+    except re.error as error:
+        raise SqlError(f"Invalid regular expression: '{pattern}', {error.msg}", 100048, "2201B") from None
+
+
+def _matches(text: str, pattern: str, position: int, parameters: str) -> list[re.Match[str]]:
+    if position < 1:
+        raise SqlError(
+            f"Invalid parameter value: {position}. Reason: Position must be positive", 100050, "2201B"
+        )
+    return list(_compiled(pattern, parameters).finditer(text[position - 1 :]))
+
+
+def _group(match: re.Match[str], parameters: str, group: int) -> int:
+    return group if group >= 0 else int("e" in parameters and match.re.groups > 0)
+
+
+@function("REGEXP_LIKE", "RLIKE")
+def regexp_like(text: str, pattern: str, parameters: str = "c") -> bool:
+    return bool(_compiled(pattern, parameters).fullmatch(text))
+
+
+@function()
+def regexp_count(text: str, pattern: str, position: int = 1, parameters: str = "c") -> int:
+    return len(_matches(text, pattern, position, parameters))
+
+
+@function("REGEXP_SUBSTR_ALL", "REGEXP_EXTRACT_ALL")
+def regexp_substr_all(
+    text: str, pattern: str, position: int = 1, occurrence: int = 1, parameters: str = "c", group: int = -1
+) -> Array:
+    found = _matches(text, pattern, position, parameters)[occurrence - 1 :]
+    return [match[_group(match, parameters, group)] for match in found]
+
+
+@function()
+def regexp_substr(
+    text: str, pattern: str, position: int = 1, occurrence: int = 1, parameters: str = "c", group: int = -1
+) -> str | None:
+    return next(iter(regexp_substr_all(text, pattern, position, occurrence, parameters, group)), None)
+
+
+@function()
+def regexp_instr(
+    text: str,
+    pattern: str,
+    position: int = 1,
+    occurrence: int = 1,
+    end: int = 0,
+    parameters: str = "c",
+    group: int = -1,
+) -> int:
+    found = _matches(text, pattern, position, parameters)[occurrence - 1 :]
+    return found[0].span(_group(found[0], parameters, group))[bool(end)] + position if found else 0
+
+
+@function()
+def regexp_replace(
+    text: str,
+    pattern: str,
+    replacement: str = "",
+    position: int = 1,
+    occurrence: int = 0,
+    parameters: str = "c",
+) -> str:
+    found = _matches(text, pattern, position, parameters)
+    pieces, rest, done = [text[: position - 1]], text[position - 1 :], 0
+    for match in found[occurrence - 1 : occurrence] if occurrence else found:
+        pieces += [rest[done : match.start()], _expand(match, replacement)]
+        done = match.end()
+    return "".join(pieces) + rest[done:]
+
+
+def _expand(match: re.Match[str], replacement: str) -> str:
+    return re.sub(r"\\(.)", lambda e: (match[int(e[1])] or "") if e[1].isdigit() else e[1], replacement)

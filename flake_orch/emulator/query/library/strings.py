@@ -1,0 +1,275 @@
+"""String, hash and encoding functions. The simplest are DuckDB's: see translate/natives.py."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import random
+import re
+import uuid
+from collections.abc import Callable
+from itertools import groupby
+from string import ascii_letters, digits
+from typing import Any
+
+from flake_orch.emulator.core import variant
+from flake_orch.emulator.core.types import MAX_LENGTH, SqlType
+from flake_orch.emulator.core.variant import Array, Variant
+from flake_orch.emulator.query.library.conversions import decode, encode
+from flake_orch.emulator.query.library.registry import FUNCTIONS, function
+from flake_orch.errors import SqlError, Unsupported
+
+Data = bytes  # a BINARY, or a string's UTF-8
+_SOUNDS = {c: str(n) for n, group in enumerate(("BFPV", "CGJKQSXZ", "DT", "L", "MN", "R"), 1) for c in group}
+
+
+def _within_limit(length: int) -> int:
+    if length > MAX_LENGTH * 8:
+        raise SqlError("String is too long and would be truncated", 100078, "22000")
+    return max(length, 0)
+
+
+@function("SUBSTR", "SUBSTRING")
+def substring(text: str, start: int, length: int = MAX_LENGTH * 8) -> str:
+    begin = max(start - 1, 0) if start >= 0 else len(text) + start
+    return text[begin : begin + length] if begin >= 0 and length > 0 else ""
+
+
+@function()
+def left(text: str, length: int) -> str:
+    return substring(text, 1, length)
+
+
+@function()
+def right(text: str, length: int) -> str:
+    return text[-length:] if length > 0 else ""
+
+
+@function()
+def reverse(text: str) -> str:
+    return text[::-1]
+
+
+def _padding(text: str, width: int, pad: str) -> str:
+    missing = _within_limit(width - len(text))
+    return (pad * (missing // len(pad) + 1))[:missing] if pad else ""
+
+
+@function()
+def lpad(text: str, width: int, pad: str = " ") -> str:
+    return _padding(text, width, pad) + text[: max(width, 0)]
+
+
+@function()
+def rpad(text: str, width: int, pad: str = " ") -> str:
+    return text[: max(width, 0)] + _padding(text, width, pad)
+
+
+@function()
+def repeat(text: str, times: int) -> str:
+    return text * times if _within_limit(len(text) * times) else ""
+
+
+@function()
+def space(count: int) -> str:
+    return repeat(" ", count)
+
+
+@function()
+def insert(text: str, position: int, length: int, new: str) -> str:
+    return substring(text, 1, position - 1) + new + substring(text, position + length)
+
+
+@function("POSITION", "CHARINDEX")
+def position(part: str, text: str, start: int = 1) -> int:
+    return text.find(part, max(start - 1, 0)) + 1
+
+
+@function()
+def initcap(text: str, delimiters: str = ' \t\n\r\f\v!?@"^#$&~_,.:;+-*%/|\\[](){}<>') -> str:
+    pairs = zip([None, *text], text, strict=False)
+    return "".join(c.upper() if before is None or before in delimiters else c.lower() for before, c in pairs)
+
+
+@function()
+def translate(text: str, old: str, new: str) -> str:
+    if len(new) > len(old):
+        raise SqlError(f"String '{new}' is too long and would be truncated", 100078, "22000")
+    return text.translate({ord(c): new[old.index(c) : old.index(c) + 1] for c in old})
+
+
+@function()
+def split(text: str, separator: str) -> Array:
+    return text.split(separator) if separator else [text]
+
+
+@function()
+def split_part(text: str, separator: str, number: int) -> str:
+    parts = split(text, separator)
+    return str(parts[number - (number > 0)]) if abs(number) <= len(parts) else ""
+
+
+@function()
+def strtok_to_array(text: str, delimiters: str = " ") -> Array:
+    return [each for each in (re.split(f"[{re.escape(delimiters)}]", text) if delimiters else [text]) if each]
+
+
+@function()
+def strtok(text: str, delimiters: str = " ", number: int = 1) -> str | None:
+    tokens = strtok_to_array(text, delimiters)
+    return tokens[number - 1] if 1 <= number <= len(tokens) else None
+
+
+@function("CHR", "CHAR")
+def character(code: int) -> str:
+    return chr(code)
+
+
+@function("ASCII")
+def first_byte(text: str) -> int:
+    return text.encode()[0] if text else 0
+
+
+@function()
+def unicode(text: str) -> int:
+    return ord(text[0]) if text else 0
+
+
+@function()
+def octet_length(data: Data) -> int:
+    return len(data)
+
+
+@function()
+def bit_length(data: Data) -> int:
+    return 8 * len(data)
+
+
+@function()
+def editdistance(first: str, second: str, limit: int = MAX_LENGTH) -> int:
+    row = list(range(len(second) + 1))
+    for index, letter in enumerate(first, 1):
+        above, row = row, [index]
+        for column, other in enumerate(second):
+            row.append(min(row[-1] + 1, above[column + 1] + 1, above[column] + (letter != other)))
+    return min(row[-1], max(limit, 0))
+
+
+@function()
+def rtrimmed_length(text: str) -> int:
+    return len(text.rstrip(" "))
+
+
+@function()
+def soundex(text: str) -> str:
+    if not (text[:1].isalpha() and text.isascii()):
+        raise Unsupported("SOUNDEX of a text that is not ASCII, or does not begin with a letter")
+    # H and W do not keep two like sounds apart, as vowels do.
+    codes = (_SOUNDS.get(each, "0") for n, each in enumerate(text.upper()) if not n or each not in "HW")
+    later = "".join(code for code, _ in groupby(codes))[1:].replace("0", "")
+    return f"{text[0]}{later}000"[:4]
+
+
+def _digest(algorithm: str, data: bytes) -> bytes:
+    return hashlib.new(algorithm, data, usedforsecurity=False).digest()
+
+
+@function()
+def md5_binary(data: Data) -> bytes:
+    return _digest("md5", data)
+
+
+@function("MD5", "MD5_HEX", returns=SqlType("VARCHAR", 32))
+def md5(data: Data) -> str:
+    return md5_binary(data).hex()
+
+
+@function()
+def md5_number_lower64(data: Data) -> int:
+    return int.from_bytes(md5_binary(data)[8:])
+
+
+@function()
+def md5_number_upper64(data: Data) -> int:
+    return int.from_bytes(md5_binary(data)[:8])
+
+
+@function()
+def sha1_binary(data: Data) -> bytes:
+    return _digest("sha1", data)
+
+
+@function("SHA1", "SHA1_HEX", returns=SqlType("VARCHAR", 40))
+def sha1(data: Data) -> str:
+    return sha1_binary(data).hex()
+
+
+@function()
+def sha2_binary(data: Data, bits: int = 256) -> bytes:
+    return _digest(f"sha{bits}", data)
+
+
+@function("SHA2", "SHA2_HEX", returns=SqlType("VARCHAR", 128))
+def sha2(data: Data, bits: int = 256) -> str:
+    return sha2_binary(data, bits).hex()
+
+
+@function("HASH", returns=SqlType("NUMBER", 19, 0))
+def hash_values(first: Variant | None, *others: Variant | None) -> int:
+    """Snowflake's algorithm is not published. This has its properties, but not its values."""
+    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in (first, *others)]
+    return int.from_bytes(md5_binary(variant.dumps(values).encode())[:8], signed=True)
+
+
+@function("UUID_STRING", returns=SqlType("VARCHAR", 36))
+def named_uuid(namespace: str, name: str) -> str:
+    return str(uuid.uuid5(uuid.UUID(namespace), name))
+
+
+@function()
+def randstr(length: int, generator: int) -> str:
+    return "".join(random.Random(generator).choices(ascii_letters + digits, k=_within_limit(length)))
+
+
+@function()
+def hex_encode(data: Data, upper: int = 1) -> str:
+    return data.hex().upper() if upper else data.hex()
+
+
+@function()
+def base64_encode(data: Data, width: int = 0, alphabet: str = "") -> str:
+    if alphabet:
+        raise Unsupported("BASE64_ENCODE with an alphabet")
+    text = base64.b64encode(data).decode()
+    return "\n".join(re.findall(f".{{1,{width}}}", text)) if width else text
+
+
+def _offer_decoders(model: str) -> None:
+    @function(f"{model}_DECODE_BINARY")
+    def binary(text: str) -> bytes:
+        return decode(text, model)
+
+    @function(f"{model}_DECODE_STRING")
+    def string(text: str) -> str:
+        return encode(decode(text, model), "UTF-8")
+
+    for name in (f"{model}_DECODE_BINARY", f"{model}_DECODE_STRING"):
+        FUNCTIONS[f"TRY_{name}"] = FUNCTIONS[name]._replace(call=or_null(FUNCTIONS[name].call))
+
+
+def or_null(call: Callable[..., Any]) -> Callable[..., Any]:
+    """The TRY_ form of a function."""
+
+    def attempt(*arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except Unsupported:
+            raise
+        except (SqlError, OverflowError):
+            return None
+
+    return attempt
+
+
+_offer_decoders("HEX")
+_offer_decoders("BASE64")

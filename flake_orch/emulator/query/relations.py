@@ -1,0 +1,45 @@
+"""How other parts of the emulator supply what can stand after FROM."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from flake_orch.emulator.core.result import Field
+from flake_orch.emulator.query.plan import Slot
+from flake_orch.emulator.sessions.session import Read, Session
+from flake_orch.emulator.storage.stored import Offset
+from flake_orch.model import Context
+
+
+class Relation(NamedTuple):
+    fields: Sequence[Field]
+    rows: Slot  # a DuckDB query with those fields
+    streams: Sequence[Offset] = ()  # that DML on it would consume
+    cacheable: bool = True
+    open_ended: bool = False  # whether `$n` past its last column is NULL, as in a staged file
+
+
+@dataclass(eq=False, kw_only=True)
+class Changes(Offset):
+    """A stream, as far as queries know it."""
+
+    @property
+    def fields(self) -> list[Field]:
+        raise NotImplementedError
+
+    def rows(self, read: Read) -> str:
+        raise NotImplementedError
+
+
+Resolver = Callable[["Session", exp.Table, Context], Relation | None]
+RESOLVERS: list[Resolver] = []
+
+
+def resolver(resolve: Resolver) -> Resolver:
+    """Offer `resolve` every table reference before the catalog is searched."""
+    RESOLVERS.append(resolve)
+    return resolve

@@ -1,0 +1,1 @@
+"""Rows in DuckDB: tables as versions, transactions and their locks, and the past."""

@@ -1,0 +1,296 @@
+"""Read files statement by statement, following what a session would: USE, SET and the client's directives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from flake_orch.errors import FlakeOrchError, Source, SqlError, Unsupported
+from flake_orch.files.paths import read_text
+from flake_orch.files.reading import nested
+from flake_orch.files.reading.constants import constant, read_set
+from flake_orch.files.reading.entries import Entry, Key, key_of, needs, schema_object
+from flake_orch.files.reading.mistakes import fill_in_placeholders, salvage_task, unknown_verb
+from flake_orch.files.reading.worksheet import Piece, pieces
+from flake_orch.files.templates.directives import Directive, sections, with_semicolons
+from flake_orch.files.templates.placeholders import fill, unnamed_message
+from flake_orch.model import Context, Diagnostic, Name, Statement
+from flake_orch.model.project import code_of
+from flake_orch.sql.syntax.header import QUERY_VERBS, Header, is_query, read_header
+from flake_orch.sql.syntax.size_limit import Allowance
+from flake_orch.sql.syntax.split import statement_text
+from flake_orch.sql.syntax.streams import read_stream
+from flake_orch.sql.syntax.tasks import read_task
+from flake_orch.sql.syntax.tokens import VARIABLE, Cursor, source_at
+from flake_orch.sql.syntax.use import after_create, read_use
+from flake_orch.sql.syntax.variables import substitute
+
+MAX_DEPTH, MAX_NESTED = 20, 10_000
+ENABLE = "SYSTEM$TASK_DEPENDENTS_ENABLE"
+Severity = Literal["error", "warning", "note"]
+
+
+class Reader:
+    def __init__(
+        self,
+        context: Context,
+        variables: Mapping[str, object],
+        folders: Sequence[Path] = (),
+        executions: bool = False,
+    ) -> None:
+        self.executions = executions  # whether EXECUTE TASK is kept, where a project passes it over
+        self.context = context
+        self.variables = dict(variables)  # for placeholders
+        self.folders = folders
+        self.session_variables: dict[str, str] = {}
+        self.files: list[list[Entry]] = [[]]
+        self.diagnostics: list[Diagnostic] = []
+        self.read: set[Path] = set()
+        self._given = {name.upper() for name in variables}
+        self._delimiter = ";"
+        self._allowance = Allowance()
+        self._depth = self._nested = 0
+        self._installers: dict[Name, Entry] = {}
+        self._unseen: dict[Name, Diagnostic] = {}
+
+    def report(self, code: str, severity: Severity, message: str, source: Source | None) -> None:
+        self.diagnostics.append(Diagnostic(code, severity, message, source))
+
+    def file(self, path: Path) -> None:
+        self.read.add(path.resolve())
+        try:
+            text = read_text(path)
+        except FlakeOrchError as error:
+            self.report("unreadable-file", "error", error.message, error.source)
+        else:
+            self.script(text, str(path))
+
+    def script(self, text: str, file: str) -> None:
+        if self.files[-1] and not self._depth:
+            self.files.append([])
+        self._allowance.text(len(text), Source(file, 0))
+        for line, section in sections(text):
+            if isinstance(section, str):
+                filled, lines = self._fill(with_semicolons(section, self._delimiter), Source(file, line))
+                self.sql(filled, Source(file, line), lines)
+            else:
+                self._directive(section, Source(file, line))
+
+    def _directive(self, directive: Directive, source: Source) -> None:
+        self._allowance.statement(0, source)
+        directive = directive._replace(argument=self._fill(directive.argument, source)[0])
+        name, value = directive.assignment()
+        if directive.command == "define" and name.upper() not in self._given:
+            self.variables[name] = value
+        elif (directive.command, name.lower()) == ("set", "sql_delimiter"):
+            self._delimiter = value
+        elif directive.command == "system":
+            self.report("unsupported", "warning", "!system commands are never run", source)
+        elif directive.includes:
+            if not (path := directive.file(Path(source.file).absolute())):
+                self.report("unreadable-file", "error", f"there is no file {directive.argument}", source)
+            else:
+                self._descend(source)
+                self.file(path)
+                self._depth -= 1
+
+    def _descend(self, source: Source | None) -> None:
+        self._depth += 1
+        self._nested += self._depth > 1
+        if self._depth > MAX_DEPTH or self._nested > MAX_NESTED:
+            limits = f"{MAX_DEPTH} deep or {MAX_NESTED:,} times"
+            raise FlakeOrchError(f"!source and EXECUTE IMMEDIATE are nested more than {limits}", source)
+
+    def _fill(self, text: str, start: Source) -> tuple[str, Sequence[int]]:
+        try:
+            filled = fill(text, self.variables, [Path(start.file).parent, *self.folders])
+        except FlakeOrchError as error:
+            line = start.line - 1 + (error.source.line if error.source else 1)
+            self.report("template", "error", error.message, Source(start.file, line))
+            return "", ()
+        self._allowance.text(len(filled.text) - len(text), start)
+        for name, line in filled.unnamed.items():
+            message = unnamed_message(name, self.variables)
+            self.report("placeholder", "error", message, Source(start.file, start.line - 1 + line))
+        return filled.text, filled.lines
+
+    def sql(self, text: str, start: Source, lines: Sequence[int] = ()) -> None:
+        """Plain SQL, with no placeholder or directive. `lines` maps its lines to those of its template."""
+        row, position = 0, 0
+
+        def place(offset: int) -> Source:
+            nonlocal row, position
+            row += text.count("\n", position, offset) - text.count("\n", offset, position)
+            position = offset
+            return Source(start.file, start.line + (lines[row] - 1 if lines else row))
+
+        try:
+            for piece in pieces(text):
+                if piece.error:
+                    severity: Severity = "warning" if is_query(piece.cursor) else "error"
+                    self.report("invalid-sql", severity, piece.error.message, place(piece.error.offset))
+                    continue
+                header = self._statement(piece.cursor, place(piece.cursor.peek().start))
+                if piece.runs_into and header:
+                    self._missing_semicolon(piece, header, place(piece.cursor.tokens[-2].start))
+        except Unsupported as error:  # too many tokens
+            raise FlakeOrchError(error.message, place(error.offset)) from None
+
+    def _missing_semicolon(self, piece: Piece, header: Header, source: Source) -> None:
+        # Where a task's body ends decides what runs in production, so that is not guessed at.
+        severity: Severity = "error" if (header.verb, header.kind) == ("CREATE", "TASK") else "warning"
+        following = piece.runs_into.key if piece.runs_into else ""
+        message = f"a semicolon is missing at the end of this line, before the {following} that follows"
+        self.report("missing-semicolon", severity, message, source)
+
+    def _statement(self, cursor: Cursor, source: Source | None, scripted: bool = True) -> Header | None:
+        self._allowance.statement(len(cursor.tokens), source)
+        text = statement_text(cursor)
+        opening = cursor.peek().key
+        if is_query(cursor) and ENABLE not in text.upper():
+            return Header("SELECT")
+        if mistake := unknown_verb(cursor):
+            self.report("not-sql", *mistake, source)
+            return None
+        first = cursor
+
+        def severity() -> Severity:
+            return "error" if scripted and _is_vital(first) else "warning"
+
+        try:
+            changed, blanks = fill_in_placeholders(cursor, text)
+            for offset, blank in blanks:
+                message = f"{blank} is a placeholder that has not been filled in"
+                self.report("placeholder", severity(), message, source_at(source, text, offset))
+            if blanks and not _is_vital(first):
+                return None
+            if opening != "SET":
+                changed = substitute(changed, self.session_variables)
+            declared = opening == "DEFINE"
+            changed, started = nested.as_create(changed) if declared else (changed, None)
+            if changed != text:
+                self._allowance.text(len(changed) - len(text), source)
+                text, cursor = changed, Cursor(changed)
+            header = read_header(cursor)
+            key = key_of(header.kind, header.name, self.context) if header.name else None
+            statement = Statement(text, header.verb, header.kind, schema_object(key), self.context, source)
+            self._entry(Entry(statement, header, cursor, key, scripted=scripted, declared=declared), started)
+        except SqlError as error:
+            offset = max(error.offset - cursor.tokens[0].start, 0)
+            self.report(
+                code_of(error), severity(), self._explain(error, cursor), source_at(source, text, offset)
+            )
+            return None
+        return header
+
+    def _explain(self, error: SqlError, cursor: Cursor) -> str:
+        token = cursor.peek(2 if cursor.at("IDENTIFIER") else 0)
+        if token.kind == VARIABLE and token.key[1:].upper() in self.session_variables:
+            return f"{token.key} is not set to a constant, so its value cannot be known from the files"
+        return error.message
+
+    def _entry(self, entry: Entry, started: bool | None) -> None:
+        header, cursor, statement = entry.header, entry.cursor, entry.statement
+        verb, name = header.verb, statement.name
+        if header.kind == "TASK GRAPH":
+            raise Unsupported(f"TASK GRAPH objects, such as {name}; put the schedule on the root task")
+        if verb == "USE":
+            self.context = read_use(cursor, self.context)
+            return
+        if verb == "SET" and read_set(cursor, self.session_variables, self.context):
+            return
+        if verb in ("SELECT", "CALL") and cursor.at(ENABLE, "("):
+            self._enable(entry)
+            return
+        if verb in QUERY_VERBS or verb == "UNSET":
+            return
+        if (verb, header.kind) == ("EXECUTE", "TASK"):
+            self.files[-1] += [entry] if self.executions else []
+            return
+        if (verb, header.kind) in (("BLOCK", ""), ("EXECUTE", "IMMEDIATE")):
+            inside = nested.contents(entry, self.session_variables)
+            self.files[-1] += [] if inside.whole else [entry]
+            self._read_inside(entry, inside)
+            return
+        if verb == "CREATE" and name and not cursor.at("CLONE"):
+            self._define(entry, name, started)
+        entry.needs = needs(entry)
+        self.files[-1].append(entry)
+        if verb == "CREATE":
+            self.context = after_create(header, self.context)
+        elif verb == "CALL":
+            self._follow_call(entry)
+
+    def _define(self, entry: Entry, name: Name, started: bool | None) -> None:
+        cursor, kind, source = entry.cursor, entry.header.kind, entry.statement.source
+        if kind == "TASK":
+            start = cursor.index
+            try:
+                task = read_task(cursor, name, self.context)
+            except SqlError as error:
+                cursor.index, message = start, self._explain(error, cursor)
+                if not (entry.scripted and (salvaged := salvage_task(cursor, name, self.context))):
+                    raise
+                self.report(code_of(error), "error", message, entry.place(error.offset))
+                task = salvaged
+            body_at = entry.place(cursor.tokens[-2].end - len(task.body))
+            entry.definition = task.but(defined_at=source, body_at=body_at, started=started)
+        elif kind == "STREAM":
+            entry.definition = replace(read_stream(cursor, name, self.context), defined_at=source)
+        elif kind == "PROCEDURE" and nested.DEFINES.search(entry.statement.text):
+            self._installers[name] = entry
+            message = (
+                f"the tasks or streams that procedure {name} creates are not seen until the files call it"
+            )
+            self._unseen[name] = Diagnostic("unseen-definition", "warning", message, source)
+            self.diagnostics.append(self._unseen[name])
+
+    def _follow_call(self, call: Entry) -> None:
+        """Take in what a procedure that installs tasks or streams would define."""
+        if not (self._installers and call.header.kind == ""):
+            return
+        name = self.context.resolve(call.cursor.name())
+        if procedure := self._installers.pop(name, None):
+            self.diagnostics.remove(self._unseen.pop(name))
+            caller, self.context = self.context, self.context._replace(database=name[0], schema=name[1])
+            try:
+                self._read_inside(procedure, nested.of_procedure(procedure))
+            finally:
+                self.context = caller
+
+    def _enable(self, entry: Entry) -> None:
+        entry.cursor.index += 2
+        if not (name := constant(entry.cursor.until(), self.session_variables, self.context)):
+            raise entry.cursor.error("the name of a task")
+        entry.key = Key("TASK", self.context.resolve(Cursor(name).string()))
+        entry.statement = replace(entry.statement, kind="TASK", name=schema_object(entry.key))
+        entry.needs = (entry.key,)
+        self.files[-1].append(entry)
+
+    def _read_inside(self, entry: Entry, inside: nested.Contents) -> None:
+        text, source = entry.statement.text, entry.statement.source
+        self._descend(source)
+        if inside.warning:
+            self.report("unseen-definition", "warning", inside.warning, source)
+        try:
+            for offset, inner in inside.statements:
+                for piece in pieces(inner):
+                    if piece.error:
+                        raise SqlError(piece.error.message)
+                    self._statement(
+                        piece.cursor, source_at(source, text, offset), entry.scripted and inside.whole
+                    )
+        finally:
+            self._depth -= 1
+
+
+def _is_vital(cursor: Cursor) -> bool:
+    """Whether a mistake in the statement may hide a task or stream, or put one in the wrong place."""
+    verb, *words = (token.key for token in cursor.tokens[:5])
+    if verb == "CREATE" and {"DATABASE", "SCHEMA"} & set(words) and "ROLE" not in words:
+        return True
+    return verb == "USE" or (
+        verb in ("CREATE", "DEFINE", "ALTER", "DROP") and bool({"TASK", "STREAM"} & set(words))
+    )

@@ -1,0 +1,306 @@
+"""Follow the statements in order, to learn which objects they leave behind."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from flake_orch.errors import SqlError
+from flake_orch.files.reading.entries import Entry, Key
+from flake_orch.files.replay.definitions import Definitions, Overloads
+from flake_orch.files.replay.grants import read_transfer
+from flake_orch.model import Diagnostic, Name, Statement, Stream, Task
+from flake_orch.model.links import check_resumable, unlink
+from flake_orch.model.names import did_you_mean
+from flake_orch.model.project import code_of
+from flake_orch.sql.syntax.streams import alter_stream
+from flake_orch.sql.syntax.tasks import alter_task, alters_tags
+
+_CONTAINERS = ("DATABASE", "SCHEMA")
+_HINTED = 50
+
+
+@dataclass
+class _Contents:
+    """An object, and all that is in it if it is a database or schema."""
+
+    tasks: list[Task] = field(default_factory=list)
+    streams: list[Stream] = field(default_factory=list)
+    others: dict[Key, Overloads] = field(default_factory=dict)
+
+
+class Replay:
+    def __init__(self, diagnostics: list[Diagnostic]) -> None:
+        self.tasks: dict[Name, Task] = {}
+        self.streams: dict[Name, Stream] = {}
+        self.definitions = Definitions()
+        self.script: list[Statement] = []
+        self.diagnostics = diagnostics
+        self._dropped: dict[Key, _Contents] = {}
+        self._last_drop: Entry | None = None  # of a task, failing that of a stream
+        self._linked: dict[Name, set[Name]] = defaultdict(set)  # whatever has ever followed each task
+        self._started: set[Name] = set()  # roots that have been resumed at some time
+
+    def apply(self, entry: Entry) -> None:
+        tasks, streams = len(self.tasks), len(self.streams)
+        try:
+            if key := entry.key:
+                if key.namespace == "TASK":
+                    self._task(entry, cast(Name, key.name))
+                elif entry.header.kind == "STREAM":
+                    self._stream(entry, cast(Name, key.name))
+                elif not entry.header.temporary:
+                    self._other(entry, key)
+            elif entry.header.verb == "GRANT":
+                with suppress(SqlError):  # no GRANT is deployed, so a faulty one stops nothing
+                    self._transfer(entry)
+        except SqlError as error:
+            self.diagnostics.append(
+                Diagnostic(code_of(error), "error", error.message, entry.place(error.offset))
+            )
+            return
+        if entry.scripted:
+            self.script.append(entry.statement)
+        if len(self.tasks) < tasks or (len(self.streams) < streams and not self._last_drop):
+            self._last_drop = entry
+
+    def finish(self) -> None:
+        if (
+            (entry := self._last_drop)
+            and not self.tasks
+            and (entry.header.kind != "STREAM" or not self.streams)
+        ):
+            opening = " ".join(entry.statement.text.split())[:80]
+            message = (
+                f"no {'stream' if entry.header.kind == 'STREAM' else 'task'} is left after `{opening}`. "
+                "If that is a clean-up script, leave it out with `exclude` in flake-orch.toml"
+            )
+            self._warn("everything-dropped", message, entry)
+        for task in self.tasks.values():
+            try:
+                if task.started:
+                    check_resumable(task)
+            except SqlError as error:
+                self.diagnostics.append(Diagnostic("cannot-resume", "error", error.message, task.defined_at))
+
+    def _warn(self, code: str, message: str, entry: Entry) -> None:
+        self.diagnostics.append(Diagnostic(code, "warning", message, entry.statement.source))
+
+    def _task(self, entry: Entry, name: Name) -> None:
+        header, cursor, old = entry.header, entry.cursor, self.tasks.get(name)
+        if header.verb == "CREATE":
+            self._create_task(entry, name, old)
+        elif not old:
+            self._unknown(entry, name)
+        elif header.verb == "DROP":
+            self._require_suspended_root(entry, old)
+            del self.tasks[name]
+            for task in self._followers(name):
+                self._put_task(unlink(task, name), task)
+        elif header.verb == "ALTER":
+            action, tags, first = cursor.peek().key, alters_tags(cursor), cursor.index
+            new = alter_task(cursor, old)
+            if cursor.tokens[first + 1].key == "AS" and action == "MODIFY":
+                new = replace(new, body_at=entry.place(cursor.tokens[first + 2].start))
+            if not tags:
+                self._require_suspended_root(entry, old if new.is_root else new, action == "RESUME")
+            self._put_task(new, None if action == "SUSPEND" else old)
+        else:  # T-DDL-9
+            self._require_suspended_root(entry, old, resuming=True)
+            queue, reached = [old], {name}
+            for task in queue:
+                self._put_task(task.but(started=True))
+                for each in self._followers(task.name):
+                    if each.name not in reached:
+                        queue.append(each)
+                        reached.add(each.name)
+            if old.is_root and not (old.schedule or old.when):
+                self._put_task(old)
+                message = f"{name} has no SCHEDULE or WHEN, so this resumes the tasks below it and then fails"
+                self._warn("cannot-resume", message, entry)
+
+    def _transfer(self, entry: Entry) -> None:
+        """Links and states stay, since no one who hands over a graph means to cut or stop it (T-LINK-3)."""
+        if transfer := read_transfer(entry.cursor, entry.statement.context):
+            for name in [Name(*transfer.path)] if len(transfer.path) == 3 else self.tasks:
+                if name in self.tasks and transfer.covers(name):
+                    self.tasks[name] = replace(self.tasks[name], owner=transfer.role)
+
+    def _followers(self, name: Name) -> list[Task]:
+        linked = self._linked.get(name, ())
+        return [task for each in linked if (task := self.tasks.get(each)) and name in task.links]
+
+    def _put_task(self, new: Task, old: Task | None = None) -> None:
+        if (
+            old and new.started is False and old.started is not False
+        ):  # it lost its parent: no SUSPEND said so
+            new = replace(new, started=None)
+        self.tasks[new.name] = new
+        for parent in new.links:
+            self._linked[parent].add(new.name)
+        if new.started and new.is_root:
+            self._started.add(new.name)
+
+    def _create_task(self, entry: Entry, name: Name, old: Task | None) -> None:
+        header, new = entry.header, entry.definition
+        if not isinstance(new, Task):  # T-DDL-3
+            source = self.tasks[self._cloned(entry, self.tasks)]
+            owner = entry.statement.context.role
+            after = source.after if source.owner == owner else ()
+            new = replace(source, name=name, after=after, finalizes=None, owner=owner, started=None)
+            new = replace(new, defined_at=entry.statement.source)
+        if old and header.or_alter:  # T-DDL-4
+            new = replace(new, started=old.started, owner=old.owner)
+        elif old and not header.or_replace:
+            _check_repeat(entry, replace(old, started=new.started), new)
+            return
+        if not entry.declared:
+            self._require_suspended_root(entry, new)
+        self._put_task(new)
+
+    def _require_suspended_root(self, entry: Entry, task: Task, resuming: bool = False) -> None:
+        """T-VER-3. The statement counts all the same, since what the files mean is plain."""
+        if not self._started or task.is_root:
+            return
+        root: Task | None = task
+        for _ in self.tasks:  # bounded, in case of a cycle
+            if root is None or root.is_root:
+                break
+            root = self.tasks.get(root.links[0])
+        if root and root.is_root and root.started:
+            code, fix = "root-not-suspended", "suspend the root first"
+            if resuming:
+                code, fix = "root-resumed-first", "resume the children first and the root last"
+            message = (
+                f"Snowflake refuses this while the root, {root.name.name}, is started; {fix}. "
+                "It is taken here as if it had worked"
+            )
+            self._warn(code, message, entry)
+
+    def _unknown(self, entry: Entry, name: Name) -> None:
+        if entry.header.if_clause or entry.header.verb == "DROP":
+            return
+        kind = "stream" if entry.header.kind == "STREAM" else "task"
+        known = self.streams if kind == "stream" else self.tasks
+        few = len(self.diagnostics) < _HINTED  # each hint takes a look at every name
+        hint = did_you_mean(name.name, (each.name for each in known)) if few else ""
+        message = f"{kind} {name} does not exist at this point{hint}"
+        if entry.header.verb == "ALTER" and entry.cursor.peek().key not in ("RESUME", "SUSPEND"):
+            raise SqlError(message, 2003)
+        self._warn("unknown-object", message, entry)
+
+    def _cloned(self, entry: Entry, known: dict[Name, Task] | dict[Name, Stream]) -> Name:
+        entry.cursor.expect("CLONE")
+        if (source := entry.statement.context.resolve(entry.cursor.name())) not in known:
+            raise SqlError(f"{source} does not exist, so it cannot be cloned", 2003)
+        return source
+
+    def _stream(self, entry: Entry, name: Name) -> None:
+        header, old, new = entry.header, self.streams.get(name), entry.definition
+        if header.verb == "CREATE":
+            if not isinstance(new, Stream):
+                source = self.streams[self._cloned(entry, self.streams)]
+                new = replace(source, name=name, owner=entry.statement.context.role)
+                new = replace(new, defined_at=entry.statement.source)
+            if old and not (header.or_replace or header.or_alter):
+                _check_repeat(entry, old, new)
+            else:
+                self.streams[name] = new
+        elif not old:
+            self._unknown(entry, name)
+        elif header.verb == "DROP":
+            del self.streams[name]
+        elif renamed := entry.other("RENAME", "TO"):
+            self.streams[Name(*renamed.name)] = replace(self.streams.pop(name), name=Name(*renamed.name))
+        else:
+            self.streams[name] = alter_stream(entry.cursor, old)
+
+    def _other(self, entry: Entry, key: Key) -> None:
+        header = entry.header
+        if header.verb == "CREATE":
+            if header.kind in _CONTAINERS and header.or_replace:
+                self._take(entry, key)
+            self.definitions.create(entry, key)
+            if header.kind in _CONTAINERS and (source := entry.other("CLONE")):
+                found = self._inside(source)
+                found.tasks = [replace(task, started=None) for task in found.tasks]
+                self._put(found, _moving(source, key))
+        elif header.verb == "DROP":
+            self._dropped[key] = self._take(entry, key)
+        elif header.verb == "UNDROP":
+            self._put(self._dropped.pop(key, _Contents()), _moving(key, key))
+        elif other := entry.other("RENAME", "TO"):
+            self._move([self._take(entry, key)], key, _moving(key, other))
+        elif other := entry.other("SWAP", "WITH"):
+            self._move(
+                [self._take(entry, key), self._take(entry, other)], key, _moving(key, other, swap=True)
+            )
+        elif header.verb == "ALTER":
+            self.definitions.alter(entry, key)
+
+    def _inside(self, key: Key) -> _Contents:
+        if key.namespace not in _CONTAINERS:
+            return _Contents()
+        size = len(key.name)
+        return _Contents(
+            [each for name, each in self.tasks.items() if name[:size] == key.name],
+            [each for name, each in self.streams.items() if name[:size] == key.name],
+            {inner: each for inner, each in self.definitions.objects.items() if key in inner.containers},
+        )
+
+    def _take(self, entry: Entry, key: Key) -> _Contents:
+        found = self._inside(key)
+        for task in found.tasks:
+            del self.tasks[task.name]
+        for stream in found.streams:
+            del self.streams[stream.name]
+        for inner in found.others:
+            del self.definitions.objects[inner]
+        found.others[key] = self.definitions.drop(entry, key)
+        return found
+
+    def _move(self, moved: list[_Contents], key: Key, new: Rename) -> None:
+        if key.namespace in (
+            *_CONTAINERS,
+            "RELATION",
+            "STAGE",
+        ):  # S-SRC-2, S-SRC-3: a stream follows its source
+            for name, stream in self.streams.items():
+                self.streams[name] = replace(stream, source=Name(*new(stream.source)))
+        for contents in moved:
+            self._put(contents, new)
+
+    def _put(self, contents: _Contents, new: Rename) -> None:
+        for task in contents.tasks:
+            name, *after = (Name(*new(each)) for each in (task.name, *task.after))
+            finalizes = task.finalizes and Name(*new(task.finalizes))
+            self._put_task(replace(task, name=name, after=tuple(after), finalizes=finalizes))
+        for stream in contents.streams:
+            name = Name(*new(stream.name))
+            self.streams[name] = replace(stream, name=name, source=Name(*new(stream.source)))
+        for key, overloads in contents.others.items():
+            self.definitions.put(key._replace(name=new(key.name)), overloads)
+
+
+Rename = Callable[[tuple[str, ...]], tuple[str, ...]]
+
+
+def _moving(old: Key, new: Key, swap: bool = False) -> Rename:
+    size = len(old.name)
+    moves = {old.name: new.name} | ({new.name: old.name} if swap else {})
+
+    def rename(name: tuple[str, ...]) -> tuple[str, ...]:
+        moved = (*moves.get(name[:size], name[:size]), *name[size:])
+        return Name(*moved) if len(moved) == 3 else moved
+
+    return rename
+
+
+def _check_repeat(entry: Entry, old: Task | Stream, new: Task | Stream) -> None:
+    if old != new and not entry.header.if_clause:
+        raise SqlError(
+            f"{old.name} is already defined, differently, at {old.defined_at}; use OR REPLACE", 2002
+        )

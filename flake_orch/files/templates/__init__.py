@@ -1,0 +1,1 @@
+"""Placeholders, Jinja and clients' directives."""

@@ -1,0 +1,1 @@
+"""What a simulation is fed: stand-in objects, rows and files."""

@@ -1,0 +1,154 @@
+"""Every write, every batch of changes, and who consumed it, as the emulator saw them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+
+from flake_orch.emulator.core.catalog import Object
+from flake_orch.emulator.core.query import Query
+from flake_orch.emulator.objects.streams.stream import StreamObject
+from flake_orch.emulator.sessions.session import Observer, Read, Session
+from flake_orch.emulator.storage.duck import identifier
+from flake_orch.emulator.storage.stored import Offset
+from flake_orch.emulator.storage.tables import Table
+from flake_orch.emulator.storage.transactions import Transaction
+from flake_orch.errors import SqlError, Unsupported
+from flake_orch.harness.play.pacing import Pacer
+from flake_orch.harness.play.setting import Setting
+from flake_orch.harness.trace import Batch, Contents, Discard, Look, Write
+from flake_orch.model import Name, StreamMode
+from flake_orch.sql.references import Resolver
+from flake_orch.sql.syntax.variables import substitute
+
+_KINDS = ("= 'INSERT' AND NOT", "= 'INSERT' AND", "= 'DELETE' AND NOT")
+
+
+class Ledger(Observer):
+    def __init__(self, world: Setting, pacer: Pacer) -> None:
+        self._pacer = pacer
+        self.world, self.engine = world, world.engine
+        self.writes: list[Write] = []
+        self.looks: list[Look] = []
+        self.discards: list[Discard] = []
+        self._references = cache(Resolver(world.project).sql)
+        self._wiped: dict[Transaction, list[tuple[Write, StreamObject, Batch]]] = defaultdict(list)
+        self.has_data: dict[Name, list[tuple[float, bool]]] = defaultdict(list)
+        self._open: dict[Transaction, list[tuple[Write, Query[Session], int]]] = defaultdict(list)
+        self._results: list[tuple[Write, Query[Session]]] = []
+        self._streams: tuple[int, list[StreamObject]] = (-1, [])
+        self._note_streams(self.streams())
+
+    def streams(self) -> list[StreamObject]:
+        catalog = self.engine.catalog
+        if self._streams[0] != catalog.version:
+            self._streams = (catalog.version, list(catalog.each(StreamObject)))
+        return self._streams[1]
+
+    def _running(self, session: Session) -> Query[Session] | None:
+        """None for the engine's own work, such as a refresh."""
+        queries = reversed(self.engine.jobs.queries.values())
+        return next((query for query in queries if query.session is session and query.end is None), None)
+
+    def querying(self, session: Session, streams: Sequence[Offset]) -> None:
+        if (execution := self._pacer.of_session.get(session)) and (query := self._running(session)):
+            place = (session.transaction.id if session.transaction else None, len(self.writes))
+            self.looks += [Look(execution, query.text, stream.name, *place) for stream in streams]
+
+    def wrote(self, read: Read, streams: Sequence[Offset]) -> None:
+        session = read.session
+        if (query := self._running(session)) and read.transaction:
+            batches = tuple(self._batch(each, read) for each in streams if isinstance(each, StreamObject))
+            execution = self._pacer.of_session.get(session)
+            filled = substitute(query.text, session.variables, query.binds) if streams else query.text
+            write = Write(execution, query.text, filled, session.context, read.transaction.id, batches)
+            write.commits_before = self.engine.transactions.commits
+            self.writes.append(write)
+            self._open[read.transaction].append((write, query, read.transaction.stamp))
+            if execution and write.empties:
+                self._wiped[read.transaction] += self._cancelled(write, read)
+
+    def _cancelled(self, write: Write, read: Read) -> Iterator[tuple[Write, StreamObject, Batch]]:
+        """What was pending on a table that is now emptied (S-NET-3), unless a consumer has it in hand."""
+        emptied = self._references(write.text, write.context).writes
+        for stream in self.streams():
+            exposed = stream.mode is StreamMode.DEFAULT and stream not in self.engine.transactions.locks
+            if exposed and stream.source.name in emptied:
+                with suppress(SqlError):  # a broken stream is another finding
+                    yield write, stream, self._batch(stream, read)
+
+    def removing(self, session: Session, old: Object) -> None:
+        if isinstance(old, StreamObject) and (execution := self._pacer.of_session.get(session)):
+            with suppress(SqlError):
+                batch = self._batch(old, session.reading())
+                self.discards.append(Discard(execution.task, batch, self.world.offset(), None))
+
+    def undone(self, transaction: Transaction, stamp: int) -> None:
+        self._open[transaction] = [each for each in self._open[transaction] if each[2] < stamp]
+
+    def _batch(self, stream: StreamObject, read: Read) -> Batch:
+        counts = ", ".join(
+            f'count(*) FILTER ("METADATA$ACTION" {kind} "METADATA$ISUPDATE")' for kind in _KINDS
+        )
+        values = ", ".join(identifier(each.name) for each in stream.fields if each.name != "METADATA$ROW_ID")
+        (row,) = self.engine.storage.run(
+            f"SELECT {counts}, coalesce(sum(hash({values})), 0) FROM ({stream.rows(read)})"
+        )
+        return Batch(stream.name, *row)
+
+    def ended(self, transaction: Transaction, committed: bool) -> None:
+        writes = [(write, query) for write, query, _ in self._open.pop(transaction, [])]
+        wiped = self._wiped.pop(transaction, [])
+        if committed:
+            self._results += writes
+            for write, _ in writes:
+                write.committed, write.commit = self.world.offset(), self.engine.transactions.commits
+                write.tables = {table.name: table.temporary for table in transaction.written}
+            for write, stream, batch in wiped:
+                if write.execution and write.committed is not None and stream not in transaction.consumed:
+                    source = stream.source.name
+                    self.discards.append(Discard(write.execution.task, batch, write.committed, source))
+            touched = [
+                s
+                for s in self.streams()
+                if s in transaction.consumed or not transaction.written.keys().isdisjoint(s.tables)
+            ]
+            self._note_streams(touched)
+
+    def _note_streams(self, streams: list[StreamObject]) -> None:
+        for stream in streams:
+            renewed = stream.renewed
+            try:
+                state = stream.has_data(self.world.admin)
+            except SqlError:
+                state = False
+            stream.renewed = renewed  # looking must not keep it from going stale (S-STALE-2)
+            states = self.has_data[stream.name]
+            if not states or states[-1][1] != state:
+                states.append((self.world.offset(), state))
+
+    def close(self) -> None:
+        """Row counts are known only once a statement has returned."""
+        for write, query in self._results:
+            if (result := query.result) and len(result.rows) == 1:
+                pairs = zip(result.fields, result.rows[0], strict=True)
+                write.counts = {each.name: value for each, value in pairs if isinstance(value, int)}
+
+    def tables(self) -> dict[Name, Contents]:
+        storage, found = self.engine.storage, {}
+        read = self.world.admin.reading()
+        storage.use_zone("UTC")
+        for table in self.engine.catalog.each(Table):
+            try:
+                visible = read.rows(table)
+            except SqlError as error:  # a dynamic table that has never refreshed
+                if isinstance(error, Unsupported):
+                    self.world.gap(f"{table.name}: {error.message}")
+                continue
+            columns = tuple(each.name for each in table.fields)
+            row = ", ".join(f"CAST({identifier(column)} AS VARCHAR)" for column in columns)
+            ((rows,),) = storage.run(f"SELECT to_json(list_sort(list([{row}]))) FROM ({visible})")
+            found[table.name] = Contents(columns, rows or "[]")
+        return found

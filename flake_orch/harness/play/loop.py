@@ -1,0 +1,178 @@
+"""The loop that moves one scenario's clock, and lets its events and its scheduler act."""
+
+from __future__ import annotations
+
+from collections import deque
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from flake_orch.emulator.clients.server import Server
+from flake_orch.emulator.clients.submission import run_statement
+from flake_orch.emulator.core.job import Job
+from flake_orch.emulator.sessions.session import Session
+from flake_orch.errors import SqlError, Unsupported
+from flake_orch.harness.play.driver import Driver
+from flake_orch.harness.play.expectations import unmet
+from flake_orch.harness.play.ledger import Ledger
+from flake_orch.harness.play.runaway import Runaway
+from flake_orch.harness.play.world import World, login_context
+from flake_orch.harness.scenario import Control, Event, Put, span
+from flake_orch.harness.trace import Trace
+from flake_orch.runtime.session import login_arguments
+from flake_orch.sql.syntax.split import single_statement, split, statement_text
+
+OVERTIME = 8 * 86_400  # longer than any body may take
+
+
+def play(world: World, driver: Driver, *, served: bool) -> Trace:
+    return _Loop(world).run(driver, served=served)
+
+
+class _Loop:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._events = deque(world.scenario.events)
+        self._traveller: Any = None
+
+    def run(self, driver: Driver, *, served: bool) -> Trace:
+        with ExitStack() as stack:
+            stack.callback(self.world.account.close)
+            try:
+                self.world.build()
+                ledger = Ledger(self.world, self.world.pacer)
+                self.world.engine.observers += [self.world.pacer, ledger, Runaway(self.world)]
+                if served:
+                    self._serve(stack)
+                stack.callback(driver.stop)
+                stack.callback(self.world.steps.kill)
+                driver.start(self.world)
+                self._loop(driver)
+                self._observe(driver, ledger)
+            except Unsupported as error:
+                self.world.gap(str(error))
+        return self.world.trace
+
+    def _serve(self, stack: ExitStack) -> None:
+        import time_machine
+
+        server = stack.enter_context(Server(self.world.engine, pending=True))
+        self.world.params = {**server.params, **login_arguments(login_context(self.world.project))}
+        self.world.params["log_imported_packages_in_telemetry"] = False  # half the cost of a login
+        stack.enter_context(self.world.steps.intercepting(self.world.params))
+        self._traveller = stack.enter_context(time_machine.travel(self.world.now, tick=False))
+
+    def _loop(self, driver: Driver) -> None:
+        clock, session = self.world.engine.clock, self.world.new_session()
+        end = max(
+            (self.world.last_start(graph.root.name) for graph in self.world.project.graphs),
+            default=self.world.last_start(),
+        )
+        wakeup: float | None = self.world.now
+        while True:
+            due = wakeup is not None and wakeup <= self.world.now
+            while self._events and self.world.zero + self._events[0].at <= self.world.now:
+                due |= self._happen(self._events.popleft(), driver, session)
+            if self._instant(driver, due):
+                wakeup = driver.next_wakeup()
+            if self.world.mistake:
+                raise self.world.mistake
+            if self.world.now >= end and not driver.busy() and not self.world.engine.jobs.running:
+                return
+            coming = [
+                wakeup,
+                clock.next_due(),
+                end,
+                self.world.zero + self._events[0].at if self._events else None,
+            ]
+            following = min(
+                (each for each in coming if each is not None and each > self.world.now), default=None
+            )
+            if following is None or following > end + OVERTIME:
+                self.world.gap(
+                    f"a run was still waiting at {span(self.world.offset())}, and would never have ended"
+                )
+                return
+            clock.now = following  # with nothing fired, so that the scenario's events go first
+            if self._traveller:
+                self._traveller.move_to(following)
+
+    def _instant(self, driver: Driver, due: bool) -> bool:
+        """Do all that can be done now, and say whether the scheduler acted."""
+        acted = False
+        while True:
+            self.world.engine.advance_to(self.world.now)
+            if self.world.steps.resume_ready() or due or self.world.steps.wake_sleepers():
+                driver.settle()
+                acted, due = True, False
+            elif not self.world.pacer.release():
+                return acted
+
+    def _happen(self, event: Event, driver: Driver, session: Session) -> bool:
+        action = event.action
+        try:
+            if isinstance(action, Control):
+                if action.verb == "execute":
+                    driver.execute(action.root, action.config)
+                else:
+                    (driver.suspend if action.verb == "suspend" else driver.resume)(action.root)
+            elif isinstance(action, Put):
+                self.world.account.put(action.stage, action.name, action.data, self.world.project.context)
+            else:
+                statements = deque(statement_text(cursor) for cursor in split(action.text))
+                busy = any(
+                    job.session is session for job in self.world.engine.jobs.running.values()
+                )  # on a lock
+                with self.world.engine.turn():
+                    self._send(self.world.new_session() if busy else session, statements, event)
+        except SqlError as error:
+            error.source = event.source
+            raise
+        return isinstance(action, Control)
+
+    def _send(
+        self, session: Session, statements: deque[str], event: Event, last: Job[Session] | None = None
+    ) -> None:
+        if last and (error := last.query.error):
+            error.source = event.source
+            error.message = f"the event at {span(event.at)} failed: {error.message}"
+            self.world.refuse(error)
+        elif statements:
+            self.world.engine.jobs.start(
+                session, statements.popleft(), on_done=[partial(self._send, session, statements, event)]
+            )
+
+    def _observe(self, driver: Driver, ledger: Ledger) -> None:
+        trace, catalog = self.world.trace, self.world.engine.catalog
+        ledger.close()
+        trace.graph_runs = sorted(
+            driver.graph_runs(), key=lambda run: (run.start, run.root, run.attempt, run.end)
+        )
+        trace.suspended = driver.suspended()
+        trace.executions, trace.writes, trace.has_data = (
+            self.world.pacer.executions,
+            ledger.writes,
+            dict(ledger.has_data),
+        )
+        trace.looks, trace.discards = ledger.looks, ledger.discards
+        trace.stale = [
+            stream.name for stream in ledger.streams() if stream.stale_after(catalog) <= self.world.now
+        ]
+        trace.tables, trace.complete = ledger.tables(), True
+        for execution in trace.executions:
+            if execution.errno == Unsupported.ERRNO:
+                self.world.gap(f"{execution.task}: {execution.error}")
+        for expectation in self.world.scenario.expect:
+            try:
+                problem = unmet(
+                    expectation,
+                    run_statement(
+                        self.world.engine, self.world.new_session(), single_statement(expectation.sql)
+                    ),
+                )
+            except SqlError as error:
+                error.source = expectation.source
+                if error.errno != 2003:  # a table that the pipeline failed to make is an unmet expectation
+                    raise
+                problem = str(error)
+            trace.unmet += [problem] if problem else []

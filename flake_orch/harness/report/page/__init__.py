@@ -1,0 +1,26 @@
+"""A report as one self-contained HTML page."""
+
+from __future__ import annotations
+
+import jinja2
+
+from flake_orch.harness.report.page.graph import draw_graph
+from flake_orch.harness.report.page.timeline import draw_timeline, first_divergence
+from flake_orch.harness.scenario import span
+from flake_orch.harness.verdict import Results
+from flake_orch.sql.redaction import redact
+
+
+def html_page(report: Results) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, ""),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.globals.update(
+        draw_graph=draw_graph, draw_timeline=draw_timeline, first_divergence=first_divergence
+    )
+    environment.filters.update(span=span, redact=redact)
+    return environment.get_template("report.html").render(report=report)

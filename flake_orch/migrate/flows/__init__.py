@@ -1,0 +1,1 @@
+"""A DAG or job as an importer reads it, and its conversion to a task graph."""

@@ -1,0 +1,127 @@
+"""A DAG or a job as an importer reads it: what `flake_orch.importers` are asked, and what they answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import NamedTuple
+
+from flake_orch.errors import SqlError
+from flake_orch.migrate.flows.marks import is_marked, known
+from flake_orch.migrate.report import NotConvertible, Note, changed, exact
+from flake_orch.model import Context, Graph, OverlapPolicy, Value
+from flake_orch.runtime.options import Options
+from flake_orch.sql.syntax.tasks import task_parameter
+
+
+class Request(NamedTuple):
+    source: Path
+    variables: Mapping[str, str] = {}
+    record: bool = False  # whether ops may be run, to see what SQL they send
+    airflow_version: int | None = None  # that the DAGs were written for; None to tell from each file
+
+
+class Rule(Enum):
+    """When a step runs. A step that was kept from running by a failure counts as failed itself."""
+
+    ALL_SUCCESS = "all_success"
+    ALL_FAILED = "all_failed"
+    ALL_SKIPPED = "all_skipped"
+    ALL_DONE = "all_done"
+    ALL_DONE_MIN_ONE_SUCCESS = "all_done_min_one_success"
+    ONE_SUCCESS = "one_success"
+    ONE_FAILED = "one_failed"
+    ONE_DONE = "one_done"
+    NONE_FAILED = "none_failed"
+    NONE_FAILED_MIN_ONE_SUCCESS = "none_failed_min_one_success"
+    NONE_SKIPPED = "none_skipped"
+
+
+class Assertion(NamedTuple):
+    query: str  # gives one value, TRUE if all is well
+    message: str
+
+
+@dataclass
+class FlowStep:
+    """With neither SQL nor an obstacle, it only joins other steps or gates them."""
+
+    id: str
+    upstream: list[str] = field(default_factory=list)
+    sql: list[str] = field(default_factory=list)  # each may hold several statements, and marks
+    assertions: list[Assertion] = field(default_factory=list)
+    obstacle: str | None = None  # why it cannot be converted
+    autocommit: bool = True
+    context: Context = field(default_factory=Context)  # the parts that it sets for itself
+    parameters: dict[str, Value] = field(default_factory=dict)
+    rule: Rule = Rule.ALL_SUCCESS
+    when: str | None = None
+    teardown: bool = False
+    pinned: bool = False  # another step names it, so it cannot leave the orchestrator without that one
+    retries: int = 0
+    timeout: float | None = None  # in seconds
+    connection: str | None = None
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def idle(self) -> bool:
+        return not (self.sql or self.assertions or self.obstacle)
+
+    def set_session(self, parameters: Mapping[str, object]) -> None:
+        """Its connection's session parameters become the task's."""
+        for key, value in ((key.upper(), value) for key, value in parameters.items()):
+            if key == "AUTOCOMMIT":
+                self.autocommit |= str(value).upper() == "TRUE"
+            elif key == "QUERY_TAG" and is_marked(value):
+                self.notes.append(changed(key, "it depends on the run, and is left out"))
+            else:
+                try:
+                    self.parameters[key] = task_parameter(key, known(value, key))
+                except SqlError as error:
+                    raise NotConvertible(error.message) from None
+                self.notes.append(exact(key))
+
+
+@dataclass
+class Flow:
+    kind: str  # DAG or job
+    id: str
+    file: Path
+    steps: list[FlowStep] = field(default_factory=list)
+    graphs: list[Graph] = field(default_factory=list)  # those that it runs on our own operators
+    schedule: str | None = None
+    continuous: bool = False  # a run starts as soon as the last one ends
+    overlap_policy: OverlapPolicy = OverlapPolicy.ALLOW_ALL_OVERLAP
+    suspend_after: int = 0
+    comment: str | None = None
+    notes: list[Note] = field(default_factory=list)
+    trigger_obstacle: str | None = None  # why only the orchestrator can start it
+    obstacle: str | None = None  # why not even a part of it can be trusted
+
+
+@dataclass
+class Reading:
+    flows: list[Flow] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)  # why each file did not load, by its place
+
+
+def in_order(steps: list[FlowStep]) -> list[FlowStep]:
+    """Each after those above it. A cycle raises `graphlib.CycleError`."""
+    by_id = {step.id: step for step in steps}
+    return [by_id[each] for each in TopologicalSorter({s.id: s.upstream for s in steps}).static_order()]
+
+
+def own_graph(graph: Graph, options: Options) -> Graph:
+    """A graph that runs on our own operators, with the role that they were told to use."""
+    tasks = (
+        replace(
+            task,
+            owner=options.role or task.owner,
+            started=(task.started or None) if task.is_root else graph.started(task),
+        )
+        for task in graph.tasks
+    )
+    return Graph(tuple(tasks))

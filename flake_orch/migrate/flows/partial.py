@@ -1,0 +1,72 @@
+"""The parts of a DAG that can become graphs, while the rest stays and starts them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from flake_orch.migrate.flows.bodies import ends_in_query
+from flake_orch.migrate.flows.flow import Flow, FlowStep, Rule, in_order
+from flake_orch.migrate.flows.marks import is_marked
+
+
+def split_flow(flow: Flow) -> tuple[list[list[FlowStep]], dict[str, str]]:
+    """The parts, and why each convertible step that is in none has to stay.
+
+    Steps that wait for the same staying steps form a part. So no path leaves a part and comes back to it.
+    """
+    steps = in_order(flow.steps)
+    staying = {step.id: "" for step in steps if step.obstacle}
+    staying |= {step.id: why for step in steps if not step.obstacle and (why := _tie(step))}
+    staying = _read_by_python(steps) | staying
+    while True:
+        waits: dict[str, frozenset[str]] = {}
+        for step in steps:
+            waits[step.id] = frozenset().union(
+                *(waits[p] | {p} if p in staying else waits[p] for p in step.upstream)
+            )
+        more: dict[str, str] = {}
+        for step in steps:
+            outside = [
+                p for p in step.upstream if step.id in staying or p in staying or waits[p] != waits[step.id]
+            ]
+            if outside and step.rule is not Rule.ALL_SUCCESS:
+                more |= dict.fromkeys(
+                    [step.id, *step.upstream], f"the trigger rule of {step.id} needs it there"
+                )
+        if not (more := {key: why for key, why in more.items() if key not in staying}):
+            break
+        staying |= more
+    parts: dict[frozenset[str], list[FlowStep]] = defaultdict(list)
+    for step in steps:
+        if step.id not in staying:
+            inside = [p for p in step.upstream if p not in staying and waits[p] == waits[step.id]]
+            parts[waits[step.id]].append(replace(step, upstream=inside))
+    working = [part for part in parts.values() if not all(step.idle for step in part)]
+    return working, {key: why for key, why in staying.items() if why}
+
+
+def _read_by_python(steps: list[FlowStep]) -> dict[str, str]:
+    """A step can pull the result of any step above it, not only of a parent."""
+    readers: dict[str, str] = {}  # for each step, one below it that is not just SQL
+    for step in reversed(steps):
+        if reader := step.id if step.obstacle else readers.get(step.id):
+            readers |= dict.fromkeys(step.upstream, reader)
+    return {
+        step.id: f"{readers[step.id]} may read its result"
+        for step in steps
+        if step.id in readers and not step.obstacle and ends_in_query(step)
+    }
+
+
+def _tie(step: FlowStep) -> str | None:
+    if step.pinned or step.when or step.teardown:
+        return "it is part of a branch, gate or teardown"
+    if any(map(is_marked, [*step.sql, *(each.query for each in step.assertions)])):
+        return "it uses the DAG run's dates, which an executed graph does not have"
+    return None
+
+
+def part_flow(flow: Flow, steps: list[FlowStep]) -> Flow:
+    """The DAG still schedules it, and each of the DAG's runs waits for its own."""
+    return Flow(flow.kind, flow.id, flow.file, steps, comment=flow.comment)

@@ -1,0 +1,293 @@
+"""What a task or statement reads, writes, calls and consumes, following views and procedures.
+
+resolver = Resolver(project)
+found = resolver.task(task)
+found.reads, found.writes, found.consumed, found.unseen
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from flake_orch.errors import Source, SqlError
+from flake_orch.model import Context, Name, Project, Statement, Task
+from flake_orch.sql.references.handlers import UNKNOWN, embedded_sql
+from flake_orch.sql.references.mentions import Parts, mentions
+from flake_orch.sql.syntax.header import Header, read_header
+from flake_orch.sql.syntax.scripting import Procedure, nodes, parse_body, read_procedure
+from flake_orch.sql.syntax.scripting.statements import quote_width
+from flake_orch.sql.syntax.tokens import STRING, Cursor
+from flake_orch.sql.syntax.use import read_use
+
+_PLAIN_DML = re.compile(r"(?:INSERT|UPDATE|DELETE|MERGE)\s[^;]*", re.IGNORECASE)
+MAX_STEPS = 10_000
+_CONSUMING = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "COPY"})
+_COMMITTING = frozenset({"COMMIT", "ROLLBACK", "CREATE", "ALTER", "DROP"})
+
+
+@dataclass(frozen=True)
+class StatementUse:
+    """One SQL statement that can run."""
+
+    header: Header
+    text: str
+    context: Context
+    source: Source | None
+    reads: tuple[Name, ...]  # tables, views and streams, with whatever those views read
+    writes: tuple[Name, ...]
+    stages: tuple[Name, ...]
+    calls: tuple[Name, ...]
+    streams: tuple[Name, ...]  # those of `reads` that are the project's streams
+    transaction: int | None  # steps of one explicit transaction share a number
+    branch: tuple[tuple[int, int], ...]  # for each IF, CASE or handler around it: which one, and which arm
+
+    @property
+    def consumes(self) -> bool:
+        """Whether it moves the offset of any stream that it reads (S-CONSUME-1)."""
+        verb, kind = self.header[:2]
+        if (verb, kind) != ("CREATE", "TABLE"):
+            return verb in _CONSUMING
+        cursor = Cursor(self.text)
+        cursor.until("AS")
+        return not cursor.done  # LIKE reads no rows
+
+    def excludes(self, other: StatementUse) -> bool:
+        """Whether the two are in different arms of one choice."""
+        arms = dict(self.branch)
+        return any(arms.get(choice, arm) != arm for choice, arm in other.branch)
+
+
+@dataclass(frozen=True)
+class References:
+    steps: tuple[StatementUse, ...]  # in the order of the source, a procedure's after its CALL
+    unseen: tuple[str, ...]  # why there may be more than this; empty if nothing was hidden
+
+    @property
+    def reads(self) -> tuple[Name, ...]:
+        return _once(step.reads for step in self.steps)
+
+    @property
+    def writes(self) -> tuple[Name, ...]:
+        return _once(step.writes for step in self.steps)
+
+    @property
+    def stages(self) -> tuple[Name, ...]:
+        return _once(step.stages for step in self.steps)
+
+    @property
+    def calls(self) -> tuple[Name, ...]:
+        return _once(step.calls for step in self.steps)
+
+    @property
+    def streams(self) -> tuple[Name, ...]:
+        return _once(step.streams for step in self.steps)
+
+    @property
+    def consumed(self) -> tuple[Name, ...]:
+        return _once(step.streams for step in self.steps if step.consumes)
+
+
+def _once(groups: Iterable[Iterable[Name]]) -> tuple[Name, ...]:
+    return tuple(dict.fromkeys(itertools.chain.from_iterable(groups)))
+
+
+def _resolve(names: Iterable[Parts], context: Context) -> Iterator[Name]:
+    for parts in names:
+        with suppress(SqlError):
+            if UNKNOWN not in "".join(parts):
+                yield context.resolve(parts)
+
+
+class Resolver:
+    """Make one for a project, and ask it about each task."""
+
+    def __init__(self, project: Project) -> None:
+        self._sources = {stream.name: stream.source for stream in project.streams}
+        self.streams = set(self._sources)
+        self.views = {each.name: each.create for each in project.definitions if each.kind == "VIEW"}
+        self.procedures: dict[Parts, list[Statement]] = defaultdict(list)
+        for each in project.definitions:
+            if each.kind == "PROCEDURE":
+                self.procedures[each.name].append(each.create)
+        self._tasks: dict[Task, References] = {}
+        self._behind: dict[Name, tuple[Name, ...]] = {}
+
+    def task(self, task: Task) -> References:
+        if task not in self._tasks:
+            self._tasks[task] = self.sql(task.body, task.name.context, task.body_at)
+        return self._tasks[task]
+
+    def sql(self, text: str, context: Context, source: Source | None = None) -> References:
+        """For one statement or block."""
+        trace = _Trace(self, context)
+        trace.body(_Place(text, source))
+        return References(tuple(trace.steps), tuple(dict.fromkeys(trace.unseen)))
+
+    def sources(self, streams: Iterable[Name]) -> tuple[Name, ...]:
+        """The tables and views that some of the project's streams watch."""
+        return self.through_views(self._sources[name] for name in streams if name in self.streams)
+
+    def through_views(self, names: Iterable[Name]) -> tuple[Name, ...]:
+        """The names, and everything that the views among them read."""
+        found, queue = {}, list(names)
+        for name in queue:
+            if name not in found:
+                found[name] = True
+                if name in self.views and name not in self._behind:
+                    reads = mentions(Cursor(self.views[name].text)).reads
+                    self._behind[name] = tuple(_resolve(reads, name.context))
+                queue += self._behind.get(name, ())
+        return tuple(found)
+
+
+@lru_cache(maxsize=32)
+def _line_ends(text: str) -> list[int]:
+    """Counting lines afresh for each statement of a long block would take quadratic time."""
+    return [match.start() for match in re.finditer("\n", text)]
+
+
+class _Place(NamedTuple):
+    """A text being followed, and how it was reached."""
+
+    text: str
+    source: Source | None
+    branch: tuple[tuple[int, int], ...] = ()
+    callers: tuple[Name, ...] = ()
+
+    def inner(self, text: str, offset: int) -> _Place:
+        start = self.source
+        source = start and Source(start.file, start.line + bisect_left(_line_ends(self.text), offset))
+        return self._replace(text=text, source=source)
+
+    def within(self, *arms: tuple[int, int]) -> _Place:
+        return self._replace(branch=self.branch + arms)
+
+
+class _Trace:
+    def __init__(self, resolver: Resolver, context: Context) -> None:
+        self.resolver = resolver
+        self.context = context
+        self.steps: list[StatementUse] = []
+        self.unseen: list[str] = []
+        self.transaction: int | None = None
+        self.numbers = itertools.count(1)
+
+    def body(self, place: _Place) -> None:
+        try:
+            if _PLAIN_DML.fullmatch(place.text):  # most bodies, and a DAG file reads them all at every parse
+                self.statement(place)
+            else:
+                self.sequence([parse_body(place.text)], place)
+        except SqlError as error:
+            self.unseen.append(f"SQL that could not be read ({error.message})")
+        except RecursionError:
+            self.unseen.append("SQL that is nested too deeply")
+
+    def node(self, node: nodes.Node, place: _Place) -> None:
+        if isinstance(node, nodes.Sql):
+            self.statement(place.inner(node.text, node.offset))
+        elif isinstance(node, nodes.Immediate):
+            cursor = Cursor(node.source.text)
+            if (token := cursor.peek()).kind == STRING and len(cursor.tokens) == 2:
+                self.body(place.inner(cursor.string(), node.source.offset + quote_width(token)))
+            else:
+                self.unseen.append("SQL that EXECUTE IMMEDIATE builds as it runs")
+        elif isinstance(node, nodes.Expression):
+            if "select" in node.text.lower():
+                self.statement(place.inner(f"SELECT {node.text}", node.offset))
+        elif isinstance(node, nodes.Block):
+            self.arms([node.declarations + node.body, *(handler.body for handler in node.handlers)], place)
+        else:
+            for value in vars(node).values():
+                children = value if isinstance(value, tuple) else (value,)
+                self.sequence([each for each in children if isinstance(each, nodes.Node)], place)
+
+    def sequence(self, body: Iterable[nodes.Node], place: _Place) -> None:
+        for node in body:
+            if isinstance(node, nodes.Choice):
+                self.sequence(
+                    filter(None, (node.operand, *(each.condition for each in node.branches))), place
+                )
+                place = self.arms([*(each.body for each in node.branches), node.otherwise], place)
+            else:
+                self.node(node, place)
+
+    def arms(self, arms: list[nodes.Body], place: _Place) -> _Place:
+        """Alternatives. Gives the place of what follows, which an arm that ends the body excludes."""
+        choice, ending, before, after = next(self.numbers), next(self.numbers), self.transaction, []
+        for arm, body in enumerate(arms):
+            ends = bool(body) and isinstance(body[-1], nodes.Return | nodes.ReturnTable | nodes.Raise)
+            self.transaction = before
+            self.sequence(body, place.within((choice, arm), (ending, ends)) if len(arms) > 1 else place)
+            if not ends or len(arms) == 1:
+                after.append(self.transaction)
+        self.transaction = after[0] if after else before
+        return place.within((ending, False))
+
+    def statement(self, place: _Place) -> None:
+        cursor, context = Cursor(place.text), self.context
+        found = mentions(cursor)
+        header = found.header
+        if header.verb in ("BEGIN", "START"):
+            self.transaction = self.transaction or next(self.numbers)
+        elif header.verb == "USE":
+            cursor.index = 1
+            self.context = read_use(cursor, context)
+        reads = self.resolver.through_views(_resolve(found.reads, context))
+        calls = tuple(_resolve((each for each in found.calls if "SYSTEM$" not in each[-1]), context))
+        writes, stages = (_once([_resolve(each, context)]) for each in (found.writes, found.stages))
+        streams = tuple(name for name in reads if name in self.resolver.streams)
+        where = (self.transaction, place.branch)
+        self.steps.append(
+            StatementUse(
+                header, place.text, context, place.source, reads, writes, stages, calls, streams, *where
+            )
+        )
+        if header.verb in _COMMITTING and header.kind != "SESSION":  # S-TXN-2
+            self.transaction = None
+        if found.computed:
+            self.unseen.append("a name that IDENTIFIER() takes from a variable")
+        if (header.verb, header.kind) == ("CALL", "PROCEDURE"):
+            self.unseen.append("an anonymous procedure")
+        elif header.verb == "EXECUTE" and header.kind != "TASK":
+            self.unseen.append(f"what EXECUTE {header.kind} runs")
+        for name in calls:
+            self.call(name, place)
+
+    def call(self, name: Name, place: _Place) -> None:
+        if not (overloads := self.resolver.procedures.get(name)):
+            self.unseen.append(f"procedure {name}, which the files do not define")
+        elif len(self.steps) > MAX_STEPS:
+            self.unseen.append(f"whatever follows the first {MAX_STEPS:,} statements")
+        elif name not in place.callers:
+            choice = next(self.numbers)
+            for arm, create in enumerate(overloads):
+                cursor = Cursor(create.text)
+                procedure = read_procedure(cursor, read_header(cursor).name)
+                branch = (*place.branch, (choice, arm)) if len(overloads) > 1 else place.branch
+                self.procedure(
+                    name, procedure, _Place(create.text, create.source, branch, (*place.callers, name))
+                )
+
+    def procedure(self, name: Name, procedure: Procedure, create: _Place) -> None:
+        place, context = create.inner(procedure.body or "", procedure.body_offset), self.context
+        if procedure.execute_as == "OWNER":
+            self.context = name.context
+        if procedure.language == "SQL":
+            self.body(place)
+        else:
+            self.unseen.append(
+                f"{procedure.language.capitalize()} procedure {name}, known only by its strings"
+            )
+            for offset, text in embedded_sql(place.text, procedure.language):
+                with suppress(SqlError):
+                    self.statement(place.inner(text, offset))
+        self.context = context

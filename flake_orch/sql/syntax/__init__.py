@@ -1,0 +1,1 @@
+"""Tokens, splitting, task and stream DDL, Scripting and rendering."""
