@@ -46,7 +46,7 @@ def substitute(text: str, variables: Mapping[str, str], binds: Mapping[str, str]
         text = apply_edits(text, edits)
         tokens = tokenize(text)
         stop = _body_start(Cursor(text, tokens))
-    return apply_edits(text, _identifiers(tokens, stop))
+    return apply_edits(text, constant_names(tokens, stop))
 
 
 def apply_edits(text: str, edits: list[tuple[int, int, str]]) -> str:
@@ -67,7 +67,7 @@ def _is_path(tokens: list[Token], index: int) -> bool:
     return before.kind in (WORD, QUOTED, STRING, NUMBER) or before.key in (")", "]")
 
 
-def _identifiers(tokens: list[Token], stop: int) -> list[tuple[int, int, str]]:
+def constant_names(tokens: list[Token], stop: int) -> list[tuple[int, int, str]]:
     edits = []
     for word, left, name, right in zip(tokens[:stop], tokens[1:], tokens[2:], tokens[3:], strict=False):
         if word.key in ("IDENTIFIER", "TABLE") and (left.key, name.kind, right.key) == ("(", STRING, ")"):
