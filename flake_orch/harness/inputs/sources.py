@@ -13,9 +13,10 @@ from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.storage.columns import Column
 from flake_orch.emulator.storage.tables import Table
+from flake_orch.harness.inputs.feed import Actions, Feed
 from flake_orch.harness.inputs.values import MadeUp
 from flake_orch.harness.play.world import World
-from flake_orch.harness.scenario import Scenario
+from flake_orch.harness.scenario import Scenario, Sql
 from flake_orch.model import Name, Project, StreamMode
 from flake_orch.model.names import quote
 from flake_orch.sql.references import Resolver
@@ -25,34 +26,36 @@ _FILLING = ("INSERT", "MERGE", "CREATE")
 _KEY = re.compile(r"(?:^|_)(?:ID|KEY|NO|NUM|NUMBER|CODE)$|ID$", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Feed:
-    """Row `n` is always the same row, and no two share a key."""
-
-    table: Name
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableFeed(Feed):
     columns: tuple[Column, ...]  # the key first
     seeds: tuple[Row, ...]
     first_key: int
-    changeable: bool  # a standard stream watches it
     dynamic: tuple[Name, ...]  # the dynamic tables that it feeds
     made_up: MadeUp
 
-    def insert(self, *numbers: int) -> str:
+    def insert(self, *numbers: int, twist: int = 0) -> Actions:
         names = ", ".join(quote(column.name) for column in self.columns)
-        rows = (", ".join(self._value(index, n) for index in range(len(self.columns))) for n in numbers)
-        return f"INSERT INTO {self.table} ({names}) " + " UNION ALL ".join(f"SELECT {row}" for row in rows)
+        rows = " UNION ALL ".join(f"SELECT {', '.join(self.show(n, twist).values())}" for n in numbers)
+        return self._change(f"INSERT INTO {self.name} ({names}) {rows}")
 
-    def update(self, number: int) -> str | None:
-        plain = [i for i, column in enumerate(self.columns) if i and not _KEY.search(column.name)]
-        for index in [*reversed(plain), *range(1, len(self.columns))]:
-            others = (self._value(index, number + step) for step in range(1, SEED_ROWS))
-            if value := next((each for each in others if each != self._value(index, number)), None):
-                name = quote(self.columns[index].name)
-                return f"UPDATE {self.table} SET {name} = {value} WHERE {self._is(number)}"
-        return None
+    def show(self, number: int, twist: int = 0) -> dict[str, str]:
+        return {
+            column.name: self._value(i, number + 101 * twist * bool(i and not _KEY.search(column.name)))
+            for i, column in enumerate(self.columns)
+        }
 
-    def delete(self, number: int) -> str:
-        return f"DELETE FROM {self.table} WHERE {self._is(number)}"
+    def update(self, number: int, twist: int = 1) -> Actions:
+        old, new = self.show(number), self.show(number, twist)
+        sets = ", ".join(f"{quote(name)} = {value}" for name, value in new.items() if value != old[name])
+        return self._change(f"UPDATE {self.name} SET {sets} WHERE {self._is(number)}") if sets else []
+
+    def delete(self, number: int) -> Actions:
+        return self._change(f"DELETE FROM {self.name} WHERE {self._is(number)}")
+
+    def _change(self, text: str) -> Actions:
+        """With no wait for a dynamic table's lag."""
+        return [Sql(text), *(Sql(f"ALTER DYNAMIC TABLE {name} REFRESH") for name in self.dynamic)]
 
     def _is(self, number: int) -> str:
         return f"{quote(self.columns[0].name)} = {self._value(0, number)}"
@@ -92,7 +95,11 @@ def feeds(project: Project, resolver: Resolver) -> list[Feed]:
     with world.account:
         world.build()
         catalog, made_up = world.engine.catalog, MadeUp("\n".join(texts), world.scenario.start)
-        streams, dynamic, found = list(catalog.each(StreamObject)), list(catalog.each(DynamicTable)), []
+        streams, dynamic, found = (
+            list(catalog.each(StreamObject)),
+            list(catalog.each(DynamicTable)),
+            list[Feed](),
+        )
         for table in catalog.each(Table):
             if table.kind != "TABLE" or table.name in filled:
                 continue
@@ -102,7 +109,18 @@ def feeds(project: Project, resolver: Resolver) -> list[Feed]:
                 columns, seeds, first_key = _sample(world, table)
                 if modes or not seeds:
                     changeable, names = StreamMode.DEFAULT in modes, tuple(each.name for each in fed)
-                    found.append(Feed(table.name, columns, seeds, first_key, changeable, names, made_up))
+                    found.append(
+                        TableFeed(
+                            name=table.name,
+                            columns=columns,
+                            seeds=seeds,
+                            first_key=first_key,
+                            changeable=changeable,
+                            streamed=bool(modes),
+                            dynamic=names,
+                            made_up=made_up,
+                        )
+                    )
     return found
 
 

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 
-from flake_orch.harness.inputs.sources import Feed
+from flake_orch.harness.inputs.feed import Feed
 from flake_orch.harness.scenario import Behaviour, Scenario, Verb
 from flake_orch.harness.scenarios.file import scenario_text
 from flake_orch.harness.scenarios.rounds import Together, has_trigger

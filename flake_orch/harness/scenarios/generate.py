@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from flake_orch.harness.inputs.sources import Feed
+from flake_orch.harness.inputs.feed import Feed
 from flake_orch.harness.scenario import DEFAULT_START, Behaviour, Scenario
 from flake_orch.harness.scenarios.rounds import DAY, ROUND, Rounds, Together, has_trigger, period
 from flake_orch.model import Cron, Graph, Name, Project, Schedule, Task

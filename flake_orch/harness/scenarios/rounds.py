@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from flake_orch.harness.inputs.sources import Feed
-from flake_orch.harness.scenario import DEFAULT_START, Behaviour, Control, Event, Scenario, Sql, Verb
+from flake_orch.harness.inputs.feed import Actions, Feed
+from flake_orch.harness.scenario import DEFAULT_START, Behaviour, Control, Event, Scenario, Verb
 from flake_orch.model import Cron, Graph, Name, Schedule
 from flake_orch.model.task import TRIGGER_INTERVAL
 
@@ -56,20 +56,17 @@ class Rounds:
         return int(previous + (self.ticks[k] - previous) * share)
 
     def insert(self, at: float, count: int = 1) -> None:
-        self._sql(at, (feed.insert(*range(self._rows, self._rows + count)) for feed in self.feeds))
+        self._add(at, (feed.insert(*range(self._rows, self._rows + count)) for feed in self.feeds))
         self._rows += count
 
     def update(self, at: float, row: int) -> None:
-        self._sql(at, (feed.update(row) for feed in self.feeds if feed.changeable))
+        self._add(at, (feed.update(row) for feed in self.feeds if feed.changeable))
 
     def delete(self, at: float, row: int) -> None:
-        self._sql(at, (feed.delete(row) for feed in self.feeds if feed.changeable))
+        self._add(at, (feed.delete(row) for feed in self.feeds if feed.changeable))
 
-    def _sql(self, at: float, statements: Iterable[str | None]) -> None:
-        if changes := list(filter(None, statements)):  # with no wait for a dynamic table's lag
-            dynamic = dict.fromkeys(name for feed in self.feeds for name in feed.dynamic)
-            changes += [f"ALTER DYNAMIC TABLE {name} REFRESH" for name in dynamic]
-            self._events += [Event(at, Sql(text)) for text in changes]
+    def _add(self, at: float, changes: Iterable[Actions]) -> None:
+        self._events += [Event(at, action) for actions in changes for action in actions]
 
     def control(self, at: float, verb: Verb, graphs: Iterable[Graph]) -> None:
         self._events += [Event(at, Control(verb, graph.root.name)) for graph in graphs]
