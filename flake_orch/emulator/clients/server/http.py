@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 import socket
 import threading
 import zlib
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from typing import Any, Self
+from socketserver import ThreadingTCPServer
+from typing import Self
 from urllib.parse import parse_qsl, urlsplit
 
 from flake_orch.emulator.clients.server.api import Api, ApiRequest, failure
@@ -24,7 +26,9 @@ MAX_REQUEST = 64 * 2**20  # bytes, before and after decompression
 _BAD_REQUEST = 390400
 
 
-class Server:
+class Server(ThreadingTCPServer):  # ThreadingHTTPServer would only add a lookup of the host's name
+    daemon_threads, allow_reuse_address, request_queue_size = True, os.name == "posix", socket.SOMAXCONN
+
     def __init__(self, engine: Engine, port: int = 0, *, pending: bool = False) -> None:
         """With `pending`, a statement that has to wait is answered with the error PENDING.
 
@@ -32,14 +36,12 @@ class Server:
         its clients on the virtual clock.
         """
         try:
-            self._listener = socket.create_server((HOST, port))
+            super().__init__((HOST, port), _Handler)
         except (OSError, OverflowError) as error:
             raise FlakeOrchError(f"cannot listen on port {port}: {error}") from None
-        self.port: int = self._listener.getsockname()[1]
+        self.port: int = self.server_address[1]
         self.api = Api(engine, f"http://{HOST}:{self.port}", pending)
-        self._stopping = False
-        self._connections: dict[socket.socket, threading.Thread] = {}
-        self._thread = threading.Thread(target=self._accept, name="emulator-server", daemon=True)
+        self.connections: set[socket.socket] = set()
 
     @property
     def params(self) -> dict[str, str | int]:
@@ -53,40 +55,28 @@ class Server:
         }
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        threading.Thread(target=self.serve_forever, name="emulator-server", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopping = True
-        with socket.create_connection((HOST, self.port)):  # wakes `accept`, with no polling
-            self._thread.join()
-        self._listener.close()
-        connections = self._connections.copy()
-        for connection in connections:
+        for each in (self.socket, *self.connections.copy()):  # wakes the threads that wait on them
             with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+                each.shutdown(socket.SHUT_RDWR)
+        self.shutdown()
+        self.server_close()
         self.api.close()
-        for thread in connections.values():
-            thread.join(1)
-
-    def _accept(self) -> None:
-        while not self._stopping:
-            with suppress(OSError):
-                connection = self._listener.accept()[0]
-                thread = threading.Thread(target=self._converse, args=[connection], daemon=True)
-                self._connections[connection] = thread
-                thread.start()
-
-    def _converse(self, connection: socket.socket) -> None:
-        with connection, suppress(OSError):  # a client may die at any moment
-            _Handler(connection, (HOST, 0), self)  # type: ignore[arg-type]
-        del self._connections[connection]
 
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True  # or each query takes 44 ms
-    server: Any
+    server: Server
+
+    def handle(self) -> None:
+        self.server.connections.add(self.connection)
+        with suppress(OSError):  # a client may die at any moment
+            super().handle()
+        self.server.connections.remove(self.connection)
 
     def do_POST(self) -> None:
         url = urlsplit(self.path)
