@@ -38,6 +38,7 @@ def provision(engine: Engine, project: Project) -> list[Diagnostic]:
 
     A failure that they depend on is raised: `Unsupported` if it is the emulator's, else `FlakeOrchError`.
     """
+    project = project.whole
     project.require_valid()
     engine.access.enforced = False
     for name, folder in project.settings.stages.items():

@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError, Source
-from flake_orch.files.paths import is_migration, read_text, sql_files
+from flake_orch.files.external import set_apart
+from flake_orch.files.paths import external_files, is_migration, read_text, sql_files
 from flake_orch.files.reading.reader import Reader
 from flake_orch.files.replay import Replay
 from flake_orch.files.replay.order import ordered
@@ -43,13 +44,19 @@ def load(
     database: str | None = None,
     schema: str | None = None,
     variables: Mapping[str, object] | None = None,
+    env: str | None = None,
 ) -> Project:
-    """Replay files and folders. Mistakes in them become `diagnostics`; nothing is connected to or run."""
+    """Replay files and folders. Mistakes in them become `diagnostics`; nothing is connected to or run.
+
+    `env` names an `[env.NAME]` of flake-orch.toml, whose keys override the others there.
+    """
     paths = [Path(each) for each in ([path] if isinstance(path, str | os.PathLike) else path)]
     if not paths:
         raise FlakeOrchError("no file or folder was given")
-    settings, config = find_settings(paths[0]), find_config(paths[0])
-    files = _without_included(sql_files(paths, settings))
+    settings, config = find_settings(paths[0], env), find_config(paths[0])
+    files, external = sql_files(paths, settings), external_files(settings)
+    listed = {file.resolve() for file in files} if external else ()
+    files = _without_included(files + [file for file in external if file.resolve() not in listed])
     given = given_context(
         database or settings.database or config.database, schema or settings.schema or config.schema
     )
@@ -60,7 +67,7 @@ def load(
         root = settings.file.parent
 
     def read(start: Context) -> tuple[Reader, list[Context]]:
-        reader, ends = Reader(start, values, [*config.modules, root]), []
+        reader, ends = Reader(start, values, [*config.modules, root], external=external), []
         for file in files:
             if file.resolve() not in reader.read:
                 if given.database and is_migration(file.name):  # as schemachange does before each script
@@ -112,13 +119,15 @@ def _replay(reader: Reader, given: Context) -> Project:
     for entry in ordered(reader.files, diagnostics):
         replay.apply(entry)
     replay.finish()
-    placed = [each.name for each in replay.script if each.name and each.verb == "CREATE"]
+    script = tuple(entry.statement for entry in replay.applied if entry.scripted)
+    placed = [each.name for each in script if each.name and each.verb == "CREATE"]
     project = Project(
         tuple(replay.tasks.values()),
         tuple(replay.streams.values()),
-        tuple(replay.script),
+        script,
         reader.context,
         not given.database and any(name.database == ASSUMED_DATABASE for name in placed),
         definitions=replay.definitions.in_order(),
     )
+    project = set_apart(project, replay.applied, diagnostics)
     return replace(project, diagnostics=tuple(dict.fromkeys([*diagnostics, *project.graph_errors()])))

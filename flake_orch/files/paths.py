@@ -15,6 +15,7 @@ MAX_FILE_BYTES = 20_000_000
 MAX_SETTINGS_BYTES = 1_000_000  # YAML and TOML are read far more slowly
 MAX_LINES = 1_000_000
 EXPORT_RECORD = ".flake-orch-export.json"  # marks a folder whose .sql files repeat the project's
+EXTERNAL_MARKER = "-- flake-orch: external"  # on a line of its own, it makes its file external
 _MIGRATION = re.compile(r"(?:V(?P<version>\d.*?)|(?P<kind>[RA]))__", re.IGNORECASE)
 _SUFFIXES = (".sql", ".sql.jinja", ".sql.j2")
 _NOT_SOURCE = ("node_modules", "site-packages", "__MACOSX")
@@ -48,6 +49,10 @@ def read_text(file: Path, limit: int = MAX_FILE_BYTES) -> str:
     return text
 
 
+def is_marked_external(text: str) -> bool:
+    return bool(re.search(r"^[ \t]*--[ \t]*flake-orch:[ \t]*external\b", text, re.MULTILINE | re.IGNORECASE))
+
+
 def find_above(path: Path, name: str) -> Path | None:
     start = path.resolve()
     return next((folder / name for folder in (start, *start.parents) if (folder / name).is_file()), None)
@@ -77,6 +82,14 @@ def sql_files(paths: Iterable[Path], settings: Settings) -> list[Path]:
             raise FlakeOrchError(f"{path}: there is no .sql file to read here")
         found += files
     return list({os.path.abspath(file): file for file in found}.values())  # noqa: PTH100
+
+
+def external_files(settings: Settings) -> list[Path]:
+    """A pattern that matches nothing is an error, or a slip in it would have those objects deployed."""
+    try:
+        return [file for pattern in settings.external for file in _expand(pattern)]
+    except FlakeOrchError as error:
+        raise FlakeOrchError(f"external: {error.message}", Source(str(settings.file), 0)) from None
 
 
 def _expand(path: Path) -> Iterator[Path]:

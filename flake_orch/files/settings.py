@@ -17,7 +17,7 @@ from flake_orch.sql.syntax.use import given_context
 FILE_NAME = "flake-orch.toml"
 _DEEP_KEY = re.compile(r"^[ \t\[]*+(?:[\w \t\"'-]++\.){50}", re.MULTILINE)
 # A list holds the shape of its items. The key * stands for any key.
-_SHAPE = {
+_KEYS = {
     "name": str,
     "paths": [str],
     "exclude": [str],
@@ -28,20 +28,27 @@ _SHAPE = {
     "accept": [{"kind": str, "object": str, "reason": str}],
     "check": {"tasks": {"*": str}, "pass_over": [str]},
     "lint": {"ignore": [str]},
+    "external": [str],
+    "stubs": {"*": str},
+    "connection": str,
 }
+_SHAPE = {**_KEYS, "env": {"*": _KEYS}}
 
 
 class _Mistake(Exception):
     """Its arguments are the key and what is wrong with it."""
 
 
-def find_settings(path: Path) -> Settings:
-    """The settings in or nearest above `path`, else the defaults."""
-    file = find_above(path, FILE_NAME)
-    return read_settings(file) if file else Settings()
+def find_settings(path: Path, env: str | None = None) -> Settings:
+    """The settings in or nearest above `path`, else the defaults. The keys of `[env.NAME]` win."""
+    if file := find_above(path, FILE_NAME):
+        return read_settings(file, env)
+    if env is not None:
+        raise FlakeOrchError(f"there is no environment {env!r}: no {FILE_NAME} is in or above {path}")
+    return Settings()
 
 
-def read_settings(file: Path) -> Settings:
+def read_settings(file: Path, env: str | None = None) -> Settings:
     import tomllib
 
     text = read_text(file, MAX_SETTINGS_BYTES)
@@ -50,7 +57,9 @@ def read_settings(file: Path) -> Settings:
         raise FlakeOrchError("this key has more than the limit of 50 parts", Source(str(file), line))
     try:
         found = _conform(tomllib.loads(text), _SHAPE, "")
-        _check(found)
+        environments = found.pop("env", {})
+        for each in (found, *environments.values()):
+            _check(each)
     except RecursionError:
         raise FlakeOrchError("its values are nested too deeply", Source(str(file), 0)) from None
     except ValueError as error:
@@ -60,6 +69,13 @@ def read_settings(file: Path) -> Settings:
         place = re.search(rf"^[ \t\[]*{re.escape(key.rpartition('.')[2])}\b", text, re.MULTILINE)
         line = text.count("\n", 0, place.start()) + 1 if place else 0
         raise FlakeOrchError(message, Source(str(file), line)) from None
+
+    if env is not None:
+        if env not in environments:
+            known = f"; it has {', '.join(environments)}" if environments else ""
+            hint = did_you_mean(env, environments) or known
+            raise FlakeOrchError(f"there is no environment {env!r}{hint}", Source(str(file), 0))
+        found = _overridden(found, environments[env])
 
     def beside(path: str) -> Path:
         return file.parent / path.replace("\\", "/")
@@ -78,7 +94,19 @@ def read_settings(file: Path) -> Settings:
         check_tasks=check.get("tasks", {}),
         pass_over=check.get("pass_over", ()),
         lint_ignore=found.get("lint", {}).get("ignore", ()),
+        external=tuple(map(beside, found.get("external", ()))),
+        stubs=found.get("stubs", {}),
+        env=env,
+        connection=found.get("connection"),
     )
+
+
+def _overridden(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Tables such as `vars` are merged key by key. Anything else is replaced."""
+    tables = {
+        key for key, value in over.items() if isinstance(value, dict) and isinstance(base.get(key), dict)
+    }
+    return base | over | {key: _overridden(base[key], over[key]) for key in tables}
 
 
 def _invalid(cause: str, text: str, file: Path) -> FlakeOrchError:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from flake_orch.errors import FlakeOrchError, Source, SqlError, Unsupported
 from flake_orch.model.graph import Graph, cycle_error, cyclic, graphs_of
@@ -44,6 +44,7 @@ class Statement:
     name: Name | None  # of the schema object that DDL acts on
     context: Context
     source: Source | None = None
+    external: bool = False  # it is in an external file, or acts on an object of one
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,33 @@ class Definition:
     create: Statement  # the last one, under the object's last name
     alters: tuple[Statement, ...] = ()  # those since, without renames
     signature: tuple[str, ...] = ()  # the argument types of a procedure or function
+
+
+@dataclass(frozen=True)
+class External:
+    """What others own: simulated, verified by `plan`, and never created or changed."""
+
+    tasks: tuple[Task, ...] = ()
+    streams: tuple[Stream, ...] = ()
+    definitions: tuple[Definition, ...] = ()
+    script: tuple[tuple[int, Statement], ...] = ()  # each with its place in the whole script
+
+
+class StandIn(NamedTuple):
+    """Something that a simulation made up."""
+
+    kind: str  # table, stream, procedure, function, stub, placeholder...
+    name: str
+
+    def to_json(self) -> dict[str, object]:
+        return self._asdict()
+
+
+class LeftOut(NamedTuple):
+    """A graph that a simulation cannot play."""
+
+    root: Name  # or the task at fault, if it has no root
+    reason: str  # with the file and line
 
 
 @dataclass(frozen=True)
@@ -71,6 +99,38 @@ class Project:
     settings: Settings = field(default=Settings(), compare=False)
     files: tuple[str, ...] = field(default=(), compare=False)
     root: Path | None = field(default=None, compare=False)  # the folder that holds scenarios/
+    # Held apart from the fields above, so that whatever deploys or exports those cannot come upon it.
+    external: External = field(default=External(), compare=False)
+    # Reads the files again for `lenient`. None if that would give the same.
+    reread: Callable[[], Project] | None = field(default=None, compare=False, repr=False)
+    left_out: tuple[LeftOut, ...] = field(default=(), compare=False)
+    stand_ins: tuple[StandIn, ...] = field(default=(), compare=False)
+    simulated: bool = field(default=False, compare=False)  # it is as `for_simulation` leaves it
+
+    @cached_property
+    def whole(self) -> Project:
+        """With the external objects among its own: for analysis and simulation, never for deployment."""
+        external = self.external
+        if not external.script or any(each.external for each in self.script):
+            return self
+        script = list(self.script)
+        for place, statement in external.script:
+            script.insert(place, statement)
+        return replace(
+            self,
+            tasks=external.tasks + self.tasks,
+            streams=external.streams + self.streams,
+            definitions=external.definitions + self.definitions,
+            script=tuple(script),
+        )
+
+    def is_external(self, subject: Task | Stream | Definition) -> bool:
+        external = self.external
+        return subject in (*external.tasks, *external.streams, *external.definitions)
+
+    def lenient(self) -> Project:
+        """The whole pipeline, read past every fault that no task depends on. Never to be deployed."""
+        return (self.reread() if self.reread else self).whole
 
     @cached_property
     def graphs(self) -> tuple[Graph, ...]:

@@ -32,6 +32,10 @@ class Settings:
     check_tasks: Mapping[str, str] = field(default_factory=dict, hash=False)  # step id to task name
     pass_over: tuple[str, ...] = ()  # step ids
     lint_ignore: tuple[str, ...] = ()
+    external: tuple[Path, ...] = ()  # files, folders and glob patterns, of objects that others own
+    stubs: Mapping[str, str] = field(default_factory=dict, hash=False)  # by the task's name as written
+    env: str | None = None  # the environment whose keys have been applied
+    connection: str | None = None  # an entry of connections.toml
 
     def accepted(self, kind: str, *names: Name) -> Acceptance | None:
         """The entry that accepts something of this kind about any of these objects."""

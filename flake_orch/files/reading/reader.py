@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from flake_orch.errors import FlakeOrchError, Source, SqlError, Unsupported
-from flake_orch.files.paths import read_text
+from flake_orch.files.paths import is_marked_external, read_text
 from flake_orch.files.reading import nested
 from flake_orch.files.reading.constants import constant, read_set
 from flake_orch.files.reading.entries import Entry, Key, key_of, needs, schema_object
@@ -39,7 +39,10 @@ class Reader:
         variables: Mapping[str, object],
         folders: Sequence[Path] = (),
         executions: bool = False,
+        external: Collection[Path] = (),
     ) -> None:
+        self.external = {file.resolve() for file in external}
+        self._in_external = False
         self.executions = executions  # whether EXECUTE TASK is kept, where a project passes it over
         self.context = context
         self.variables = dict(variables)  # for placeholders
@@ -64,8 +67,12 @@ class Reader:
             text = read_text(path)
         except FlakeOrchError as error:
             self.report("unreadable-file", "error", error.message, error.source)
-        else:
-            self.script(text, str(path))
+            return
+        context, outer = self.context, self._in_external
+        self._in_external = outer or path.resolve() in self.external or is_marked_external(text)
+        self.script(text, str(path))
+        if self._in_external and not outer:  # another's USE must not move our objects
+            self.context, self._in_external = context, False
 
     def script(self, text: str, file: str) -> None:
         if self.files[-1] and not self._depth:
@@ -175,7 +182,9 @@ class Reader:
                 text, cursor = changed, Cursor(changed)
             header = read_header(cursor)
             key = key_of(header.kind, header.name, self.context) if header.name else None
-            statement = Statement(text, header.verb, header.kind, schema_object(key), self.context, source)
+            statement = Statement(
+                text, header.verb, header.kind, schema_object(key), self.context, source, self._in_external
+            )
             self._entry(Entry(statement, header, cursor, key, scripted=scripted, declared=declared), started)
         except SqlError as error:
             offset = max(error.offset - cursor.tokens[0].start, 0)

@@ -12,7 +12,7 @@ from flake_orch.errors import SqlError
 from flake_orch.files.reading.entries import Entry, Key
 from flake_orch.files.replay.definitions import Definitions, Overloads
 from flake_orch.files.replay.grants import read_transfer
-from flake_orch.model import Diagnostic, Name, Statement, Stream, Task
+from flake_orch.model import Diagnostic, Name, Stream, Task
 from flake_orch.model.links import check_resumable, unlink
 from flake_orch.model.names import did_you_mean
 from flake_orch.model.project import code_of
@@ -37,7 +37,7 @@ class Replay:
         self.tasks: dict[Name, Task] = {}
         self.streams: dict[Name, Stream] = {}
         self.definitions = Definitions()
-        self.script: list[Statement] = []
+        self.applied: list[Entry] = []
         self.diagnostics = diagnostics
         self._dropped: dict[Key, _Contents] = {}
         self._last_drop: Entry | None = None  # of a task, failing that of a stream
@@ -62,8 +62,7 @@ class Replay:
                 Diagnostic(code_of(error), "error", error.message, entry.place(error.offset))
             )
             return
-        if entry.scripted:
-            self.script.append(entry.statement)
+        self.applied.append(entry)
         if len(self.tasks) < tasks or (len(self.streams) < streams and not self._last_drop):
             self._last_drop = entry
 
