@@ -8,13 +8,14 @@ from airflow.sdk import Asset
 
 from flake_orch.model import Graph, Name, Project, Task
 from flake_orch.sql.references import Resolver
+from flake_orch.sql.references.lineage import from_tokens
 
 
 class Lineage:
     """With an `account`, URIs take the Snowflake provider's form, and so meet other DAGs' Assets."""
 
     def __init__(self, project: Project, account: str | None = None) -> None:
-        self._resolver, self._account = Resolver(project), account
+        self._resolver, self._account = Resolver(project, from_tokens), account
         self._assets: dict[Name, Asset] = {}
 
     def streams(self, graph: Graph) -> tuple[Name, ...]:

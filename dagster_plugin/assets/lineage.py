@@ -8,13 +8,14 @@ from functools import cached_property
 
 from flake_orch.model import Name, Project, Task
 from flake_orch.sql.references import Resolver, StatementUse
+from flake_orch.sql.references.lineage import from_tokens
 
 _SHOWN = ("TABLE", "VIEW", "STAGE")
 
 
 class Lineage:
     def __init__(self, project: Project) -> None:
-        self.project, self._resolver = project, Resolver(project)
+        self.project, self._resolver = project, Resolver(project, from_tokens)
 
     def writes(self, task: Task) -> list[Name]:
         """Without its temporary tables."""

@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 
@@ -6,6 +7,9 @@ import pytest
 from flake_orch.files.load import loads
 from flake_orch.model import Context
 from flake_orch.sql.references import Resolver
+from flake_orch.sql.references.lineage import from_tokens
+from flake_orch.sql.references.mentions import Mentions, from_tree
+from flake_orch.sql.syntax.tokens import Cursor
 
 HERE = Context("D", "S")
 SETUP = """
@@ -13,6 +17,8 @@ CREATE STREAM changes ON TABLE src;
 CREATE VIEW other.v AS SELECT * FROM s.changes JOIN dim USING (id);
 CREATE PROCEDURE other.owners() RETURNS INT AS BEGIN INSERT INTO log SELECT * FROM v; CALL owners(); END;
 CREATE PROCEDURE other.callers() RETURNS INT EXECUTE AS CALLER AS 'BEGIN DELETE FROM log; END';
+CREATE FUNCTION pending() RETURNS INT AS 'SELECT COUNT(*) FROM changes';
+CREATE VIEW odd AS SELECT * FROM changes WHERE;
 CREATE PROCEDURE js() RETURNS FLOAT LANGUAGE JAVASCRIPT AS $$
   // don't 'DELETE FROM commented'
   snowflake.execute({sqlText: "INSERT INTO a " + 'SELECT * FROM changes'});
@@ -21,13 +27,13 @@ $$;
 CREATE PROCEDURE py() RETURNS INT LANGUAGE PYTHON HANDLER = 'run' AS $$
 def run(session):
     session.table("changes").write.save_as_table("a")
-    session.sql(f'''MERGE INTO b USING c ON {key}''').collect()
+    session.sql(f'''MERGE INTO b USING c ON {key} WHEN MATCHED THEN DELETE''').collect()
 $$;
 """
 
 
-def find(text):
-    return Resolver(loads(SETUP, context=HERE)).sql(text, HERE)
+def find(text, reader=from_tree):
+    return Resolver(loads(SETUP, context=HERE), reader).sql(text, HERE)
 
 
 def short(names):
@@ -61,12 +67,25 @@ def short(names):
             "a b",
             "c",
         ),
+        ("INSERT INTO b SELECT 1 FROM a x JOIN a y ON CASE WHEN x.x THEN 1 END = y.x, c", "a c", "b"),
+        ("INSERT INTO b SELECT 1 FROM VALUES (1), (2), c, VALUES (3) v, (SELECT 1 FROM e)", "c e", "b"),
+        ("SELECT * FROM (WITH c AS (SELECT 1) SELECT * FROM c), c", "c", ""),
+        ("WITH r AS (SELECT 1 FROM a UNION ALL SELECT * FROM r) SELECT * FROM r", "a", ""),
+        (
+            "CREATE TABLE a (n) CLUSTER BY (n) COPY GRANTS AS (SELECT 1 FROM b) UNION SELECT 1 FROM c",
+            "b c",
+            "a",
+        ),
+        ("CREATE PIPE p AUTO_INGEST = TRUE AS COPY INTO a FROM @inbox", "", "a"),
+        ("SET n = (SELECT COUNT(*) FROM a)", "a", ""),
+        ("INSERT INTO a VALUES (pending())", "changes", "a"),
         ("CALL other.owners()", "other.v changes other.dim", "other.log"),
         ("CALL other.callers()", "", "log"),
     ],
 )
-def test_reads_and_writes(text, reads, writes):
-    found = find(text)
+@pytest.mark.parametrize("reader", [from_tree, from_tokens])
+def test_reads_and_writes(text, reads, writes, reader):
+    found = find(text, reader)
     assert (short(found.reads), short(found.writes), found.unseen) == (reads, writes, ())
 
 
@@ -106,6 +125,8 @@ def test_transactions_are_numbered():
         ("CALL elsewhere()", "", "", "do not define"),
         ("BEGIN EXECUTE IMMEDIATE :text; END", "", "", "EXECUTE IMMEDIATE"),
         ("INSERT INTO IDENTIFIER(:name) SELECT * FROM a", "a", "", "IDENTIFIER"),
+        ("INSERT INTO a SELECT * FROM changes WHERE", "", "", "could not be read"),
+        ("INSERT INTO a SELECT * FROM odd", "odd", "a", "could not be read"),
         ("BEGIN IF; END", "", "", "could not be read"),
     ],
 )
@@ -122,3 +143,66 @@ def test_loading_and_lineage_import_nothing_heavy():
     code = "import sys, flake_orch.sql.references\n"
     code += "print({'sqlglot', 'jinja2', 'duckdb', 'yaml'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def random_query(draw, depth):
+    def name():
+        return draw.choice(["a", "b", "c", "s.a", '"d"', "IDENTIFIER('e')"])
+
+    def query():
+        return random_query(draw, depth - 1) if depth else f"SELECT 1 FROM {name()}"
+
+    def value():
+        forms = [
+            "x",
+            "v:from",
+            "EXTRACT(day FROM x)",
+            "x IS DISTINCT FROM y",
+            "CASE WHEN x THEN y END",
+            "f(x, y)",
+        ]
+        return f"({query()})" if draw.random() < 0.15 else draw.choice(forms)
+
+    def source():
+        forms = [
+            name,
+            name,
+            lambda: f"({query()})",
+            lambda: "VALUES (1), (2) v",
+            lambda: "LATERAL FLATTEN(x, y)",
+        ]
+        return draw.choice(forms)()
+
+    def joined():
+        return f", {source()}" if draw.random() < 0.5 else f" LEFT JOIN {name()} ON {value()} = 1"
+
+    text = f"SELECT {value()}, {value()} FROM {source()}{''.join(joined() for _ in range(draw.randrange(3)))}"
+    text += draw.choice(["", f" WHERE x IN ({query()})", " GROUP BY x, y", f" UNION SELECT 1 FROM {name()}"])
+    return f"WITH {draw.choice('abc')} AS ({query()}) {text}" if draw.random() < 0.3 else text
+
+
+def test_the_lineage_scanner_agrees_with_the_tree():
+    draw = random.Random(0)
+    heads = [
+        "{}",
+        "INSERT INTO a {}",
+        "MERGE INTO a USING ({}) ON x WHEN MATCHED THEN UPDATE SET x = 1, y = 2",
+    ]
+    for _ in range(300):
+        text = draw.choice([*heads, "DELETE FROM a USING b, ({})"]).format(random_query(draw, 2))
+        exact, quick = Mentions(Cursor(text)), Mentions(Cursor(text), from_tokens)
+        assert (exact.unread, set(quick.reads), quick.writes) == (False, set(exact.reads), exact.writes), text
+
+
+def test_the_host_keeps_its_recursion_limit_and_its_logger():
+    code = """
+import logging, sys
+from flake_orch.emulator import Emulator
+from flake_orch.sql.references.tree import parse
+assert parse("SHOW off") is None
+cursor = Emulator().connect().cursor()
+assert cursor.execute("SELECT " + "(1 + " * 150 + "0" + ")" * 150).fetchall() == [(150,)]
+log = logging.getLogger('sqlglot')
+print(sys.getrecursionlimit(), log.level, log.filters)"""
+    done = subprocess.run([sys.executable, "-c", code], text=True, capture_output=True)
+    assert (done.stdout, done.stderr) == ("1000 0 []\n", "")

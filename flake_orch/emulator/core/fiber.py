@@ -9,6 +9,8 @@ import os
 import threading
 from collections.abc import Callable
 
+from flake_orch.sql.syntax.parsing import parser_room
+
 _WATCH_EVERY = 0.02  # seconds
 _MAX_IDLE = 16
 
@@ -51,14 +53,15 @@ class Fiber:
         Ctrl-C has to wait for that too, or two threads would run under one mutex. `watch` is told of it.
         """
         interruption: BaseException | None = None
-        try:
-            self._running = True
-            self._go.release()
-            while not self._back.acquire(timeout=_WATCH_EVERY):
-                watch(False)
-        except BaseException as error:
-            interruption = error
-            self._outlast(watch)
+        with parser_room():  # translation recurses as deeply as parsing does
+            try:
+                self._running = True
+                self._go.release()
+                while not self._back.acquire(timeout=_WATCH_EVERY):
+                    watch(False)
+            except BaseException as error:
+                interruption = error
+                self._outlast(watch)
         if self.work is None:
             interruption, self._crash = interruption or self._crash, None
             if len(self._pool.idle) < _MAX_IDLE:

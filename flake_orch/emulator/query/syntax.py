@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import logging
-import sys
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.dialects.snowflake import Snowflake
@@ -13,11 +12,12 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from flake_orch.emulator.core import errors
 from flake_orch.errors import Unsupported
+from flake_orch.sql.references.tree import is_key, open_values
+from flake_orch.sql.references.tree import name_parts as name_parts
+from flake_orch.sql.syntax.parsing import MAX_NESTING, parser_room
 from flake_orch.sql.syntax.tokens import MAX_TOKENS, Cursor, tokenize
+from flake_orch.sql.syntax.variables import apply_edits
 
-logging.getLogger("sqlglot").setLevel(logging.ERROR)
-MAX_NESTING = 200  # of parentheses
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 40 * MAX_NESTING))  # sqlglot takes some 25 frames for each
 _DIALECT = Snowflake()
 # sqlglot recasts the calls that it knows, and may drop arguments. These few it must know, to parse them.
 _RECAST = frozenset(Snowflake.parser_class.FUNCTIONS) - {"TABLE", "NTH_VALUE"}
@@ -37,8 +37,11 @@ def parse(text: str) -> exp.Expr:
         tokenize(text)  # it refuses too many, far sooner than sqlglot would have read them
     try:
         tokens = [each for each in _DIALECT.tokenize(text) if each.token_type != TokenType.HINT]
+        if _lists_after_values(tokens) and (edits := sorted(open_values(Cursor(text)))):
+            return parse(apply_edits(text, edits))
         _annotate(tokens, text)
-        tree, *others = _DIALECT.parser().parse(tokens, text)
+        with parser_room():
+            tree, *others = _DIALECT.parser().parse(tokens, text)
     except TokenError as error:
         raise errors.compilation(f"syntax error: {error}") from None
     except ParseError as error:
@@ -60,13 +63,18 @@ def parse(text: str) -> exp.Expr:
             call.meta.update(node.meta)
             tree = call if node is tree else tree
         elif type(node) is exp.Identifier:
-            if not node.args.get("quoted") and not _is_key(node):
+            if not node.args.get("quoted") and not is_key(node):
                 node.args["this"] = node.name.upper()
         elif type(node) is exp.Select and not all(
             isinstance(e, exp.Alias | exp.Column) for e in node.expressions
         ):
             _keep_texts(node, tokens, text)
     return tree
+
+
+def _lists_after_values(tokens: list[Token]) -> bool:
+    places = (TokenType.FROM, TokenType.JOIN, TokenType.COMMA)
+    return any(b.token_type == TokenType.VALUES and a.token_type in places for a, b in pairwise(tokens))
 
 
 def _annotate(tokens: list[Token], text: str) -> None:
@@ -86,16 +94,6 @@ def _annotate(tokens: list[Token], text: str) -> None:
             raise Unsupported("MATCH_RECOGNIZE")
         elif token.token_type == TokenType.SELECT:
             token.comments = [str(index)]
-
-
-def _is_key(name: exp.Identifier) -> bool:
-    """Whether it is a key in an object, as in `{'key': 1}` and `v[0].key`, which keeps its case."""
-    parent = name.parent
-    if type(parent) is exp.Dot and name.arg_key == "expression":
-        while type(parent) is exp.Dot:
-            parent = parent.this
-        return not isinstance(parent, exp.Identifier | exp.Column)
-    return type(parent) is exp.PropertyEQ and name.arg_key == "this"
 
 
 def _keep_texts(select: exp.Select, tokens: list[Token], text: str) -> None:
@@ -132,11 +130,6 @@ def column_name(node: exp.Expr) -> str:
     if isinstance(inner, exp.Column):
         return f"${inner.this.name}" if isinstance(inner.this, exp.Parameter) else inner.name
     return str(node.meta.get(_TEXT) or node.sql("snowflake", comments=False)).upper()
-
-
-def name_parts(table: exp.Table) -> tuple[str, ...]:
-    parts = (table.catalog, table.db, table.name)
-    return parts if table.catalog else parts[1:] if table.db else parts[2:]
 
 
 def qualifier(node: exp.Expr) -> tuple[str, ...]:

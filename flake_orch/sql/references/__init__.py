@@ -11,16 +11,18 @@ import itertools
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from flake_orch.errors import Source, SqlError
 from flake_orch.model import Context, Name, Project, Statement, Task
-from flake_orch.sql.references.handlers import UNKNOWN, embedded_sql
-from flake_orch.sql.references.mentions import Parts, mentions
+from flake_orch.sql.references.handlers import embedded_sql
+from flake_orch.sql.references.mentions import Mentions, QueryReader, from_tree
+from flake_orch.sql.references.tree import Parts
+from flake_orch.sql.references.views import Views, resolved
 from flake_orch.sql.syntax.header import Header, read_header
 from flake_orch.sql.syntax.scripting import Procedure, nodes, parse_body, read_procedure
 from flake_orch.sql.syntax.scripting.statements import quote_width
@@ -41,23 +43,42 @@ class StatementUse:
     text: str
     context: Context
     source: Source | None
-    reads: tuple[Name, ...]  # tables, views and streams, with whatever those views read
-    writes: tuple[Name, ...]
-    stages: tuple[Name, ...]
     calls: tuple[Name, ...]
-    streams: tuple[Name, ...]  # those of `reads` that are the project's streams
     transaction: int | None  # steps of one explicit transaction share a number
     branch: tuple[tuple[int, int], ...]  # for each IF, CASE or handler around it: which one, and which arm
+    mentions: Mentions = field(compare=False, repr=False)
+    resolver: Resolver = field(compare=False, repr=False)
+
+    @cached_property
+    def reads(self) -> tuple[Name, ...]:
+        """Tables, views and streams, with whatever those views read."""
+        return self.resolver.behind.read_by(self.mentions, self.context)
+
+    @cached_property
+    def writes(self) -> tuple[Name, ...]:
+        return _once([resolved(self.mentions.writes, self.context)])
+
+    @cached_property
+    def stages(self) -> tuple[Name, ...]:
+        return _once([resolved(self.mentions.stages, self.context)])
+
+    @cached_property
+    def streams(self) -> tuple[Name, ...]:
+        """Those of `reads` that are the project's streams."""
+        return tuple(name for name in self.reads if name in self.resolver.streams)
+
+    @cached_property
+    def unseen(self) -> str | None:
+        """Why it may read or write more than it is known to."""
+        if self.resolver.behind.unread(self.mentions, self.context):
+            return f"SQL that could not be read{f' at {self.source}' if self.source else ''}"
+        return "a name that IDENTIFIER() takes from a variable" if self.mentions.computed else None
 
     @property
     def consumes(self) -> bool:
         """Whether it moves the offset of any stream that it reads (S-CONSUME-1)."""
         verb, kind = self.header[:2]
-        if (verb, kind) != ("CREATE", "TABLE"):
-            return verb in _CONSUMING
-        cursor = Cursor(self.text)
-        cursor.until("AS")
-        return not cursor.done  # LIKE reads no rows
+        return bool(self.mentions.queries) if (verb, kind) == ("CREATE", "TABLE") else verb in _CONSUMING
 
     def excludes(self, other: StatementUse) -> bool:
         """Whether the two are in different arms of one choice."""
@@ -68,7 +89,12 @@ class StatementUse:
 @dataclass(frozen=True)
 class References:
     steps: tuple[StatementUse, ...]  # in the order of the source, a procedure's after its CALL
-    unseen: tuple[str, ...]  # why there may be more than this; empty if nothing was hidden
+    unfollowed: tuple[str, ...]  # calls and bodies whose statements are not among the steps
+
+    @cached_property
+    def unseen(self) -> tuple[str, ...]:
+        """Why there may be more than this; empty if nothing was hidden."""
+        return tuple(dict.fromkeys([*self.unfollowed, *filter(None, (step.unseen for step in self.steps))]))
 
     @property
     def reads(self) -> tuple[Name, ...]:
@@ -99,26 +125,24 @@ def _once(groups: Iterable[Iterable[Name]]) -> tuple[Name, ...]:
     return tuple(dict.fromkeys(itertools.chain.from_iterable(groups)))
 
 
-def _resolve(names: Iterable[Parts], context: Context) -> Iterator[Name]:
-    for parts in names:
-        with suppress(SqlError):
-            if UNKNOWN not in "".join(parts):
-                yield context.resolve(parts)
-
-
 class Resolver:
     """Make one for a project, and ask it about each task."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, reader: QueryReader = from_tree) -> None:
+        self.reader = reader
         self._sources = {stream.name: stream.source for stream in project.streams}
         self.streams = set(self._sources)
         self.views = {each.name: each.create for each in project.definitions if each.kind == "VIEW"}
         self.procedures: dict[Parts, list[Statement]] = defaultdict(list)
+        functions: dict[Parts, list[str]] = defaultdict(list)
         for each in project.definitions:
             if each.kind == "PROCEDURE":
                 self.procedures[each.name].append(each.create)
+            elif each.kind == "FUNCTION":
+                functions[each.name].append(each.create.text)
+        texts = {Name(*name): create.text for name, create in self.views.items()}
+        self.behind = Views(texts, functions.__getitem__ if functions else None, reader)
         self._tasks: dict[Task, References] = {}
-        self._behind: dict[Name, tuple[Name, ...]] = {}
 
     def task(self, task: Task) -> References:
         if task not in self._tasks:
@@ -137,15 +161,7 @@ class Resolver:
 
     def through_views(self, names: Iterable[Name]) -> tuple[Name, ...]:
         """The names, and everything that the views among them read."""
-        found, queue = {}, list(names)
-        for name in queue:
-            if name not in found:
-                found[name] = True
-                if name in self.views and name not in self._behind:
-                    reads = mentions(Cursor(self.views[name].text)).reads
-                    self._behind[name] = tuple(_resolve(reads, name.context))
-                queue += self._behind.get(name, ())
-        return tuple(found)
+        return self.behind.behind(names)
 
 
 @lru_cache(maxsize=32)
@@ -201,7 +217,7 @@ class _Trace:
             else:
                 self.unseen.append("SQL that EXECUTE IMMEDIATE builds as it runs")
         elif isinstance(node, nodes.Expression):
-            if "select" in node.text.lower():
+            if "select" in node.text.lower() or ("(" in node.text and self.resolver.behind.has_functions):
                 self.statement(place.inner(f"SELECT {node.text}", node.offset))
         elif isinstance(node, nodes.Block):
             self.arms([node.declarations + node.body, *(handler.body for handler in node.handlers)], place)
@@ -234,27 +250,20 @@ class _Trace:
 
     def statement(self, place: _Place) -> None:
         cursor, context = Cursor(place.text), self.context
-        found = mentions(cursor)
+        found = Mentions(cursor, self.resolver.reader)
         header = found.header
         if header.verb in ("BEGIN", "START"):
             self.transaction = self.transaction or next(self.numbers)
         elif header.verb == "USE":
             cursor.index = 1
             self.context = read_use(cursor, context)
-        reads = self.resolver.through_views(_resolve(found.reads, context))
-        calls = tuple(_resolve((each for each in found.calls if "SYSTEM$" not in each[-1]), context))
-        writes, stages = (_once([_resolve(each, context)]) for each in (found.writes, found.stages))
-        streams = tuple(name for name in reads if name in self.resolver.streams)
+        calls = tuple(resolved((each for each in found.calls if "SYSTEM$" not in each[-1]), context))
         where = (self.transaction, place.branch)
         self.steps.append(
-            StatementUse(
-                header, place.text, context, place.source, reads, writes, stages, calls, streams, *where
-            )
+            StatementUse(header, place.text, context, place.source, calls, *where, found, self.resolver)
         )
         if header.verb in _COMMITTING and header.kind != "SESSION":  # S-TXN-2
             self.transaction = None
-        if found.computed:
-            self.unseen.append("a name that IDENTIFIER() takes from a variable")
         if (header.verb, header.kind) == ("CALL", "PROCEDURE"):
             self.unseen.append("an anonymous procedure")
         elif header.verb == "EXECUTE" and header.kind != "TASK":

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from flake_orch.sql.references.tree import UNKNOWN
+
 _STRING = r'''"""(?:[^\\]|\\.)*?"""|\'\'\'(?:[^\\]|\\.)*?\'\'\'|`(?:[^`\\]|\\.)*+`'''
 _STRING += r"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _COMMENTS = {"PYTHON": r"#[^\n]*+"}
@@ -19,7 +21,6 @@ _STATEMENT = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _INTERPOLATION = re.compile(r"\$?\{[^{}]*\}")
-UNKNOWN = "$UNKNOWN$"  # stands for a part that the code computes
 
 
 def embedded_sql(code: str, language: str) -> Iterator[tuple[int, str]]:

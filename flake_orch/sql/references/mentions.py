@@ -1,51 +1,156 @@
-"""The names that one plain statement mentions, found from its tokens without parsing it in full."""
+"""The names that one plain statement mentions. Its queries are parsed when first asked about."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 
 from flake_orch.errors import SqlError
 from flake_orch.model.names import RESERVED, split_name
+from flake_orch.sql.references import tree
+from flake_orch.sql.references.tree import UNKNOWN, Parts
 from flake_orch.sql.syntax.header import Header, namespace, read_header
-from flake_orch.sql.syntax.tokens import PATH, QUOTED, STRING, WORD, Cursor, string_value
+from flake_orch.sql.syntax.tokens import PATH, QUOTED, STRING, WORD, Cursor, end_at, string_value
 
-Parts = tuple[str, ...]
-
-_ENDS_FROM = frozenset(
-    """WHERE GROUP ORDER HAVING QUALIFY LIMIT UNION INTERSECT EXCEPT MINUS WHEN SET VALUES START CONNECT
-    FILE_FORMAT""".split()  # noqa: SIM905
-)
-_NOTABLE = _ENDS_FROM | {"(", ")", ",", "SELECT", "WITH", "FROM", "JOIN", "USING", "INTO", "NEXTVAL"}
+Relations = tuple[list[Parts], list[Parts]]  # read, and written
+QueryReader = Callable[[Cursor], Relations | None]
 
 
-@dataclass
+def from_tree(query: Cursor) -> Relations | None:
+    if (parsed := tree.parse(query.rest())) is None:
+        return None
+    reads, writes = tree.relations(parsed)
+    return list(map(tree.name_parts, reads)), list(map(tree.name_parts, writes))
+
+
 class Mentions:
-    header: Header
-    reads: list[Parts] = field(default_factory=list)  # tables, views and streams
-    writes: list[Parts] = field(default_factory=list)
-    stages: list[Parts] = field(default_factory=list)
-    calls: list[Parts] = field(default_factory=list)
-    # By kind: sequences, file formats, and every name that is called, built-in functions among them.
-    others: list[tuple[str, Parts]] = field(default_factory=list)
-    computed: bool = False  # some name is only known when the statement runs
-
-
-@dataclass
-class _Level:
-    """The inside of one pair of parentheses."""
-
-    query: bool
-    clause: str = ""  # FROM or WITH, in which a comma starts another item
-    defines: Parts = ()  # the common table expression that this is
-
-
-def mentions(cursor: Cursor) -> Mentions:
     """For a cursor at the start of a statement that is no block. Bodies are not looked into."""
-    scan = _Scan(cursor)
-    with suppress(SqlError):  # what comes before a mistake still counts
-        scan.statement()
-    return scan.found
+
+    def __init__(self, cursor: Cursor, reader: QueryReader = from_tree) -> None:
+        self._cursor, self._reader = cursor, reader
+        self.header = Header("")
+        self.calls: list[Parts] = []
+        self.queries: list[Cursor] = []  # the statement, if it is DML, or the queries inside it
+        self._reads: list[Parts] = []
+        self._writes: list[Parts] = []
+        self._mistaken = self._opaque = False
+        try:
+            self._statement(cursor)
+        except SqlError:  # what comes before a mistake still counts
+            self._mistaken = True
+
+    @property
+    def reads(self) -> list[Parts]:
+        """Tables, views and streams."""
+        return self._reads + [name for each in self._relations if each for name in each[0] if _known(name)]
+
+    @property
+    def writes(self) -> list[Parts]:
+        return self._writes + [name for each in self._relations if each for name in each[1] if _known(name)]
+
+    @property
+    def unread(self) -> bool:
+        """Whether some of it does not parse, so that it may read and write anything."""
+        return self._mistaken or None in self._relations
+
+    @property
+    def computed(self) -> bool:
+        """Whether some name is only known when the statement runs."""
+        return not all(_known(name) for each in self._relations if each for name in each[0] + each[1])
+
+    @cached_property
+    def _relations(self) -> list[Relations | None]:
+        return [self._reader(Cursor(each.text, each.tokens)) for each in self.queries]
+
+    @cached_property
+    def stages(self) -> list[Parts]:
+        header, tokens = self.header, [] if self._opaque else self._cursor.tokens
+        found = [header.name] if header.kind == "STAGE" and header.verb != "CREATE" else []
+        for before, token in pairwise(tokens):
+            if token.kind == PATH or (token.kind == STRING and before.key in ("FROM", "INTO", "=")):
+                found += filter(None, [stage_parts(token.key if token.kind == PATH else string_value(token))])
+        return found
+
+    @cached_property
+    def others(self) -> list[tuple[str, Parts]]:
+        """By kind: sequences, file formats, and every name that is called, built-in functions among them."""
+        cursor, found = Cursor(self._cursor.text, self._cursor.tokens), list[tuple[str, Parts]]()
+        while not (cursor.done or self._opaque):
+            token = cursor.peek()
+            if token.kind not in (WORD, QUOTED) or token.key in RESERVED:
+                cursor.next()
+                continue
+            with suppress(SqlError):
+                if (name := cursor.name()) in (("FORMAT_NAME",), ("FILE_FORMAT",)):
+                    if (cursor.accept("=") or cursor.accept("=>")) and not cursor.at("("):
+                        name = split_name(cursor.string()) if cursor.peek().kind == STRING else cursor.name()
+                        found.append(("FILE FORMAT", name))
+                elif name == ("REFERENCES",) and self.header.kind == "TABLE":
+                    found.append(("TABLE", cursor.name()))
+                elif name[1:] and name[-1] == "NEXTVAL":
+                    found.append(("SEQUENCE", name[:-1]))
+                elif cursor.at("(") and name != self.header.name:
+                    found.append(("FUNCTION", name))
+        return found
+
+    def _statement(self, cursor: Cursor) -> None:
+        first = cursor.index
+        self.header = header = read_header(cursor)
+        if header.kind in ("TASK", "PROCEDURE") or header.verb in ("GRANT", "REVOKE", "SHOW", "BLOCK"):
+            self._opaque = True
+        elif header.verb == "INSERT" and not any(each.key == "SELECT" for each in cursor.tokens):
+            cursor.accept("OVERWRITE")  # seed data can be long, and with no query it reads nothing
+            cursor.expect("INTO")
+            self._writes.append(cursor.name())
+        elif header.verb in ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"):
+            self.queries.append(Cursor(cursor.text, cursor.tokens[first:]))
+        elif header.kind == "PIPE" and header.verb == "CREATE":
+            cursor.until("COPY")
+            self._statement(cursor)
+            self.header = header
+        else:
+            self._subject(cursor, header)
+            self.queries += _queries(cursor)
+
+    def _subject(self, cursor: Cursor, header: Header) -> None:
+        if header.verb == "CALL":
+            self.calls.append(cursor.name())
+        elif header.verb == "TRUNCATE":
+            cursor.accept("TABLE")
+            cursor.accept("IF", "EXISTS")
+            self._writes.append(cursor.name())
+        elif header.verb == "COPY":
+            for word, names in (("INTO", self._writes), ("FROM", self._reads)):
+                cursor.until(word)
+                if cursor.accept(word) and cursor.peek().kind in (WORD, QUOTED):
+                    names.append(cursor.name())
+        elif header.name and header.verb != "DESCRIBE" and namespace(header.kind) == "RELATION":
+            self._writes.append(header.name)
+            if cursor.accept("LIKE") or cursor.accept("CLONE"):
+                self._reads.append(cursor.name())
+            elif cursor.accept("SWAP", "WITH") or cursor.accept("RENAME", "TO"):
+                self._writes.append(cursor.name())
+
+
+mentions = Mentions
+
+
+def _known(name: Parts) -> bool:
+    return UNKNOWN not in name
+
+
+def _queries(cursor: Cursor) -> Iterator[Cursor]:
+    """The outermost ones in the rest of a statement, whose own grammar sqlglot may not know."""
+    while not cursor.done:
+        before, first = cursor.tokens[cursor.index - 1].key, cursor.index
+        bracketed = cursor.at("(") and before == "AS" and cursor.peek(1).key in ("(", "SELECT", "WITH")
+        if bracketed or cursor.at("SELECT") or (cursor.at("WITH") and before in ("AS", "(")):
+            cursor.until(";")
+            yield Cursor(cursor.text, [*cursor.tokens[first : cursor.index], end_at(cursor.peek().start)])
+        else:
+            cursor.next()
 
 
 def stage_parts(location: str) -> Parts | None:
@@ -53,135 +158,3 @@ def stage_parts(location: str) -> Parts | None:
     with suppress(SqlError):
         return split_name(location[1:].partition("/")[0]) if location.startswith("@") else None
     return None
-
-
-class _Scan:
-    def __init__(self, cursor: Cursor) -> None:
-        self.cursor = cursor
-        self.found = Mentions(Header(""))
-        self.levels = [_Level(True)]
-        self.common: set[Parts] = set()
-
-    def statement(self) -> None:
-        cursor, found = self.cursor, self.found
-        found.header = header = read_header(cursor)
-        if header.verb == "SELECT":
-            cursor.index = 0
-        elif header.verb == "CALL" and not header.kind:
-            found.calls.append(cursor.name())
-        elif header.verb in ("UPDATE", "TRUNCATE") or (header.verb == "DELETE" and cursor.accept("FROM")):
-            cursor.accept("TABLE")
-            cursor.accept("IF", "EXISTS")
-            self.name(found.writes)
-        elif header.kind in ("TASK", "PROCEDURE") or header.verb in ("GRANT", "REVOKE", "SHOW", "BLOCK"):
-            return
-        elif header.name and header.verb != "DESCRIBE":
-            self.subject(header)
-        while not cursor.done:
-            self.token()
-
-    def subject(self, header: Header) -> None:
-        cursor, found = self.cursor, self.found
-        if header.kind == "STAGE" and header.verb != "CREATE":
-            found.stages.append(header.name)
-        elif namespace(header.kind) == "RELATION":
-            found.writes.append(header.name)
-            if cursor.accept("LIKE") or cursor.accept("CLONE"):
-                self.name(found.reads)
-            elif cursor.accept("SWAP", "WITH") or cursor.accept("RENAME", "TO"):
-                self.name(found.writes)
-
-    def token(self) -> None:
-        cursor, found = self.cursor, self.found
-        token, before = cursor.next(), cursor.tokens[max(cursor.index - 2, 0)]
-        if token.kind == PATH or (token.kind == STRING and before.key in ("FROM", "INTO", "=")):
-            if stage := stage_parts(token.key if token.kind == PATH else string_value(token)):
-                found.stages.append(stage)
-        elif token.key in ("FORMAT_NAME", "FILE_FORMAT") and cursor.peek(1).key != "(":
-            self.levels[-1].clause = ""
-            if cursor.accept("=") or cursor.accept("=>"):
-                name = split_name(cursor.string()) if cursor.peek().kind == STRING else cursor.name()
-                found.others.append(("FILE FORMAT", name))
-        elif token.key == "REFERENCES" and found.header.kind == "TABLE":
-            found.others.append(("TABLE", cursor.name()))
-        elif token.key == "NEXTVAL" and before.key == ".":
-            if name := self.name_before(cursor.index - 2):
-                found.others.append(("SEQUENCE", name))
-        elif token.key in _NOTABLE and (token.kind != WORD or before.key not in (".", ":")):
-            self.structure(token.key, before.key)
-
-    def structure(self, key: str, before: str) -> None:
-        cursor, level = self.cursor, self.levels[-1]
-        if key == "(":
-            if name := self.name_before(cursor.index - 1):
-                self.found.others.append(("FUNCTION", name))
-            self.levels.append(_Level(False))
-        elif key == ")":
-            if len(self.levels) > 1:
-                self.common.add(self.levels.pop().defines)
-        elif key == "SELECT":
-            level.query, level.clause = True, ""
-        elif key == "WITH" or (key == "," and level.clause == "WITH"):
-            self.common_table()
-        elif key == "INTO":
-            self.name(self.found.writes)
-        elif key in _ENDS_FROM:
-            level.clause = ""
-        elif (
-            key == "JOIN"
-            or (key == "," and level.clause == "FROM")
-            or (key == "FROM" and level.query and before != "DISTINCT" and not self.picks_row())
-            or (key == "USING" and self.found.header.verb in ("MERGE", "DELETE") and not level.clause)
-        ):
-            self.relation()
-
-    def picks_row(self) -> bool:
-        """NTH_VALUE(...) FROM FIRST."""
-        cursor = self.cursor
-        return cursor.peek().key in ("FIRST", "LAST") and cursor.peek(1).key in ("OVER", "IGNORE", "RESPECT")
-
-    def common_table(self) -> None:
-        cursor = self.cursor
-        start, recursive = cursor.index, cursor.accept("RECURSIVE")
-        if cursor.peek().kind in (WORD, QUOTED):
-            name = (cursor.identifier(),)
-            if cursor.at("("):
-                cursor.parenthesized()
-            if cursor.accept("AS", "("):
-                self.levels[-1].clause = "WITH"
-                self.levels.append(_Level(False, defines=name))
-                self.common.add(name if recursive else ())
-                return
-        cursor.index = start
-
-    def relation(self) -> None:
-        cursor = self.cursor
-        self.levels[-1].clause = "FROM"
-        while cursor.accept("("):
-            self.levels.append(_Level(True, "FROM"))
-        start, names = cursor.index, list[Parts]()
-        self.name(names)
-        if cursor.at("("):  # a table function
-            cursor.index = start
-        else:
-            self.found.reads += [name for name in names if name not in self.common and name != ("DUAL",)]
-
-    def name(self, into: list[Parts]) -> None:
-        cursor = self.cursor
-        token, argument = cursor.peek(), cursor.peek(2)
-        if token.key in ("IDENTIFIER", "TABLE") and cursor.peek(1).key == "(":
-            if argument.kind == STRING:
-                into.append(split_name(string_value(argument)))
-                cursor.index += 4
-            elif token.key == "IDENTIFIER" or argument.kind not in (WORD, QUOTED):
-                self.found.computed = True
-        elif token.kind in (WORD, QUOTED) and token.key not in RESERVED:
-            into.append(cursor.name())
-
-    def name_before(self, index: int) -> Parts:
-        tokens, start = self.cursor.tokens, index - 1
-        if start < 0 or tokens[start].kind not in (WORD, QUOTED) or tokens[start].key in RESERVED:
-            return ()
-        while start >= 2 and tokens[start - 1].key == "." and tokens[start - 2].kind in (WORD, QUOTED):
-            start -= 2
-        return Cursor(self.cursor.text, [*tokens[start:index], tokens[-1]]).name()
