@@ -105,6 +105,7 @@ def _step(operator: Any, step_id: str, templates: Templates) -> FlowStep:
         _read(operator, step, lambda name: templates.render(operator, getattr(operator, name, None), name))
     except NotConvertible as error:
         step.obstacle = str(error)
+    step.interval_start = templates.interval_start
     if not step.idle or operator.outlets:
         step.notes += [changed(name, how) for name, how in _LOST.items() if getattr(operator, name, None)]
         step.notes += [changed("pool", "no pool limits it")] if operator.pool != "default_pool" else []

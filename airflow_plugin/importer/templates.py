@@ -18,7 +18,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from airflow_plugin.importer.dates import DS, FORMATS, Moment, Symbol, Text, Unknown, day_of
 from airflow_plugin.importer.legacy import old_dates, version_of
 from flake_orch.migrate.flows.marks import MARK, Mark, is_marked, readable, require_computable
-from flake_orch.migrate.flows.run_dates import SCHEDULED
+from flake_orch.migrate.flows.run_dates import INTERVAL_START, LOGICAL_DATE, SCHEDULED
 from flake_orch.migrate.flows.stand_ins import Surroundings, Unset
 from flake_orch.migrate.report import NotConvertible
 
@@ -135,9 +135,16 @@ class Templates:
         self.environment = _Environment(**{"loader": own.loader, "undefined": own.undefined, **options})
         self.environment.filters = {name: _filter(name, each) for name, each in own.filters.items()}
         self.environment.globals |= dag.user_defined_macros or {}
-        start, end = Moment("start", lambda: interval_start(SCHEDULED)), Moment("end", lambda: SCHEDULED)
-        dates = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
-        before = Moment("previous", lambda: interval_start(interval_start(SCHEDULED)))
+        self.interval_start = SCHEDULED  # worked out when first used, since not every schedule has one
+
+        def declared(variable: str) -> str:
+            self.interval_start = interval_start(SCHEDULED)
+            return variable
+
+        start, end = Moment("start", partial(declared, LOGICAL_DATE)), Moment("end", lambda: SCHEDULED)
+        opening = Moment("start", partial(declared, INTERVAL_START))
+        dates = {"logical_date": start, "data_interval_start": opening, "data_interval_end": end}
+        before = Moment("previous", lambda: interval_start(declared(LOGICAL_DATE)))
         previous = {f"prev_{name}": before.strftime(FORMATS[name]) for name in ("ds", "ds_nodash")}
         previous = previous if interval_start is not str else {}
         self.names = {

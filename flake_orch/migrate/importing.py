@@ -12,7 +12,7 @@ from flake_orch.files.paths import EXPORT_RECORD, read_text
 from flake_orch.migrate.flows.bodies import Body
 from flake_orch.migrate.flows.converting import GraphBuilder, task_name
 from flake_orch.migrate.flows.flow import Flow, FlowStep, Reading, in_order
-from flake_orch.migrate.flows.partial import part_flow, split_flow
+from flake_orch.migrate.flows.partial import part_flow, run_config, split_flow
 from flake_orch.migrate.output import Stems
 from flake_orch.migrate.python_code import Code, PythonCall, statement
 from flake_orch.migrate.replayable import OBJECTS
@@ -143,6 +143,7 @@ class _Importer:
                 "task_id": f"execute_{root.name.lower()}",
                 "root": str(written(root)),
                 "conn_id": next((step.connection for step in steps if step.connection), None),
+                "config": run_config(graph),
             }
             arguments = [
                 Code("globals()"),

@@ -11,7 +11,7 @@ from typing import Any
 from flake_orch.errors import SqlError
 from flake_orch.migrate.flows.flow import FlowStep
 from flake_orch.migrate.flows.marks import MARK, Mark, is_marked, readable, require_computable
-from flake_orch.migrate.flows.run_dates import DECLARATION
+from flake_orch.migrate.flows.run_dates import declarations
 from flake_orch.migrate.output import Stems
 from flake_orch.migrate.report import NotConvertible, Note, changed, exact
 from flake_orch.model import Context
@@ -105,10 +105,13 @@ class Body:
             failures.append(f"check_{number} EXCEPTION (-20001, {string_literal(readable(message))})")
             lines.append(f"IF (NOT COALESCE(({inline}), FALSE)) THEN\n    RAISE check_{number};\n  END IF")
         declared = [f"{name} VARCHAR DEFAULT (SELECT {mark.sql})" for mark, name in self._variables.items()]
+        self.dates = declarations("".join(declared), step.interval_start) if declared else {}
         if declared:
-            declared.insert(0, DECLARATION)
-            self.notes.append(exact("run dates", "they come from the time for which the graph was scheduled"))
-        self.text = _block([*declared, *failures], lines or ["SELECT CURRENT_WAREHOUSE()"])
+            how = "they come from CONFIG, or else from the time for which the graph was scheduled"
+            self.notes.append(exact("run dates", how))
+        self.text = _block(
+            [*self.dates.values(), *declared, *failures], lines or ["SELECT CURRENT_WAREHOUSE()"]
+        )
 
     def _absorbed(self, header: Header, text: str) -> bool:
         """A task's role and warehouse are its own properties."""
@@ -206,9 +209,9 @@ def _use(home: Context, wanted: Context) -> list[str]:
     return [f"USE DATABASE {quote(wanted.database)}"] if wanted.database and elsewhere else []
 
 
-def _block(declarations: list[str], lines: list[str]) -> str:
-    if len(lines) == 1 and not declarations:
+def _block(declared: list[str], lines: list[str]) -> str:
+    if len(lines) == 1 and not declared:
         return lines[0]
     # Only first lines are indented, since a later one may be inside a string.
-    declare = ["DECLARE", *(f"  {each};" for each in declarations)] if declarations else []
+    declare = ["DECLARE", *(f"  {each};" for each in declared)] if declared else []
     return "\n".join([*declare, "BEGIN", *(f"  {line};" for line in lines), "END"])

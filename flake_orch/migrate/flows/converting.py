@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -70,12 +71,15 @@ class GraphBuilder:
             roles.pop(),
             Conditions(self.steps, {key: name.name for key, name in names.items()}),
         )
+        dates = {key: "" for body in bodies.values() for key in body.dates}
         tasks = []
         try:
             for step in steps:
                 body, rule = bodies.get(step.id), None if step is finalizer else conditions.of(step)
                 warehouse = (body and body.context.warehouse) or self.place.warehouse
                 properties: dict[str, Value] = {"WAREHOUSE": quote(warehouse)} if warehouse else {}
+                # Empty, since Snowflake does not say what a key that is missing gives.
+                properties |= {"CONFIG": json.dumps(dates)} if dates and step is root else {}
                 task = build_task(
                     str(names[step.id]),
                     body.text if body else IDLE_BODY,

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from flake_orch.errors import SqlError
 from flake_orch.migrate.flows.marks import is_marked, known
+from flake_orch.migrate.flows.run_dates import SCHEDULED
 from flake_orch.migrate.report import NotConvertible, Note, changed, exact
 from flake_orch.model import Context, Graph, OverlapPolicy, Value
 from flake_orch.runtime.options import Options
@@ -64,6 +65,7 @@ class FlowStep:
     retries: int = 0
     timeout: float | None = None  # in seconds
     connection: str | None = None
+    interval_start: str = SCHEDULED  # SQL for the start of the data interval that its run's tick ends
     notes: list[Note] = field(default_factory=list)
 
     @property

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from dataclasses import replace
 
 from flake_orch.migrate.flows.bodies import ends_in_query
 from flake_orch.migrate.flows.flow import Flow, FlowStep, Rule, in_order
-from flake_orch.migrate.flows.marks import is_marked
+from flake_orch.model import Graph
+from flake_orch.sql.scheduled_time import SCHEDULED_TIME
+
+# In Airflow 3, a run that an asset or a person starts may have no dates but `run_after`.
+_RUN_DATE = "{{{{ (dag_run.{} or dag_run.run_after).isoformat() }}}}"
 
 
 def split_flow(flow: Flow) -> tuple[list[list[FlowStep]], dict[str, str]]:
@@ -62,11 +67,15 @@ def _read_by_python(steps: list[FlowStep]) -> dict[str, str]:
 def _tie(step: FlowStep) -> str | None:
     if step.pinned or step.when or step.teardown:
         return "it is part of a branch, gate or teardown"
-    if any(map(is_marked, [*step.sql, *(each.query for each in step.assertions)])):
-        return "it uses the DAG run's dates, which an executed graph does not have"
     return None
 
 
 def part_flow(flow: Flow, steps: list[FlowStep]) -> Flow:
     """The DAG still schedules it, and each of the DAG's runs waits for its own."""
     return Flow(flow.kind, flow.id, flow.file, steps, comment=flow.comment)
+
+
+def run_config(graph: Graph) -> dict[str, str] | None:
+    """The templates that hand the graph the dates of the DAG run that starts it."""
+    keys, fields = json.loads(graph.root.config or "{}"), {SCHEDULED_TIME: "data_interval_end"}
+    return {key: _RUN_DATE.format(fields.get(key, key)) for key in keys} or None

@@ -10,16 +10,12 @@ from datetime import UTC, datetime, timedelta
 
 from flake_orch.migrate.report import NotConvertible
 from flake_orch.model import Cron, Interval, Schedule
+from flake_orch.sql.scheduled_time import GET_CONFIG, SCHEDULED_TIME
 from flake_orch.sql.syntax.tokens import string_literal
 
 # Every instant here is a TIMESTAMP_NTZ in UTC.
-SCHEDULED = ":scheduled"
-DECLARATION = (
-    "scheduled TIMESTAMP_NTZ DEFAULT (SELECT "
-    "CONVERT_TIMEZONE('UTC', "
-    "SYSTEM$TASK_RUNTIME_INFO('CURRENT_TASK_GRAPH_ORIGINAL_SCHEDULED_TIMESTAMP')::TIMESTAMP_TZ)"
-    "::TIMESTAMP_NTZ)"
-)
+SCHEDULED, LOGICAL_DATE, INTERVAL_START = f":{SCHEDULED_TIME}", ":logical_date", ":data_interval_start"
+_OF_THE_GRAPH = "SYSTEM$TASK_RUNTIME_INFO('CURRENT_TASK_GRAPH_ORIGINAL_SCHEDULED_TIMESTAMP')"
 _FORMATS = {
     "Y": "YYYY",
     "y": "YY",
@@ -43,6 +39,21 @@ _PLACES: dict[str, Callable[[datetime], int]] = {
     "DAYOFWEEKISO({0}) * 10000 + HOUR({0}) * 100 + MINUTE({0})": lambda tick: int(f"{tick:%u%H%M}"),
     "MONTH({0})": lambda tick: tick.month,
 }
+
+
+def declarations(sql: str, interval_start: str) -> dict[str, str]:
+    """The variables that `sql` needs, by the key of CONFIG that overrides each."""
+
+    def given(variable: str) -> str:
+        return f"NULLIF({GET_CONFIG}('{variable[1:]}'), '')"
+
+    def in_utc(text: str) -> str:
+        return f"CONVERT_TIMEZONE('UTC', {text}::TIMESTAMP_TZ)::TIMESTAMP_NTZ"
+
+    values = {SCHEDULED: in_utc(f"COALESCE(\n    {given(SCHEDULED)},\n    {_OF_THE_GRAPH})")}
+    for variable in (each for each in (LOGICAL_DATE, INTERVAL_START) if each in sql):
+        values[variable] = f"COALESCE(\n    {in_utc(given(variable))},\n    {interval_start})"
+    return {key[1:]: f"{key[1:]} TIMESTAMP_NTZ DEFAULT (SELECT {value})" for key, value in values.items()}
 
 
 def formatted(instant: str, pattern: str) -> str:
