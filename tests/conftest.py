@@ -15,7 +15,6 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
-from flake_orch.emulator import Emulator
 from tests.support.real_account import pytest_addoption  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -30,6 +29,8 @@ START = datetime(2027, 3, 1, tzinfo=UTC)
 @pytest.fixture
 def account():
     """An emulator at 2027-03-01 00:00 UTC, with an empty schema LAB.S."""
+    from flake_orch.emulator import Emulator  # the core's own tests also run on the base install
+
     with Emulator(start=START) as emulator:
         cursor = emulator.connect().cursor()
         cursor.execute("CREATE DATABASE lab")
