@@ -21,6 +21,7 @@ PREFIX = "FLAKE_ORCH$"
 MANIFEST_PREFIX = PREFIX + "PROJECT$"
 FORMAT = 1
 NATIVE = "native"
+_IF_SET = ("stopped", "retired", "outdated", "superseded", "layout")  # few records have these fields
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Ownership:
     applying: str = ""  # the project whose apply is under way, or was cut short
     intent: str = ""  # a hash of what that apply does, which tells two that began together apart
     takeovers: int = 0  # how many later applies have taken that one over
+    stopped: bool = False  # an apply has left the native root suspended, and meant to
+    # What an orchestrator may still have loaded, and must not run:
+    retired: bool = False  # this root, which has left the files or become a child
+    outdated: Sequence[str] = ()  # these versions of its tasks
+    superseded: Sequence[str] = ()  # any task that reads one of these streams
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,10 @@ class Manifest:
     project: str = ""  # its name in flake-orch.toml, if it has one
     files: Sequence[str] = ()  # hashes of the paths that it was deployed from
     objects: Sequence[Sequence[str]] = ()  # each a kind, a bare name, and any argument types
+    layout: Sequence[str] = ()  # the paths of all its files, from the folder that holds them
+    retired: Sequence[str] = ()  # its tasks that have left the files, and were suspended
+    # Its streams whose offsets are obsolete, by bare name, each with the stream that carries on.
+    superseded: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -53,6 +63,16 @@ class Records:
     graphs: dict[Name, Ownership] = field(default_factory=dict)  # by root
     manifests: dict[Name, Manifest] = field(default_factory=dict)  # by the sequence that holds it
     owners: dict[Name, str] = field(default_factory=dict)  # of each sequence
+
+    def deployed_tasks(self) -> dict[Name, bool]:
+        """The tasks that some project has deployed, each with whether its files still define it."""
+        found: dict[Name, bool] = {}
+        for sequence, manifest in self.manifests.items():
+            for kind, bare, *_ in manifest.objects:
+                if kind == "TASK":
+                    name = sequence._replace(name=bare)
+                    found[name] = found.get(name, False) or bare not in manifest.retired
+        return found
 
 
 R = TypeVar("R", Ownership, Manifest)
@@ -93,14 +113,17 @@ def _parse(kind: type[R], name: Name, comment: str) -> R:
         record = json.loads(comment)
         if record["format"] > FORMAT:
             raise WarehouseError(f"the record in {name} was written by a newer flake-orch")
-        return kind(**{each.name: record[each.name] for each in fields(kind) if each.name in record})
+        given = {each.name: record[each.name] for each in fields(kind) if each.name in record}
+        lists: dict[str, Any] = {key: tuple(given[key]) for key in _IF_SET if type(given.get(key)) is list}
+        return kind(**given | lists)
     except (ValueError, KeyError, TypeError):
         raise WarehouseError(f"the comment of sequence {name} is not a flake-orch record") from None
 
 
 def record_sql(name: Name, record: Ownership | Manifest, exists: bool) -> str:
     # Not OR REPLACE, which would drop the grants that let an orchestrator's role see it.
-    comment = string_literal(json.dumps({"format": FORMAT, **asdict(record)}))
+    given = {key: value for key, value in asdict(record).items() if value or key not in _IF_SET}
+    comment = string_literal(json.dumps({"format": FORMAT, **given}))
     return (
         f"ALTER SEQUENCE {name} SET COMMENT = {comment}"
         if exists
