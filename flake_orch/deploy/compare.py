@@ -95,10 +95,6 @@ def same_routine(live_ddl: str, create: str, altered: bool) -> bool:
     )
 
 
-def routine_body(text: str) -> str:
-    return _routine(text)[0]
-
-
 def _routine(text: str) -> tuple[str, Procedure | None]:
     """Its body, and the rest if that can be read."""
     cursor = Cursor(single_statement(text))

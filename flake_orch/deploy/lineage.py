@@ -1,21 +1,17 @@
-"""Which streams rest on an object, and which tasks use one."""
+"""Which streams rest on an object, and what a task uses."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import cached_property
 
-from flake_orch.deploy.compare import routine_body
-from flake_orch.errors import SqlError
-from flake_orch.model import Context, Name, Project, Task
-from flake_orch.sql.references import Resolver
-from flake_orch.sql.references.mentions import mentions
-from flake_orch.sql.syntax.tokens import Cursor
-from flake_orch.warehouse.connection import Connection
-from flake_orch.warehouse.objects import ROUTINES, Key, get_ddl, list_objects
+from flake_orch.model import Name, Project, Statement, Task
+from flake_orch.sql.references import References, Resolver
+from flake_orch.sql.references.views import Views, resolved
+from flake_orch.warehouse.connection import Connection, WarehouseError
+from flake_orch.warehouse.objects import Key, get_ddl, list_objects
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.show import ACCOUNT
 from flake_orch.warehouse.streams import LiveStream, list_streams
@@ -39,37 +35,32 @@ def views_seen(session: Session, roles: Iterable[str | None]) -> dict[Name, str]
     return found
 
 
-def behind(names: Iterable[Name], views: Mapping[Name, str]) -> set[Name]:
-    """The names, and all that the views among them read, at any depth."""
-    found, queue = set(), list(names)
-    for name in queue:
-        if name not in found:
-            found.add(name)
-            with suppress(SqlError):
-                reads = mentions(Cursor(views[name])).reads if views.get(name) else ()
-                queue += [name.context.resolve(parts) for parts in reads]
-    return found
+def rests_on(live: LiveStream, views: Views) -> set[Name]:
+    """The objects that cannot be dropped or replaced without breaking a stream (S-SRC-1, S-VIEW-3)."""
+    return set(views.behind([live.stream.source, *live.base_tables])) if live.stream else set()
 
 
-class Functions:
-    """The CREATE statements of functions: the files' own, else the account's, read when needed."""
+class Routines:
+    """The CREATE statements of functions or procedures: the files' own, else the account's."""
 
     def __init__(
-        self, project: Project, connection: Connection | None = None, roles: Iterable[str | None] = ()
+        self, kind: str, project: Project, connection: Connection | None, roles: Iterable[str | None]
     ) -> None:
-        self.connection, self.roles = connection, list(roles)
+        self.kind, self.connection, self.roles = kind, connection, list(roles)
         self.given: dict[Name, list[str]] = defaultdict(list)
         for each in project.definitions:
-            if each.kind == "FUNCTION":
+            if each.kind == kind:
                 self.given[Name(*each.name)].append(each.create.text)
 
     def texts(self, name: Name) -> list[str]:
-        if name in self.given or not self.connection:
-            return self.given.get(name, [])
-        if not (keys := [key for key in self._live if key.name == name]):
-            return []
-        with Session(self.connection) as session:
-            return [get_ddl(session.as_role(self._live[key]), key) for key in keys]
+        if name not in self.given and self.connection and (keys := [k for k in self._live if k.name == name]):
+            try:
+                with Session(self.connection) as session:
+                    self.given[name] = [get_ddl(session.as_role(self._live[key]), key) for key in keys]
+            except WarehouseError as error:
+                if not error.rejected:  # one that the role may not read stays unseen
+                    raise
+        return self.given[name]
 
     @cached_property
     def _live(self) -> dict[Key, str | None]:
@@ -78,50 +69,65 @@ class Functions:
             return {
                 key: role
                 for role in reversed(self.roles)
-                for key in list_objects(session.as_role(role), "FUNCTION", ACCOUNT)
+                for key in list_objects(session.as_role(role), self.kind, ACCOUNT)
             }
 
 
-def read_by(text: str, context: Context, views: Mapping[Name, str], functions: Functions) -> set[Name]:
-    """All that a statement reads, through views and functions at any depth."""
-    found, called, queue = set[Name](), set[Name](), [(text, context)]
-    for sql, where in queue:
-        with suppress(SqlError):
-            used = mentions(Cursor(sql))
-            reads = set(map(where.resolve, used.reads)) - found
-            found |= reads
-            queue += [(views[name], name.context) for name in reads if views.get(name)]
-            calls = {where.resolve(parts) for kind, parts in used.others if kind == "FUNCTION"} - called
-            called |= calls
-            queue += [
-                (f"SELECT ({routine_body(each)}\n)", name.context)
-                for name in calls
-                for each in functions.texts(name)
-            ]
-    return found
+class Usage:
+    """What tasks use, given these views and streams, and the routines of `project` or else the account."""
 
+    def __init__(
+        self,
+        views: Mapping[Name, str],
+        sources: Mapping[Name, Name],
+        project: Project,
+        connection: Connection | None = None,
+        roles: Iterable[str | None] = (),
+    ) -> None:
+        self.sources = sources  # of each stream
+        self.functions = Routines("FUNCTION", project, connection, roles)
+        self.procedures = Routines("PROCEDURE", project, connection, roles)
+        self.views = Views(views, self.functions.texts)
+        self.resolver = Resolver(Project())
+        self.resolver.behind = self.views
+        self._found: dict[Task, References] = {}
 
-def rests_on(live: LiveStream, views: Mapping[Name, str]) -> set[Name]:
-    """The objects that cannot be dropped or replaced without breaking a stream (S-SRC-1, S-VIEW-3)."""
-    return behind([live.stream.source, *live.base_tables], views) if live.stream else set()
+    def references(self, task: Task) -> References:
+        known = self.resolver.procedures
+        while task not in self._found:
+            found = self.resolver.sql(task.body, task.name.context)
+            new = [name for name in found.calls if name not in known]
+            for name in new:
+                texts = self.procedures.texts(name)
+                known[name] = [Statement(text, "CREATE", "PROCEDURE", name, name.context) for text in texts]
+            if not any(known[name] for name in new):
+                self._found[task] = found
+        return self._found[task]
 
+    def reads(self, task: Task, name: Name) -> bool:
+        return name in self.references(task).reads or self.hints_at(task, name)
 
-class Users:
-    """Tells whether a task may use some objects. It goes by bare names, so it errs towards yes."""
+    def hints_at(self, task: Task, name: Name) -> bool:
+        """SQL that cannot be seen is taken to use whatever its text names."""
+        found = self.references(task)
+        texts = [task.body, *(text for called in found.calls for text in self.procedures.texts(called))]
+        return bool(found.unseen) and any(name.name.upper() in re.split(r"[^\w$]+", t.upper()) for t in texts)
 
-    def __init__(self, project: Project, names: Iterable[Name]) -> None:
-        self.resolver = Resolver(project)
-        self.words = {name.name for name in names}
-        wrappers = [each for each in project.definitions if each.kind in ("VIEW", *ROUTINES)]
-        while more := {each.name[-1] for each in wrappers if self._mentioned(each.create.text)} - self.words:
-            self.words |= more
+    def needs(self, task: Task) -> set[Name]:
+        """The tables, views, streams, stages and routines that it is seen to need, at any depth."""
+        found = self.references(task)
+        names = {*found.reads, *found.writes, *found.calls, *found.stages, *task.when_streams}
+        for step in found.steps:
+            names.update(resolved((parts for _, parts in step.mentions.others), step.context))
+        return names.union(*map(self.origins, names))
 
-    def _mentioned(self, text: str) -> bool:
-        words = "|".join(re.escape(word.replace('"', '""')) for word in sorted(self.words))
-        return bool(words and re.search(rf"(?<![\w$])(?:{words})(?![\w$])", text, re.IGNORECASE))
+    def origins(self, name: Name) -> set[Name]:
+        """A stream's source, and all that is behind it."""
+        return set(self.views.behind([self.sources[name]])) if name in self.sources else set()
 
-    def include(self, task: Task, hidden: bool = False) -> bool:
+    def uses(self, task: Task, names: Iterable[Name], hidden: bool = False) -> bool:
         """With `hidden`, so does any task that runs SQL which cannot be seen."""
-        if self._mentioned(f"{task.when.text if task.when else ''}\n{task.body}"):
-            return True
-        return bool(hidden and self.words and self.resolver.task(task).unseen)
+        return any(
+            name in self.needs(task) or self.hints_at(task, name) or (hidden and self.references(task).unseen)
+            for name in names
+        )

@@ -12,7 +12,6 @@ from flake_orch.deploy.guarding.findings import HARMLESS, Finding, Judgement, La
 from flake_orch.deploy.guarding.sources import SOURCE_KINDS, Sources
 from flake_orch.deploy.guarding.tasks import Tasks
 from flake_orch.deploy.guarding.world import Account, Files, World
-from flake_orch.deploy.lineage import read_by
 from flake_orch.deploy.privileges import unusable_role
 from flake_orch.deploy.steps import Risk
 from flake_orch.errors import Source, SqlError
@@ -150,7 +149,7 @@ class _Judge:
         held = set(self.sources.offsets)
         if self.running or not held:  # consuming is what a task is for
             return set()
-        return held & read_by(step.text, step.context, self.world.views, self.world.functions)
+        return held.intersection(self.world.behind.read_by(step.mentions, step.context))
 
     def _definition(self, header: Header, cursor: Cursor, step: StatementUse, finding: Finding) -> Label:
         kind, context = header.kind, step.context
@@ -179,7 +178,7 @@ class _Judge:
             if cursor.accept("THEN") or cursor.accept("ACTION"):
                 return self._loss(f"alert {Name(*path)}", cursor.rest(), Name(*path).context) or HARMLESS
         if (header.verb, kind) == ("CREATE", "FUNCTION"):
-            self.world.functions.given[Name(*path)].append(step.text)
+            self.world.usage.functions.given[Name(*path)].append(step.text)
         if (header.verb, kind) == ("DROP", "WAREHOUSE") and (stops := self.tasks.drop_warehouse(path[0])):
             return stops
         if header.name in (("TABLE",), ("VIEW",)):

@@ -10,7 +10,7 @@ from flake_orch.deploy.guarding.findings import HARMLESS, Label, streams_named
 from flake_orch.deploy.guarding.world import LEVELS, World, show_path
 from flake_orch.deploy.lineage import rests_on
 from flake_orch.deploy.planning.streams import offset_source
-from flake_orch.deploy.select_all_views import outgrown
+from flake_orch.deploy.stars import outgrown
 from flake_orch.deploy.steps import Risk
 from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Context, Name, StreamMode
@@ -47,11 +47,11 @@ class Sources:
 
     def watching(self, kind: str, path: Path) -> dict[Name, set[Name]]:
         """The streams that rest on an object or container, each with those of its sources that lie there."""
-        found = {}
+        found, views = {}, self.world.behind
         for name, live in self.world.streams.items():
             on_stage = bool(live.stream and live.stream.source_type == "STAGE")  # another namespace
             if len(path) < 3 or on_stage == (kind == "STAGE"):
-                found[name] = {each for each in rests_on(live, self.world.views) if _within(each, path)}
+                found[name] = {each for each in rests_on(live, views) if _within(each, path)}
         return {name: sources for name, sources in found.items() if sources}
 
     def stream(self, header: Header, cursor: Cursor, name: Name, context: Context) -> Label:
@@ -174,7 +174,7 @@ class Sources:
         return self._retention(cursor, path) or HARMLESS
 
     def _outgrows(self, table: Name) -> Label | None:
-        for view in sorted(outgrown([table], self.world.views)):
+        for view in sorted(outgrown([table], self.world.behind)):
             if streams := self.watching("VIEW", view):
                 reason = (
                     f"view {view} selects *, so a new column breaks it, and {streams_named(streams)} with it"

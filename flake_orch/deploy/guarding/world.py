@@ -10,10 +10,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Self
 
-from flake_orch.deploy.lineage import Functions, streams_seen, views_seen
+from flake_orch.deploy.lineage import Usage, streams_seen, views_seen
 from flake_orch.deploy.privileges import usable
 from flake_orch.model import Context, Name, Project, Task
 from flake_orch.model.names import quote
+from flake_orch.sql.references.views import Views
 from flake_orch.sql.retention import RETENTION, Path, declared_retention
 from flake_orch.warehouse.connection import Connection, query
 from flake_orch.warehouse.objects import list_objects
@@ -37,13 +38,22 @@ class World(ABC):
     project: Project
     streams: dict[Name, LiveStream]
     views: dict[Name, str]
-    functions: Functions
+    usage: Usage  # as things stand before the script
     now: datetime | None = None
 
     def copy(self) -> Self:
         other = copy(self)
         other.streams, other.views, other.tasks = dict(self.streams), dict(self.views), dict(self.tasks)
         return other
+
+    def _use(self, connection: Connection | None = None, roles: Iterable[str | None] = ()) -> None:
+        sources = {name: live.stream.source for name, live in self.streams.items() if live.stream}
+        self.usage = Usage(dict(self.views), sources, self.project, connection, roles)
+
+    @property
+    def behind(self) -> Views:
+        """The views and functions as the script has left them so far."""
+        return Views(self.views, self.usage.functions.texts)
 
     def scheduler(self, root: Name) -> str:
         return NATIVE
@@ -77,8 +87,8 @@ class Account(World):
             unusable = [role for role in named if role and not usable(session, Context(role=role))]
             seeing = [role for role in named if role not in unusable]
             self.streams = streams_seen(session, seeing)
-            self.views = views_seen(session, seeing) if self.streams else {}
-        self.functions = Functions(self.project, self.connection, seeing)
+            self.views = views_seen(session, seeing)
+        self._use(self.connection, seeing)
         return unusable
 
     def scheduler(self, root: Name) -> str:
@@ -113,13 +123,13 @@ class Account(World):
 class Files(World):
     def __init__(self, project: Project) -> None:
         project.require_valid()
-        self.context, self.project = project.context, project
-        self.functions = Functions(project)
+        self.context, self.project = project.context, (project := project.whole)
         self._retention = declared_retention(project)
         self.streams = {stream.name: LiveStream(stream.name, stream) for stream in project.streams}
         self.views = {
             Name(*each.name): each.create.text for each in project.definitions if each.kind == "VIEW"
         }
+        self._use()
 
     def read_tasks(self) -> dict[Name, Task]:
         """Files that never start a root say nothing of its state, so any task of theirs may be running."""

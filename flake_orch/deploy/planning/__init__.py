@@ -6,7 +6,6 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 
-from flake_orch.deploy.lineage import Users
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.groups import Group, find_groups, settle
 from flake_orch.deploy.planning.manifests import Manifests
@@ -76,7 +75,7 @@ class _Planner:
         altered = {name for step in objects for name in step.alters}
         new = {stream.name for stream in draft.project.streams}
         streams = [name for name in altered if name in new or name in draft.all_streams]
-        groups = self._groups(Users(draft.project, streams), objects)
+        groups = self._groups(streams, objects)
         draft.obstacles += Succession(draft).double_drives([each.group for each in groups])
         recording, closing = self.manifests.steps()
         steps = [*containers, *recording, *self._ordered(objects, groups, streams), *closing]
@@ -101,10 +100,12 @@ class _Planner:
             tuple(dict.fromkeys(draft.obstacles)),
         )
 
-    def _groups(self, readers: Users, objects: list[PlanStep]) -> list[GroupSteps]:
+    def _groups(self, streams: list[Name], objects: list[PlanStep]) -> list[GroupSteps]:
         draft, found = self.draft, []
         for group in find_groups(draft, {key.name for key in self.manifests.ours if key.kind == "TASK"}):
-            reads = any(readers.include(task, hidden=group.ours) for task in group.live.values())
+            reads = any(
+                streams and draft.before.uses(task, streams, group.ours) for task in group.live.values()
+            )
             if group.ours or reads or any(each.applying == draft.name for each in group.records.values()):
                 self._check_free(group)
                 settle(group, draft)
@@ -127,15 +128,12 @@ class _Planner:
         bearing: dict[int, frozenset[int]] = {}
         for position, step in enumerate(objects):
             if step.alters:
-                users, hidden = (
-                    Users(self.draft.project, step.alters),
-                    not set(step.alters).isdisjoint(streams),
-                )
+                hidden = not set(step.alters).isdisjoint(streams)
                 stopped = ((i, each.group) for i, each in enumerate(groups) if each.stops)
                 bearing[position] = frozenset(
                     i
                     for i, group in stopped
-                    if any(users.include(task, hidden) for task in group.live.values())
+                    if any(self.draft.before.uses(task, step.alters, hidden) for task in group.live.values())
                 )
         early = frozenset().union(*bearing.values())
         first = min(bearing, default=len(objects))
@@ -164,12 +162,12 @@ class _Planner:
         """Graphs in other schemas are not ours to suspend, but their runs are waited for."""
         if not streams:
             return []
-        readers, steps = Users(self.draft.project, streams), []
+        steps = []
         tasks = list_tasks(self.draft.session.as_role(None))
         for graph in graphs_of(
             each.task for name, each in tasks.items() if name not in self.draft.live.tasks
         ):
-            if any(readers.include(task) and _names_schema(task.body, streams) for task in graph.tasks):
+            if any(self.draft.before.uses(task, streams) for task in graph.tasks):
                 root, reason = (
                     graph.root.name,
                     "wait for any run under way to end, as it may read a stream that changes",
@@ -233,8 +231,3 @@ class _Planner:
             [redact(ddl) for ddl in live.routines.values()],
         )
         return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
-def _names_schema(body: str, streams: list[Name]) -> bool:
-    """Another schema reaches a stream only by a qualified name, so a namesake there does not count."""
-    return any(stream.schema.upper() in body.upper() for stream in streams)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from flake_orch.deploy.lineage import streams_seen, views_seen
+from flake_orch.deploy.lineage import Usage, streams_seen, views_seen
 from flake_orch.deploy.planning.survey import Survey
 from flake_orch.deploy.steps import Options
 from flake_orch.model import Context, Name, Project
@@ -46,6 +46,20 @@ class Draft:
     @cached_property
     def all_views(self) -> dict[Name, str]:
         return views_seen(self.session, self.roles)
+
+    @cached_property
+    def before(self) -> Usage:
+        """What tasks use as the account stands."""
+        sources = {name: live.stream.source for name, live in self.all_streams.items() if live.stream}
+        return Usage(self.all_views, sources, Project(), self.session.connection, self.roles)
+
+    @cached_property
+    def after(self) -> Usage:
+        """What they will use once the files are deployed."""
+        files = self.project
+        views = {Name(*each.name): each.create.text for each in files.definitions if each.kind == "VIEW"}
+        sources = {**self.before.sources, **{stream.name: stream.source for stream in files.streams}}
+        return Usage(self.all_views | views, sources, files, self.session.connection, self.roles)
 
     def as_reader(self, role: str | None) -> Connection:
         """The connection, under an object's owner where that is one of the roles that we looked through."""

@@ -7,19 +7,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flake_orch.deploy.compare import same_routine, same_sql
-from flake_orch.deploy.lineage import Functions, read_by
 from flake_orch.deploy.planning import drift
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.streams import StreamSteps
 from flake_orch.deploy.planning.survey import CONTAINERS, deployed_definitions, project_scopes
 from flake_orch.deploy.planning.tables import adds_column, column_steps
-from flake_orch.deploy.select_all_views import outgrown
+from flake_orch.deploy.stars import outgrown
 from flake_orch.deploy.steps import PlanStep, Risk
 from flake_orch.errors import FlakeOrchError
 from flake_orch.model import Context, Name, Project
 from flake_orch.model.names import quote
 from flake_orch.model.project import Definition, Statement
-from flake_orch.sql.references.mentions import mentions
+from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
 from flake_orch.warehouse.grants import read_owner
@@ -85,7 +84,6 @@ class ObjectSteps:
         self.draft = draft
         self.definitions = deployed_definitions(draft.project)
         self.streams = StreamSteps(draft)
-        self.functions = Functions(draft.project, draft.session.connection, draft.roles)
         self.outgrown: set[Name] = set()  # the views that a new column breaks
         self.renames = _table_renames(draft.project)
         self.views = {
@@ -147,7 +145,7 @@ class ObjectSteps:
             return step
         context = step.context._replace(warehouse=create.context.warehouse)
         step = replace(step, reason="create, and fill from its query", risk=Risk.EXPENSIVE, context=context)
-        reads = read_by(create.text, create.context, self.draft.all_views | self.views, self.functions)
+        reads = set(self.draft.after.views.read_by(Mentions(Cursor(create.text)), create.context))
         if streams := sorted(reads & {*self.streams.wanted, *self.draft.all_streams}):  # S-CONSUME-1
             reason = f"its query would consume stream {', '.join(map(str, streams))}"
             refusal = f"{create.source}: {key} cannot be created, since {reason}. List its columns instead."
@@ -187,7 +185,7 @@ class ObjectSteps:
     def _update_table(self, key: Key, definition: Definition) -> list[PlanStep]:
         draft, steps = self.draft, column_steps(self.draft, key, definition)
         if at := [position for position, step in enumerate(steps) if adds_column(step)][:1]:
-            broken = outgrown([key.name], draft.all_views)
+            broken = outgrown([key.name], draft.before.views)
             self.outgrown |= broken
             for view in sorted(broken - set(self.views)):
                 draft.notes.append(
@@ -248,7 +246,7 @@ def _table_renames(project: Project) -> dict[Key, list[Key]]:
 def _reads(definition: Definition) -> list[Name]:
     create = definition.create
     context = Name(*definition.name).context if definition.kind == "VIEW" else create.context
-    return [context.resolve(parts) for parts in mentions(Cursor(create.text)).reads]
+    return [context.resolve(parts) for parts in Mentions(Cursor(create.text)).reads]
 
 
 class _View(NamedTuple):

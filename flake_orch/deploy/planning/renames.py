@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from flake_orch.deploy.compare import same_sql
-from flake_orch.deploy.lineage import Users
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.groups import Group
 from flake_orch.model import Name, Stream, Task
@@ -23,7 +22,6 @@ class Succession:
         self.live = {name: each.task for name, each in draft.live.tasks.items()}
         self.wanted = {task.name: task for task in draft.project.tasks}
         self.gone = {key.name for key in draft.leftovers if key.kind in ("TASK", "STREAM")}
-        self._users: dict[Name, Users] = {}
 
     def forerunners(self, stream: Stream) -> list[LiveStream]:
         """The live streams on its source that a new stream stands in for, by the best evidence there is."""
@@ -103,9 +101,8 @@ class Succession:
         return leaves and self._reads(self.live.get(task), stream)
 
     def _reads(self, task: Task | None, stream: Name) -> bool:
-        if stream not in self._users:
-            self._users[stream] = Users(self.draft.project, [stream])
-        return task is not None and self._users[stream].include(task)
+        usage = self.draft.after if task and task is self.wanted.get(task.name) else self.draft.before
+        return task is not None and usage.reads(task, stream)
 
     @cached_property
     def _clones(self) -> dict[Name, Name]:

@@ -129,7 +129,7 @@ class StreamSteps:
         on_views = [s for s in draft.all_streams.values() if s.stream and s.stream.source_type == "VIEW"]
         pruned = {key.name for key in draft.pruned("STREAM")}
         for live in on_views:
-            if view.name in rests_on(live, draft.all_views):
+            if view.name in rests_on(live, draft.before.views):
                 self.broken_by[live.name] = view
                 fate = (
                     "recreated"
