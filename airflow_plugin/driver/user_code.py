@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from airflow.dag_processing.dagbag import DagBag
 from airflow.sdk import DAG, BaseOperator
 
-from airflow_plugin.driver.subject import new_bag
+from airflow_plugin.driver.scheduler import BUNDLE
 from airflow_plugin.hooks import TaskHook
-from airflow_plugin.importer import legacy
-from flake_orch.errors import FlakeOrchError, Unsupported
+from airflow_plugin.importer import loading
+from flake_orch.errors import Unsupported
+from flake_orch.harness.play.driver import Setup
 from flake_orch.usercode.sandbox import Denied
+from flake_orch.usercode.stand_ins import Surroundings
 
 # Airflow's own operators that only run Python, wait or send SQL. A user's own class runs in the sandbox.
 _CONTAINED = re.compile(
@@ -24,33 +24,20 @@ _CONTAINED = re.compile(
     r"|standard\.(?!.*(bash|filesystem|hitl|virtualenv|external_python))))"
 )
 _SPAWNING = "_BasePythonVirtualenvOperator"
-_FRAME = re.compile(r'File "(.+?)", line (\d+)')
 
 
-def load(path: Path) -> DagBag:
-    legacy.install(path)
-    with patch.object(sys, "dont_write_bytecode", True):  # the folder is not ours
-        bag = new_bag(path, collect=True)
-    if bag.import_errors:
-        problems = (
-            _import_problem(Path(bag.bundle_path or path), *each) for each in bag.import_errors.items()
-        )
-        raise FlakeOrchError("\n".join(sorted(problems)))
-    if not bag.dags:
-        raise FlakeOrchError(f"{path}: Airflow finds no DAG here")
-    return bag
+def load(setup: Setup, source: Path) -> tuple[DagBag, dict[str, str]]:
+    """The DAGs, and why any other file did not load."""
+    folder = source if source.is_dir() else source.parent
+    bag = DagBag(dag_folder=source, bundle_path=folder, bundle_name=BUNDLE, collect_dags=False)
 
+    def use(dags: list[DAG], file: Path, around: Surroundings) -> None:
+        for dag in dags:
+            dag.fileloc, dag.relative_fileloc = str(file), str(file.relative_to(folder))
+            dag.validate()  # type: ignore[no-untyped-call]
+            bag.bag_dag(dag)
 
-def _import_problem(folder: Path, file: str, traceback: str) -> str:
-    own = [f"{name}:{line}" for name, line in _FRAME.findall(traceback) if Path(name).is_relative_to(folder)]
-    lines = traceback.strip().splitlines()
-    last_frame = max((index for index, line in enumerate(lines) if _FRAME.search(line)), default=-1)
-    cause = " ".join(line.strip() for line in _dropping_source(lines[last_frame + 1 :]))
-    return f"{own[-1] if own else folder / file}: Airflow cannot load this file: {cause}"
-
-
-def _dropping_source(lines: list[str]) -> list[str]:
-    return lines[next((index for index, line in enumerate(lines) if not line.startswith(" ")), 0) :]
+    return bag, loading.load(source, setup.project.settings.variables, setup.written_for, use)
 
 
 def operator_class(operator: Any) -> type:
@@ -63,7 +50,11 @@ def reaches_out(operator: Any) -> bool:
     """Whether it is an operator for another system, such as a shell, HTTP or a cloud."""
     classes = operator_class(operator).__mro__
     stock = next(each for each in classes if each.__module__.startswith("airflow."))
-    return not _CONTAINED.match(stock.__module__) or any(each.__name__ == _SPAWNING for each in classes)
+    return (
+        hasattr(classes[0], "absent")
+        or not _CONTAINED.match(stock.__module__)
+        or any(each.__name__ == _SPAWNING for each in classes)
+    )
 
 
 class _NotExecuted(BaseOperator):

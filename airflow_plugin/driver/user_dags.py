@@ -29,7 +29,6 @@ from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import FAILED, SKIPPED, SUCCEEDED, GraphRun, Run
 from flake_orch.model import Name
 from flake_orch.runtime.decisions import reachable
-from flake_orch.usercode.sandbox import supply_placeholders
 
 _execute_task = task_runner._execute_task
 
@@ -54,9 +53,11 @@ class UserDags(Subject):
     def __init__(self, setup: Setup) -> None:
         assert setup.user_code
         self.project = project = setup.project
-        supply_placeholders(setup.user_code, project.context)
         os.environ.update({f"AIRFLOW_VAR_{k.upper()}": str(v) for k, v in project.settings.variables.items()})
-        self.bag = user_code.load(setup.user_code)
+        self.bag, failures = user_code.load(setup, setup.user_code)
+        if failures or not self.bag.dags:
+            problems = "\n".join(f"{where}: {why}" for where, why in failures.items())
+            raise FlakeOrchError(problems or f"{setup.user_code}: Airflow finds no DAG here")
         dags, self._names = self.bag.dags, {task.name for task in project.tasks}
         self._matches = {_label(each): self._match(each) for dag in dags.values() for each in dag.tasks}
         found = {dag_id: [self._matches[_label(each)] for each in dag.tasks] for dag_id, dag in dags.items()}

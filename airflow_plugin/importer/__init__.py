@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from flake_orch.migrate.flows.flow import Reading, Request
+from flake_orch.migrate.flows.flow import Reading, Request
 
 
 def read(request: Request) -> Reading:
-    from airflow_plugin.importer.loading import read_files
+    from airflow_plugin.importer import dags, loading  # a DAG that `--partial` leaves needs neither
 
-    return read_files(request)
+    reading = Reading()
+    reading.failures = loading.load(
+        request.source,
+        request.variables,
+        request.airflow_version,
+        lambda found, file, around: reading.add((dags.flow_of(dag, file) for dag in found), around),
+    )
+    return reading

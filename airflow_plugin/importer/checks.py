@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from sqlglot import exp
+
 from flake_orch.errors import SqlError
 from flake_orch.migrate.flows.bodies import bound, literal
 from flake_orch.migrate.flows.flow import Assertion
-from flake_orch.migrate.flows.marks import readable, require_computable
-from flake_orch.migrate.report import NotConvertible
+from flake_orch.sql.references import tree
 from flake_orch.sql.syntax.split import single_statement
+from flake_orch.usercode.marks import NotConvertible, readable, require_computable
 
 Field = Callable[[str], Any]  # gives one of the operator's fields, rendered
 _BOUNDS = {
@@ -33,14 +35,9 @@ def _query(sql: str, parameters: Any = None) -> str:
 
 def _first_row(field: Field, test: str) -> str:
     """`test` is applied to each of its cells."""
-    import sqlglot
-
     query = _query(field("sql"), field("parameters"))
-    try:
-        parsed = sqlglot.parse_one(readable(query), dialect="snowflake").unnest()
-    except sqlglot.errors.SqlglotError:
-        parsed = None
-    if not isinstance(parsed, sqlglot.exp.Query) or parsed.is_star:
+    parsed = (whole := tree.parse(readable(query))) and whole.unnest()
+    if not isinstance(parsed, exp.Query) or parsed.is_star:
         raise NotConvertible("the columns of its query cannot be counted; list them")
     cells = (test.replace("$cell", f"${number + 1}", 1) for number in range(len(parsed.selects)))
     return f"SELECT {' AND '.join(cells)} FROM {query} LIMIT 1"

@@ -17,11 +17,11 @@ from airflow_plugin.importer.steps import steps_of
 from airflow_plugin.importer.templates import Templates
 from flake_orch.migrate.flows import run_dates
 from flake_orch.migrate.flows.flow import Flow, FlowStep, own_graph
-from flake_orch.migrate.flows.marks import is_marked, readable
 from flake_orch.migrate.flows.schedules import cron_schedule, interval_schedule
-from flake_orch.migrate.report import NotConvertible, changed, exact
+from flake_orch.migrate.report import changed, exact
 from flake_orch.model import OverlapPolicy
 from flake_orch.model.schedule import parse_schedule
+from flake_orch.usercode.marks import NotConvertible, is_marked, readable
 
 _LOST = {
     "catchup": "ticks that are missed, or that came before it was resumed, are never run",

@@ -8,10 +8,9 @@ from datetime import timedelta
 from typing import Any
 
 from flake_orch.migrate.flows import run_dates
-from flake_orch.migrate.flows.marks import Mark
-from flake_orch.migrate.report import NotConvertible
 from flake_orch.model.schedule import time_zone
 from flake_orch.sql.syntax.tokens import string_literal
+from flake_orch.usercode.marks import Mark, NotConvertible
 
 DS, TS = "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S+00:00"
 FORMATS = {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 
 
@@ -17,10 +16,9 @@ def _bases(source: Path) -> list[Path]:
     return [each for each in (folder, *folder.parents) if each.is_relative_to(top)]
 
 
-def extend_path(source: Path) -> None:
-    """As Airflow and its usual images do."""
-    folders = [*_bases(source), project_folder(source) / "plugins"]
-    sys.path += [str(each) for each in folders if str(each) not in sys.path]
+def import_path(source: Path) -> list[Path]:
+    """As Airflow and its usual images have it."""
+    return [*_bases(source), project_folder(source) / "plugins"]
 
 
 def relocated(path: str | Path, source: Path, shortest: int = 1) -> Path | None:

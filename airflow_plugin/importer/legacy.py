@@ -21,7 +21,7 @@ from airflow.sdk import DAG, BaseOperator, TriggerRule, timezone
 from airflow.sdk.definitions import asset
 from airflow.sdk.definitions.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 
-from airflow_plugin.importer.layout import extend_path, project_folder, relocated
+from airflow_plugin.importer.layout import project_folder, relocated
 
 _HOOK_ARGUMENTS = ("warehouse", "database", "role", "schema", "authenticator", "session_parameters")
 _GONE_FROM_DAG = ("default_view", "orientation", "sla_miss_callback", "full_filepath")
@@ -49,12 +49,8 @@ class SnowflakeOperator(SQLExecuteQueryOperator):
         deferrable: bool = False,
         **kwargs: Any,
     ) -> None:
-        given = zip(
-            _HOOK_ARGUMENTS,
-            (warehouse, database, role, schema, authenticator, session_parameters),
-            strict=True,
-        )
-        kwargs["hook_params"] = {key: value for key, value in given if value} | kwargs.get("hook_params", {})
+        given = {key: value for key, value in locals().items() if key in _HOOK_ARGUMENTS and value}
+        kwargs["hook_params"] = given | kwargs.get("hook_params", {})
         kwargs["default_args"] = {k: v for k, v in kwargs.get("default_args", {}).items() if k != "database"}
         super().__init__(**{"conn_id": snowflake_conn_id, **kwargs})
         self.database = None
@@ -107,10 +103,10 @@ _MOVED: dict[str, str | dict[str, Any]] = {
 }
 
 
-def install(source: Path, version: int | None = None) -> None:
+def install(version: int | None = None) -> None:
     """For the rest of this process. Without `version`, each file's own words tell which it is for."""
+    _versions.clear()
     _versions[""] = version
-    extend_path(source)
     _patch()
 
 

@@ -1,15 +1,13 @@
-"""Execute DAG files, with stand-ins for what they expect of a deployment."""
+"""Execute DAG files for `import` and `check`, with stand-ins for what they expect of a deployment."""
 
 from __future__ import annotations
 
 import builtins
 import io
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -20,12 +18,12 @@ from airflow.sdk._shared.module_loading import find_path_from_directory
 from airflow.sdk.definitions._internal.contextmanager import DagContext
 
 from airflow_plugin.importer import legacy
-from airflow_plugin.importer.dags import flow_of
-from airflow_plugin.importer.layout import extend_path, project_folder, relocated
+from airflow_plugin.importer.layout import import_path, project_folder, relocated
 from airflow_plugin.importer.templates import ConnectionFields, variable
-from flake_orch.migrate.flows.flow import Reading, Request
-from flake_orch.migrate.flows.stand_ins import Surroundings
+from flake_orch.usercode import modules
+from flake_orch.usercode.stand_ins import Surroundings
 
+Use = Callable[[list[DAG], Path, Surroundings], None]
 _OPERATOR = re.compile(r"(Operator|Sensor)(Async)?$")
 _MAKES_STEPS = re.compile(r"group|dag|task|operator|sensor|^astro\.sql|^cosmos", re.IGNORECASE)
 
@@ -39,11 +37,8 @@ class _AbsentOperator(BaseOperator):
 
 
 def _special(name: str) -> type | None:
-    return (
-        type(name.rpartition(".")[2], (_AbsentOperator,), {"absent": name})
-        if _OPERATOR.search(name)
-        else None
-    )
+    last = name.rpartition(".")[2]
+    return type(last, (_AbsentOperator,), {"absent": name}) if _OPERATOR.search(name) else None
 
 
 def _on_call(name: str, options: dict[str, Any]) -> BaseOperator | None:
@@ -56,19 +51,19 @@ def _on_call(name: str, options: dict[str, Any]) -> BaseOperator | None:
     return operator
 
 
-def read_files(request: Request) -> Reading:
-    source, reading = request.source, Reading()
-    legacy.install(source, request.airflow_version)
+def load(source: Path, variables: Mapping[str, object], version: int | None, use: Use) -> dict[str, str]:
+    """Give `use` each file's DAGs, in its surroundings. Returns why others did not load, by place."""
+    legacy.install(version)
+    modules.enter(project_folder(source))
+    failures: dict[str, str] = {}
     for file in _dag_files(source):
-        around = Surroundings(project_folder(source), request.variables, _special, _on_call)
-        with around.active(), _deployment(file):
+        modules.extend_path(import_path(source) + import_path(file))
+        with Surroundings(variables, _special, _on_call).active() as around, _deployment(file):
             try:
-                flows = [flow_of(dag, file) for dag in _load(file)]
+                use(_dags(file), file, around)
             except (Exception, SystemExit) as error:
-                reading.failures.update([around.failure(file, error)])
-                continue
-        reading.flows += map(around.annotated, flows)
-    return reading
+                failures.update([around.failure(file, error)])
+    return failures
 
 
 def _dag_files(source: Path) -> list[Path]:
@@ -76,25 +71,16 @@ def _dag_files(source: Path) -> list[Path]:
     if not source.is_dir():
         return [source]
     files = (Path(each) for each in find_path_from_directory(source, ".airflowignore", "glob"))
-    own = (
-        each
-        for each in files
-        if each.suffix == ".py" and "site-packages" not in each.relative_to(source).parts
-    )
+    own = (each for each in files if each.suffix == ".py" and modules.is_users(str(each)))
     texts = ((each, each.read_bytes().lower()) for each in sorted(own))
     return [each for each, text in texts if b"airflow" in text and (b"dag" in text or b"asset" in text)]
 
 
-def _load(file: Path) -> list[DAG]:
-    spec = spec_from_file_location(f"dag_file_{file.stem}", file)
-    if not (spec and spec.loader):
-        raise ImportError("it is not a .py file")
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    extend_path(file)
+def _dags(file: Path) -> list[DAG]:
     DagContext.autoregistered_dags.clear()
     DagContext._context.clear()
-    with patch.object(DagContext, "current_autoregister_module_name", spec.name):
-        spec.loader.exec_module(module)
+    with patch.object(DagContext, "current_autoregister_module_name", modules.name_of(file)):
+        module = modules.run_file(file)
     found = [*vars(module).values(), *(dag for dag, _ in DagContext.autoregistered_dags)]
     return list({id(each): each for each in found if isinstance(each, DAG)}.values())
 

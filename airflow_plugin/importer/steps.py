@@ -24,15 +24,13 @@ from airflow.sdk.definitions.mappedoperator import MappedOperator
 from airflow_plugin.importer import checks
 from airflow_plugin.importer.templates import Templates
 from airflow_plugin.streams import StreamHasDataSensor
-from flake_orch.errors import SqlError
 from flake_orch.migrate.flows import recording
 from flake_orch.migrate.flows.bodies import bound, literal, stream_condition
-from flake_orch.migrate.flows.flow import FlowStep, Rule
-from flake_orch.migrate.flows.marks import is_marked, known
-from flake_orch.migrate.report import NotConvertible, changed, exact
+from flake_orch.migrate.flows.flow import FlowStep, Rule, context_of
+from flake_orch.migrate.report import changed, exact
 from flake_orch.model import Context
 from flake_orch.model.condition import STREAM_HAS_DATA
-from flake_orch.model.names import split_name
+from flake_orch.usercode.marks import NotConvertible, is_marked, known
 
 _CHECKS = {
     common.SQLCheckOperator: checks.row_check,
@@ -168,12 +166,8 @@ def _read_connection(operator: Any, step: FlowStep, field: checks.Field) -> None
             changed("database", "it is taken as the database, though Airflow passes it as the schema")
         )
     settings |= {key: value for key, value in (field("hook_params") or {}).items() if value}
-    try:
-        parts = {key: split_name(known(settings[key], key))[-1] for key in Context._fields if settings[key]}
-        step.context = Context(**parts)
-    except SqlError as error:
-        raise NotConvertible(error.message) from None
-    step.notes += [exact(key) for key in parts]
+    step.context = context_of(settings)
+    step.notes += [exact(key) for key in Context._fields if settings[key]]
     step.set_session(settings["session_parameters"] or {})
 
 

@@ -17,10 +17,9 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from airflow_plugin.importer.dates import DS, FORMATS, Moment, Symbol, Text, Unknown, day_of
 from airflow_plugin.importer.legacy import old_dates, version_of
-from flake_orch.migrate.flows.marks import MARK, Mark, is_marked, readable, require_computable
 from flake_orch.migrate.flows.run_dates import INTERVAL_START, LOGICAL_DATE, SCHEDULED
-from flake_orch.migrate.flows.stand_ins import Surroundings, Unset
-from flake_orch.migrate.report import NotConvertible
+from flake_orch.usercode.marks import MARK, Mark, NotConvertible, is_marked, readable, require_computable
+from flake_orch.usercode.stand_ins import Surroundings, Unset
 
 _OF_THE_RUN = (
     *("ti", "task_instance", "run_id", "task_instance_key_str", "triggering_asset_events", "conf", "prev_ds"),

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from flake_orch.migrate.flows.flow import Reading, Request
+from dagster_plugin.importer.jobs import flows_of
+from dagster_plugin.loading import load
+from flake_orch.migrate.flows.flow import Reading, Request
 
 
 def read(request: Request) -> Reading:
-    from dagster_plugin.importer.jobs import read_jobs
-
-    return read_jobs(request)
+    reading = Reading()
+    reading.failures = load(
+        request.source,
+        request.variables,
+        lambda found, file, around: reading.add(flows_of(found, file, request.record), around),
+    )
+    return reading

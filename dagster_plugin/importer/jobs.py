@@ -4,40 +4,23 @@ from __future__ import annotations
 
 import inspect
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from dagster import JobDefinition, OpDefinition, RepositoryDefinition, ScheduleDefinition
 
-from dagster_plugin.importer import absent
 from dagster_plugin.importer.ops import read_op
 from dagster_plugin.jobs.job import translation_of
-from dagster_plugin.loading import load_file
-from flake_orch.errors import FlakeOrchError
-from flake_orch.migrate.flows.flow import Flow, FlowStep, Reading, Request, own_graph
+from flake_orch.migrate.flows.flow import Flow, FlowStep, own_graph
 from flake_orch.migrate.flows.schedules import cron_schedule
-from flake_orch.migrate.flows.stand_ins import Surroundings
-from flake_orch.migrate.report import NotConvertible, changed, exact
+from flake_orch.migrate.report import changed, exact
+from flake_orch.usercode.marks import NotConvertible
 
 _ALL_ASSETS = "__ASSET_JOB"
 
 
-def read_jobs(request: Request) -> Reading:
-    source = folder = request.source
-    while not folder.is_dir() or (folder / "__init__.py").exists():
-        folder = folder.parent
-    sys.path.append(str(source if source.is_dir() else source.parent))  # as `dagster dev` run from there does
-    with Surroundings(folder, request.variables, absent.special).active() as around:
-        try:
-            repository = load_file(source)
-        except FlakeOrchError as error:
-            return Reading(failures=dict([around.failure(source, error)]))
-        return Reading([around.annotated(flow) for flow in _flows(repository, source, request.record)])
-
-
-def _flows(repository: RepositoryDefinition, file: Path, record: bool) -> Iterator[Flow]:
+def flows_of(repository: RepositoryDefinition, file: Path, record: bool) -> Iterator[Flow]:
     """Assets that no job selects form one more flow."""
     in_jobs: set[str] = set()
     for job in sorted(repository.get_all_jobs(), key=lambda job: job.name == _ALL_ASSETS):

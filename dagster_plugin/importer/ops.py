@@ -13,10 +13,11 @@ from dagster.components.lib.sql_component.sql_component import SqlComponent
 
 from flake_orch.migrate.flows import recording
 from flake_orch.migrate.flows.flow import FlowStep
-from flake_orch.migrate.flows.marks import Mark
-from flake_orch.migrate.flows.stand_ins import Surroundings
-from flake_orch.migrate.report import NotConvertible, changed, exact
+from flake_orch.migrate.report import changed, exact
 from flake_orch.model import Context
+from flake_orch.usercode.marks import Mark, NotConvertible
+from flake_orch.usercode.sandbox import refuse
+from flake_orch.usercode.stand_ins import Surroundings
 
 _REVIEW = "this is what one run sent. Review it: another branch or an except clause would not show"
 
@@ -109,7 +110,7 @@ class _Context:
     log_event = add_asset_metadata = add_output_metadata
 
     def __getattr__(self, name: str) -> Any:
-        return recording.refuse(f"context.{name}")
+        return refuse(f"context.{name}")
 
 
 class _Resources:

@@ -16,11 +16,12 @@ from flake_orch.migrate.flows.partial import part_flow, run_config, split_flow
 from flake_orch.migrate.output import Stems
 from flake_orch.migrate.python_code import Code, PythonCall, statement
 from flake_orch.migrate.replayable import OBJECTS
-from flake_orch.migrate.report import Conversion, NotConvertible, changed, exact, not_convertible
+from flake_orch.migrate.report import Conversion, changed, exact, not_convertible
 from flake_orch.migrate.scripts import UNPLACED, Script, task_notes, written
 from flake_orch.model import Context, Graph
 from flake_orch.model.names import did_you_mean, split_name
 from flake_orch.sql.syntax.use import given_context
+from flake_orch.usercode.marks import NotConvertible
 
 _REMAINDER = """
 

@@ -35,10 +35,6 @@ def not_convertible(setting: str, why: str) -> Note:
     return Note(setting, Status.NOT_CONVERTIBLE, why)
 
 
-class NotConvertible(Exception):
-    """Raised with the reason, while one step is being converted."""
-
-
 @dataclass
 class Conversion:
     files: dict[str, str] = field(default_factory=dict)  # each text, by its path in the output folder

@@ -12,6 +12,7 @@ from flake_orch.errors import SqlError
 from flake_orch.model.condition import COMPLETION_STATE, PREDECESSORS_STATE
 from flake_orch.model.names import Name
 from flake_orch.model.task import Task
+from flake_orch.model.walks import reached
 
 MAX_TASKS = 1000
 MAX_LINKS = 100
@@ -41,13 +42,10 @@ class Graph:
         return self._children.get(name, [])
 
     def ancestors(self, name: Name) -> set[Name]:
-        found: set[Name] = set()
-        queue = list(self.by_name[name].after)
-        while queue:
-            if (parent := queue.pop()) not in found and parent in self.by_name:
-                found.add(parent)
-                queue += self.by_name[parent].after
-        return found
+        def parents(child: Name) -> Iterator[Name]:
+            return filter(self.by_name.__contains__, self.by_name[child].after)
+
+        return set(reached(parents(name), parents))
 
     @cached_property
     def branching(self) -> bool:

@@ -11,19 +11,22 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from flake_orch.model import Context
 
-_VARIABLE = re.compile(r"""(?:EnvVar\(|environ\[)\s*["'](\w+)["']""")
+_VARIABLE = re.compile(r"""(?:EnvVar\(|environ\[|(getenv|environ\.get)\()\s*["'](\w+)["']\s*[])]""")
 _KEPT = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "LD_LIBRARY_PATH")
 _PROCESSES = frozenset(
     {"subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn"}
 )
 _ADDRESSED = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _LOOKUPS = frozenset({"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"})
+_HERE = ("127.0.0.1", "localhost", None, "", os.uname().nodename)
+_watchers: list[tuple[Callable[[str], object], Callable[[], object]]] = []
 
 
 class Denied(PermissionError):
@@ -43,17 +46,40 @@ def scrubbed_environment(home: Path) -> dict[str, str]:
     return {key: os.environ[key] for key in _KEPT if key in os.environ} | private | fixed
 
 
-def supply_placeholders(code: Path, context: Context) -> None:
-    """Give a harmless value to each environment variable that the user's code names, so that it loads."""
+def placeholders(code: Path, context: Context) -> Iterator[tuple[str, str]]:
+    """A harmless value for each environment variable that the user's steps will insist on."""
     folder = code if code.is_dir() else code.parent
     for file in itertools.islice(folder.rglob("*.py"), 1000):
-        for name in _VARIABLE.findall(file.read_bytes().decode(errors="replace")):
-            known = (value for key, value in context._asdict().items() if key.upper() in name.upper())
-            os.environ.setdefault(name, next(known, "placeholder") or "")
+        for optional, name in _VARIABLE.findall(file.read_bytes().decode(errors="replace")):
+            known = [value for key, value in context._asdict().items() if key.upper() in name.upper()]
+            if known or not optional:
+                yield name, [*known, "placeholder"][0] or ""
 
 
-def confine(port: Callable[[], object], denied: Callable[[str], object]) -> None:
-    """For the rest of this process, allow no child process, and no socket but to `port()` on loopback.
+@contextmanager
+def watching(told: Callable[[str], object], port: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Hear what the user's code needs and cannot have, as it may swallow an exception. `port` is allowed."""
+    _watchers.append((told, port))
+    try:
+        yield
+    finally:
+        _watchers.pop()
+
+
+def notice(what: str) -> bool:
+    """Whether anything was watching."""
+    for told, _ in _watchers:
+        told(what)
+    return bool(_watchers)
+
+
+def refuse(what: str) -> Any:
+    notice(what)
+    raise Denied(f"flake-orch does not allow {what} here")
+
+
+def confine() -> None:
+    """From now on, allow no child process, and no socket but to a watcher's port on loopback.
 
     The emulator's own child processes, which run procedures, are let through.
     """
@@ -61,16 +87,10 @@ def confine(port: Callable[[], object], denied: Callable[[str], object]) -> None
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _ADDRESSED:
             address = arguments[1]
-            if address is None or address == ("127.0.0.1", port()):
+            if address is None or any(address == ("127.0.0.1", port()) for _, port in _watchers):
                 return
             what = f"a connection to {address[0] if isinstance(address, tuple) else address}"
-        elif event in _LOOKUPS and arguments[0] not in (
-            "127.0.0.1",
-            "localhost",
-            None,
-            "",
-            os.uname().nodename,
-        ):
+        elif event in _LOOKUPS and arguments[0] not in _HERE:
             what = f"a connection to {arguments[0]}"
         elif event in _PROCESSES and not threading.current_thread().name.startswith("emulator-fiber"):
             what = "a child process"
@@ -81,7 +101,7 @@ def confine(port: Callable[[], object], denied: Callable[[str], object]) -> None
             frame.f_globals.get("__name__") != "platform"
             for frame, _ in traceback.walk_stack(sys._getframe())
         ):
-            denied(what)
+            notice(what)
         raise Denied(f"flake-orch does not allow {what} here")
 
     sys.addaudithook(audit)

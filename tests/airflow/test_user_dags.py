@@ -166,7 +166,5 @@ def test_a_hard_coded_connection_never_reaches_its_host(check_dags):
 
 
 def test_an_import_error_names_the_file_and_line(check_dags):
-    with pytest.raises(
-        FlakeOrchError, match=r"^\S+mine.py:\d+: Airflow cannot load this file: TypeError.*shedule"
-    ):
+    with pytest.raises(FlakeOrchError, match=r"^\S+mine.py:\d+: it does not load: TypeError.*shedule"):
         check_dags(PLAIN, "DAG('d', shedule='@daily')", "duration: 10m")

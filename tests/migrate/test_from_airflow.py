@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from flake_orch.errors import FlakeOrchError
-from flake_orch.migrate import child
 from flake_orch.migrate.flows.flow import Request
+from flake_orch.migrate.reading import read
 from flake_orch.usercode.sandbox import scrubbed_environment
 
 DAGS = Path(__file__).parent / "dags"
@@ -15,7 +15,7 @@ DAGS = Path(__file__).parent / "dags"
 
 @pytest.fixture(scope="module")
 def reading():
-    found = child.read("airflow", Request(DAGS, {"table": "log"}))
+    found = read("airflow", Request(DAGS, {"table": "log"}))
     assert not found.failures
     return found
 
@@ -186,7 +186,7 @@ def test_loading_is_confined_and_failures_name_their_line(tmp_path, monkeypatch,
     }
     for name, text in files.items():
         (tmp_path / f"{name}.py").write_text(opening + text)
-    reading = child.read("airflow", Request(tmp_path))
+    reading = read("airflow", Request(tmp_path))
     failures = {Path(where).name: why for where, why in reading.failures.items()}
     assert "does not allow a child process" in failures["spawns.py:3"]
     assert "SyntaxError" in failures["broken.py:2"]

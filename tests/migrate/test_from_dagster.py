@@ -2,15 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from flake_orch.migrate import child
 from flake_orch.migrate.flows.flow import Request
+from flake_orch.migrate.reading import read
 
 DEFINITIONS = Path(__file__).parent / "definitions.py"
 
 
 @pytest.fixture(scope="module")
 def recorded():
-    reading = child.read("dagster", Request(DEFINITIONS, record=True))
+    reading = read("dagster", Request(DEFINITIONS, record=True))
     assert not reading.failures
     return reading
 
@@ -41,7 +41,7 @@ def test_what_recording_cannot_capture_is_refused(recorded, convert):
 
 
 def test_components_convert_exactly_and_no_op_runs_unasked(convert):
-    reading = child.read("dagster", Request(DEFINITIONS))
+    reading = read("dagster", Request(DEFINITIONS))
     assert "--record" in convert(reading, "nightly").refusals["step nightly.load"]
     conversion = convert(reading, "assets")
     assert not conversion.refusals

@@ -13,10 +13,11 @@ from flake_orch.errors import Refused
 from flake_orch.files.load import loads
 from flake_orch.files.paths import EXPORT_RECORD
 from flake_orch.harness import check
-from flake_orch.migrate import child, importing
+from flake_orch.migrate import importing
 from flake_orch.migrate.exporting import export
 from flake_orch.migrate.flows.flow import Request
 from flake_orch.migrate.output import IMPORT_RECORD, write
+from flake_orch.migrate.reading import read
 from flake_orch.model import Context
 from flake_orch.model.names import quote
 from flake_orch.runtime.options import Options
@@ -117,7 +118,7 @@ def test_there_and_back_with_edits(project, orchestrator, tmp_path):
     file = code / {"airflow": "first_dag.py", "dagster": "definitions.py"}[orchestrator]
     text = file.read_text().replace("7 MINUTE", "9 MINUTE").replace("SELECT 111", "SELECT 222")
     file.write_text(text.replace("second >> third", "first >> third").replace("[second]", "[first]"))
-    conversion = importing.convert(child.read(orchestrator, Request(code)), code, Context())
+    conversion = importing.convert(read(orchestrator, Request(code)), code, Context())
     assert set(conversion.count()) == {"exact"}
     write(tmp_path / "back", conversion.files, IMPORT_RECORD)
     back = flake_orch.load(tmp_path / "back")

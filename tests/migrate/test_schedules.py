@@ -5,8 +5,8 @@ import pytest
 
 from flake_orch.migrate.flows.run_dates import previous_tick
 from flake_orch.migrate.flows.schedules import cron_schedule
-from flake_orch.migrate.report import NotConvertible
 from flake_orch.model.schedule import parse_schedule
+from flake_orch.usercode.marks import NotConvertible
 
 
 @pytest.mark.parametrize("zone", ["UTC", "America/New_York"])

@@ -60,7 +60,7 @@ def command(
 
 
 def _orchestrators(on: str | None, with_code: list[str]) -> list[str]:
-    from flake_orch.harness.backend import orchestrators
+    from flake_orch.usercode.host import orchestrators
 
     known = orchestrators()
     named = [name for name in (on or "").lower().replace(",", " ").split() if name != "native"]

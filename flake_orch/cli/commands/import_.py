@@ -82,13 +82,14 @@ def command(
             )
         conversion = _from_account(connection, source, database, schema)
     else:
-        from flake_orch.migrate import checkable, child, importing
+        from flake_orch.migrate import checkable, importing
         from flake_orch.migrate.flows.flow import Request
+        from flake_orch.migrate.reading import read
 
         if source is None:
             raise typer.BadParameter(f"--from {origin} needs the code to read", param_hint="SOURCE")
         place = importing.place_of(database, schema, warehouse)
-        reading = child.read(origin.value, Request(Path(source), values, record, airflow_version))
+        reading = read(origin.value, Request(Path(source), values, record, airflow_version))
         conversion = importing.convert(reading, Path(source), place, partial=partial, only=only or ())
     if (left := conversion.count()[Status.NOT_CONVERTIBLE]) and not (partial and conversion.files):
         conversion.files.clear()

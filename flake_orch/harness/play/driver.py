@@ -20,6 +20,7 @@ class Setup(NamedTuple):
     project: Project
     user_code: Path | None  # DAGs or definitions to run in place of our translation
     home: Path  # private and temporary: also this process's HOME
+    written_for: int | None = None  # the orchestrator's major version, if the user has said
 
 
 class Driver(ABC):

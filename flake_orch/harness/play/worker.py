@@ -1,17 +1,13 @@
-"""The process in which one orchestrator plays scenarios. It is run as a module, with NAME and FD."""
+"""What the sandboxed process does for a check: one orchestrator plays scenarios."""
 
 from __future__ import annotations
 
 import gc
 import os
-import sys
-import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from importlib.metadata import entry_points
-from multiprocessing.connection import Connection
-from queue import SimpleQueue
+from importlib.metadata import EntryPoint, entry_points
 from typing import TypeVar
 
 from flake_orch.errors import FlakeOrchError, Unsupported
@@ -21,7 +17,7 @@ from flake_orch.harness.play.matching import passed_over
 from flake_orch.harness.play.world import World, login_context
 from flake_orch.harness.scenario import Scenario
 from flake_orch.harness.trace import Trace
-from flake_orch.usercode.sandbox import confine, supply_placeholders
+from flake_orch.usercode.sandbox import placeholders, watching
 
 T = TypeVar("T")
 
@@ -38,63 +34,36 @@ def _caught(work: Callable[[], T]) -> T | Trace | str:
         return Trace(gaps=[f"its driver failed:\n{traceback.format_exc()}"])
 
 
-class Worker:
-    def __init__(self, name: str) -> None:
-        (self._entry,) = entry_points(group="flake_orch.drivers", name=name)
-        self._world: World | None = None
-        self._placeholders: set[str] = set()
-        confine(lambda: self._world and self._world.params.get("port"), self._denied)
-
-    def _denied(self, what: str) -> None:
-        world = self._world
-        if (
-            world
-            and (step := world.steps.current)
-            and self._setup.user_code
-            and not passed_over(world.project, step.label)
-        ):
-            world.gap(f"step {step.label} needs {what}, which a check does not allow")
-
-    def prepare(self, setup: Setup) -> None:
-        self._setup = setup
-        for name in self._placeholders:  # they hold the previous project's context
-            os.environ.pop(name, None)
-        given = set(os.environ)
-        if setup.user_code:
-            supply_placeholders(setup.user_code, login_context(setup.project))
-        self._placeholders = os.environ.keys() - given
-        self._driver: Driver | Trace | str = _caught(lambda: self._entry.load()(setup))
-        if not gc.get_freeze_count():
-            gc.freeze()  # or every collection walks the orchestrator's modules
-
-    def play(self, scenario: Scenario) -> Trace | str:
-        if not isinstance(self._driver, Driver):
-            return self._driver
-        self._world = World(self._setup.project, scenario)
-        return _caught(partial(play, self._world, self._driver, served=True))
+def _denied(world: World, setup: Setup, what: str) -> None:
+    if (step := world.steps.current) and setup.user_code and not passed_over(world.project, step.label):
+        world.gap(f"step {step.label} needs {what}, which a check does not allow")
 
 
-def main(name: str, descriptor: int) -> None:
-    pipe, requests = Connection(descriptor), SimpleQueue[Setup | list[Scenario]]()
+def _start(entry: EntryPoint, setup: Setup) -> Driver:
+    driver: Driver = entry.load()(setup)
+    if not gc.get_freeze_count():
+        gc.freeze()  # or every collection walks the orchestrator's modules
+    return driver
 
-    def listen() -> None:
-        try:
-            while True:
-                requests.put(pipe.recv())
-        finally:
-            os._exit(0)  # the parent has gone, however it went
 
-    threading.Thread(target=listen, daemon=True).start()
-    worker = Worker(name)
-    while True:
-        request = requests.get()
+def _play(setup: Setup, driver: Driver, scenario: Scenario) -> Trace:
+    world = World(setup.project, scenario)
+    with watching(partial(_denied, world, setup), lambda: world.params.get("port")):
+        return play(world, driver, served=True)
+
+
+def serve(name: str, requests: Iterator[Setup | list[Scenario]]) -> Iterator[Trace | str]:
+    (entry,) = entry_points(group="flake_orch.drivers", name=name)
+    supplied: dict[str, str] = {}
+    for request in requests:
         if isinstance(request, Setup):
-            worker.prepare(request)
-        else:
-            for scenario in request:
-                pipe.send(worker.play(scenario))
-
-
-if __name__ == "__main__":
-    gc.set_threshold(50_000)
-    main(sys.argv[1], int(sys.argv[2]))
+            for key in supplied:  # they hold the previous project's context
+                os.environ.pop(key, None)
+            setup, project = request, request.project
+            given = dict(placeholders(setup.user_code, login_context(project))) if setup.user_code else {}
+            given |= {key: str(value) for key, value in project.settings.variables.items()}
+            os.environ.update(supplied := {key: given[key] for key in given.keys() - os.environ.keys()})
+            driver = _caught(partial(_start, entry, setup))
+            continue
+        for scenario in request:
+            yield _caught(partial(_play, setup, driver, scenario)) if isinstance(driver, Driver) else driver

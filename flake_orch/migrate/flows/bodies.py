@@ -10,10 +10,9 @@ from typing import Any
 
 from flake_orch.errors import SqlError
 from flake_orch.migrate.flows.flow import FlowStep
-from flake_orch.migrate.flows.marks import MARK, Mark, is_marked, readable, require_computable
 from flake_orch.migrate.flows.run_dates import declarations
 from flake_orch.migrate.output import Stems
-from flake_orch.migrate.report import NotConvertible, Note, changed, exact
+from flake_orch.migrate.report import Note, changed, exact
 from flake_orch.model import Context
 from flake_orch.model.condition import STREAM_HAS_DATA
 from flake_orch.model.names import quote
@@ -23,6 +22,7 @@ from flake_orch.sql.syntax.split import single_statement, split, statement_text
 from flake_orch.sql.syntax.tokens import STRING, Cursor, string_literal, string_value, tokenize
 from flake_orch.sql.syntax.use import read_use
 from flake_orch.sql.syntax.variables import apply_edits
+from flake_orch.usercode.marks import MARK, Mark, NotConvertible, is_marked, readable, require_computable
 
 _WRITES = DML_VERBS | {"COPY", "CALL", "BLOCK", "EXECUTE"}
 _BINDING = (DML_VERBS - {"TRUNCATE"}) | {"SELECT", "CALL"}  # these take :variables wherever a value goes

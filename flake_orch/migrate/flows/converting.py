@@ -12,11 +12,12 @@ from flake_orch.files.build import task as build_task
 from flake_orch.migrate.flows.bodies import Body
 from flake_orch.migrate.flows.flow import Flow, FlowStep, Rule, in_order
 from flake_orch.migrate.flows.rules import Conditions
-from flake_orch.migrate.report import Conversion, NotConvertible, Note, changed, exact
+from flake_orch.migrate.report import Conversion, Note, changed, exact
 from flake_orch.migrate.scripts import written
 from flake_orch.model import Context, Graph, Name, OverlapPolicy, Project, Task, Value
 from flake_orch.model.names import quote
 from flake_orch.model.task import IDLE_BODY, RETRY_ATTEMPTS, SUSPEND_AFTER, TIMEOUT_MS
+from flake_orch.usercode.marks import NotConvertible
 
 _MOST_EDGES = 64  # that may take the place of one empty step
 _MOST_RETRIES, _LONGEST_MS = 30, 604_800_000  # T-PROP-7, T-PROP-5
@@ -33,13 +34,8 @@ class GraphBuilder:
     def __init__(
         self, flow: Flow, place: Context, prefix: str, taken: set[Name], conversion: Conversion
     ) -> None:
-        self.flow, self.place, self.prefix, self.taken, self.conversion = (
-            flow,
-            place,
-            prefix,
-            taken,
-            conversion,
-        )
+        self.flow, self.place, self.prefix = flow, place, prefix
+        self.taken, self.conversion = taken, conversion
         self.steps = {step.id: replace(step, upstream=list(step.upstream)) for step in in_order(flow.steps)}
         self.below: dict[str, list[str]] = defaultdict(list)
         for step in self.steps.values():
@@ -55,11 +51,8 @@ class GraphBuilder:
         for step in reversed(list(self.steps.values())):
             self._simplify(step)
         root = self._root()
-        steps = [
-            root,
-            *(each for each in self.steps.values() if each is not root),
-            *filter(None, [finalizer]),
-        ]
+        steps = [root, *(each for each in self.steps.values() if each is not root)]
+        steps += filter(None, [finalizer])
         names = {step.id: self._name(step.id or self.flow.id) for step in steps}
         bodies = {step.id: Body(step, self.place) for step in steps if not step.idle}
         roles = {body.context.role for body in bodies.values()} - {None} or {self.place.role}
@@ -67,10 +60,8 @@ class GraphBuilder:
             raise NotConvertible(
                 f"its steps run as {' and '.join(sorted(map(str, roles)))}, and a graph has one owner"
             )
-        owner, conditions = (
-            roles.pop(),
-            Conditions(self.steps, {key: name.name for key, name in names.items()}),
-        )
+        owner = roles.pop()
+        conditions = Conditions(self.steps, {key: name.name for key, name in names.items()})
         dates = {key: "" for body in bodies.values() for key in body.dates}
         tasks = []
         try:
@@ -113,11 +104,7 @@ class GraphBuilder:
         return project.graphs[0]
 
     def _take_finalizer(self) -> FlowStep | None:
-        last = [
-            each
-            for each in self.steps.values()
-            if each.teardown and not each.idle and not self.below[each.id]
-        ]
+        last = [s for s in self.steps.values() if s.teardown and not s.idle and not self.below[s.id]]
         if len(last) != 1 or not last[0].upstream:
             for step in filter(lambda each: each.teardown, self.steps.values()):
                 self._note(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from graphlib import TopologicalSorter
@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flake_orch.errors import SqlError
-from flake_orch.migrate.flows.marks import is_marked, known
 from flake_orch.migrate.flows.run_dates import SCHEDULED
-from flake_orch.migrate.report import NotConvertible, Note, changed, exact
+from flake_orch.migrate.report import Note, changed, exact
 from flake_orch.model import Context, Graph, OverlapPolicy, Value
+from flake_orch.model.names import split_name
 from flake_orch.runtime.options import Options
 from flake_orch.sql.syntax.tasks import task_parameter
+from flake_orch.usercode.marks import NotConvertible, is_marked, known
+from flake_orch.usercode.stand_ins import Surroundings
 
 
 class Request(NamedTuple):
@@ -108,6 +110,24 @@ class Flow:
 class Reading:
     flows: list[Flow] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # why each file did not load, by its place
+
+    def add(self, flows: Iterable[Flow], around: Surroundings) -> None:
+        """With what had to be supposed to load them."""
+        for flow in list(flows):
+            flow.notes += [changed(*each) for each in around.notes]
+            if around.steered:
+                flow.obstacle = f"its code takes decisions by {', '.join(around.steered)}"
+            self.flows.append(flow)
+
+
+def context_of(settings: Mapping[str, object]) -> Context:
+    """The parts of a context that a connection's settings name."""
+    try:
+        return Context(
+            **{k: split_name(known(settings[k], k))[-1] for k in Context._fields if settings.get(k)}
+        )
+    except SqlError as error:
+        raise NotConvertible(error.message) from None
 
 
 def in_order(steps: list[FlowStep]) -> list[FlowStep]:

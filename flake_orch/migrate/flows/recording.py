@@ -13,11 +13,10 @@ from typing import Any, Self
 from unittest.mock import patch
 
 from flake_orch.migrate.flows.bodies import bound, stream_condition
-from flake_orch.migrate.flows.marks import Mark, known, readable
-from flake_orch.migrate.report import NotConvertible
+from flake_orch.migrate.flows.flow import context_of
 from flake_orch.model import Context
-from flake_orch.model.names import split_name
-from flake_orch.usercode.sandbox import Denied
+from flake_orch.usercode.marks import Mark, NotConvertible, readable
+from flake_orch.usercode.sandbox import refuse, watching
 
 _CHANGES_FILES = frozenset({"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "shutil.rmtree"})
 _MOST_STATEMENTS = 1000
@@ -36,18 +35,6 @@ class Recording:
 
 
 _current: list[Recording] = []
-
-
-def notice(what: str) -> bool:
-    """Whether a function is being recorded. It is noted, as the function may swallow an exception."""
-    for recording in _current:
-        recording.effects.append(f"it needs {what}")
-    return bool(_current)
-
-
-def refuse(what: str) -> Any:
-    notice(what)
-    raise Denied(f"flake-orch does not allow {what} here")
 
 
 def record(function: Callable[[], Any], has_data: bool = True) -> Recording:
@@ -69,6 +56,7 @@ def _watching(recording: Recording) -> Iterator[None]:
     with (
         patch.multiple("snowflake.connector", connect=Connection, SnowflakeConnection=Connection),
         patch("time.sleep", lambda _: refuse("to sleep")),
+        watching(lambda what: recording.effects.append(f"it needs {what}")),
     ):
         _current.append(recording)
         try:
@@ -110,9 +98,7 @@ class Connection:
     def __init__(self, **settings: Any) -> None:
         self._recording = _current[-1]
         self._rows: list[tuple[bool]] | None = None
-        given = {key: settings[key] for key in Context._fields if settings.get(key)}
-        names = {key: split_name(known(value, key))[-1] for key, value in given.items()}
-        self._context = Context(**names)
+        self._context = context_of(settings)
         self._parameters = {
             key.upper(): value for key, value in (settings.get("session_parameters") or {}).items()
         }

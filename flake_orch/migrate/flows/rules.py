@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from flake_orch.migrate.flows.flow import FlowStep, Rule
 from flake_orch.migrate.report import Note, changed, exact
 from flake_orch.model.condition import COMPLETION_STATE, PREDECESSORS_STATE
+from flake_orch.model.walks import reached
 from flake_orch.sql.syntax.tokens import string_literal
 
 _PASS_FAILURE_DOWN = (Rule.ALL_SUCCESS, Rule.NONE_FAILED, Rule.NONE_FAILED_MIN_ONE_SUCCESS, Rule.ONE_SUCCESS)
@@ -62,12 +63,10 @@ class Conditions:
         return [changed(step.rule.value, "; ".join(how)) if how else exact(step.rule.value)]
 
     def _hidden_failures(self, step_id: str) -> list[str]:
-        found, queue = set[str](), [step_id]
-        for each in queue:
-            step = self.steps[each]
-            fresh = set(step.upstream) - found if step.rule in _PASS_FAILURE_DOWN else set()
-            found |= fresh
-            queue += fresh
+        def passed_down(each: str) -> list[str]:
+            return self.steps[each].upstream if self.steps[each].rule in _PASS_FAILURE_DOWN else []
+
+        found = reached(passed_down(step_id), passed_down)
         return sorted(each for each in found if not self.steps[each].idle)
 
     def _state(self, step_id: str, operator: str, state: str) -> str:

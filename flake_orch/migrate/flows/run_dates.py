@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from flake_orch.migrate.report import NotConvertible
 from flake_orch.model import Cron, Interval, Schedule
 from flake_orch.sql.scheduled_time import GET_CONFIG, SCHEDULED_TIME
 from flake_orch.sql.syntax.tokens import string_literal
+from flake_orch.usercode.marks import NotConvertible
 
 # Every instant here is a TIMESTAMP_NTZ in UTC.
 SCHEDULED, LOGICAL_DATE, INTERVAL_START = f":{SCHEDULED_TIME}", ":logical_date", ":data_interval_start"

@@ -6,10 +6,10 @@ import re
 from datetime import timedelta
 
 from flake_orch.errors import SqlError
-from flake_orch.migrate.flows.marks import known
-from flake_orch.migrate.report import NotConvertible, Note, changed, exact
+from flake_orch.migrate.report import Note, changed, exact
 from flake_orch.model import Cron, Schedule
 from flake_orch.model.schedule import parse_schedule
+from flake_orch.usercode.marks import NotConvertible, known
 
 _PRESETS = {
     "@hourly": "0 * * * *",

@@ -15,20 +15,12 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Self
-from unittest.mock import patch
 
-from flake_orch.errors import FlakeOrchError
-from flake_orch.migrate.flows import recording
-from flake_orch.migrate.flows.flow import Flow
-from flake_orch.migrate.flows.marks import Mark, readable
-from flake_orch.migrate.report import Note, changed
+from flake_orch.usercode import modules
+from flake_orch.usercode.marks import Mark, readable
+from flake_orch.usercode.sandbox import notice
 
-_ENVIRONMENT = "environment variable"
-_folders: list[Path] = []  # that hold the user's code
-
-
-def _is_users(file: str) -> bool:
-    return "site-packages" not in file and any(file.startswith(f"{folder}{os.sep}") for folder in _folders)
+ENVIRONMENT = "environment variable"
 
 
 def _called_by_user() -> bool:
@@ -38,24 +30,8 @@ def _called_by_user() -> bool:
         if code.co_name == "_handle_fromlist":
             return False
         if not code.co_filename.startswith((__file__, "<frozen", os.__file__)):
-            return _is_users(code.co_filename) and not _is_ours(frame.f_globals.get("__name__"))
+            return modules.is_users(code.co_filename, frame.f_globals.get("__name__", ""))
     return False
-
-
-def _is_ours(module: object) -> bool:
-    """flake-orch itself may be checked out in the user's folder."""
-    return str(module).partition(".")[0] in ("flake_orch", "airflow_plugin", "dagster_plugin")
-
-
-def forget_modules() -> None:
-    """So that the user's own modules run again when next imported."""
-    files = {
-        name: str(getattr(each, "__dict__", {}).get("__file__")) for name, each in list(sys.modules.items())
-    }
-    packages = {name.partition(".")[0] for name, file in files.items() if _is_users(file)} - {"__main__"}
-    for name in files:
-        if name.partition(".")[0] in packages and not _is_ours(name):
-            del sys.modules[name]
 
 
 class Surroundings(MetaPathFinder, Loader):
@@ -65,35 +41,32 @@ class Surroundings(MetaPathFinder, Loader):
 
     def __init__(
         self,
-        folder: Path,
-        variables: Mapping[str, str],
+        variables: Mapping[str, object],
         special: Callable[[str], Any] = lambda _: None,
         on_call: Callable[[str, dict[str, Any]], Any] = lambda *_: None,
     ) -> None:
-        self.folder, self.variables, self.special, self.on_call = folder, variables, special, on_call
-        self.notes: dict[Note, None] = {}
+        self.variables, self.special, self.on_call = variables, special, on_call
+        self.notes: dict[tuple[str, str], None] = {}  # what was supposed: a setting, and how
         self.unset: dict[str, None] = {}  # what the code has asked for in vain
         self.steered: dict[str, None] = {}  # those of them that it has looked into
 
     @contextmanager
     def active(self) -> Iterator[Self]:
+        """Packages go on getting stand-ins afterwards, since steps import them as they run."""
         Surroundings.current = self
-        _folders.append(self.folder)
-        os.environ.__class__ = _Environment
-        with (
-            patch.object(sys, "meta_path", [*sys.meta_path, self]),
-            patch.object(sys, "dont_write_bytecode", True),
-        ):
+        sys.meta_path[:] = [*(each for each in sys.meta_path if not isinstance(each, Surroundings)), self]
+        plain, os.environ.__class__ = os.environ.__class__, _Environment
+        try:
             yield self
+        finally:
+            os.environ.__class__ = plain
 
     def value(self, kind: str, name: str, *default: Any) -> Any:
         """From `--var`, else the code's own default, else a stand-in."""
         if name in self.variables:
-            return self.variables[name]
+            return str(self.variables[name])
         if default:
-            self.notes[
-                changed(kind, f"{name} has the code's default; give any other with --var {name}=VALUE")
-            ] = None
+            self.notes[kind, f"{name} has the code's default; give any other with --var {name}=VALUE"] = None
             return default[0]
         need = f"the {kind} {name} (give --var {name}=VALUE)"
         self.unset[need] = None
@@ -101,20 +74,15 @@ class Surroundings(MetaPathFinder, Loader):
 
     def failure(self, file: Path, error: BaseException) -> tuple[str, str]:
         """Where and why a file did not load."""
-        error = error.__cause__ or error if isinstance(error, FlakeOrchError) else error
-        frames = [each for each in traceback.extract_tb(error.__traceback__) if _is_users(each.filename)]
+        frames = [
+            each for each in traceback.extract_tb(error.__traceback__) if modules.is_users(each.filename)
+        ]
         where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else str(file)
         if isinstance(error, SyntaxError):
             where = f"{error.filename}:{error.lineno}"
         hint = f"; it may need {', '.join(self.unset)}" if self.unset else ""
         cause = " ".join(readable(str(error)).split())[:500]
         return where, f"it does not load: {type(error).__name__}: {cause}{hint}"
-
-    def annotated(self, flow: Flow) -> Flow:
-        flow.notes += self.notes
-        if self.steered:
-            flow.obstacle = f"its code takes decisions by {', '.join(self.steered)}"
-        return flow
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         parent = sys.modules.get(name.rpartition(".")[0])
@@ -125,11 +93,11 @@ class Surroundings(MetaPathFinder, Loader):
         return _Module(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        pass
+        vars(module)["__stand_in__"] = True
 
 
 def _steer(need: str) -> None:
-    if _called_by_user() and not recording.notice(need):
+    if _called_by_user() and not notice(need):
         Surroundings.current.steered[need] = None
 
 
@@ -149,8 +117,8 @@ class Unset(str):
     def __bool__(self) -> bool:
         """Code that asks whether an environment variable is set can do without it."""
         need = Mark.read(self).label
-        if need.startswith(f"the {_ENVIRONMENT}") and _called_by_user():
-            Surroundings.current.notes[changed(_ENVIRONMENT, f"{need} is taken to be unset")] = None
+        if need.startswith(f"the {ENVIRONMENT}") and _called_by_user():
+            Surroundings.current.notes[ENVIRONMENT, f"{need} is taken to be unset"] = None
             return False
         self._steer()
         return True
@@ -178,7 +146,7 @@ class Unset(str):
 
 class _Environment(type(os.environ)):  # type: ignore[misc]
     def _lookup(self, name: str, *default: Any) -> Any:
-        return Surroundings.current.value(_ENVIRONMENT, name, *default)
+        return Surroundings.current.value(ENVIRONMENT, name, *default)
 
     def __getitem__(self, name: str) -> Any:
         if self.encodekey(name) in self._data or not _called_by_user():
@@ -210,7 +178,7 @@ class Absent(type):
         return stand_in(f"{cls.__qualname__}.{name}")
 
     def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
-        recording.notice(cls._need())
+        notice(cls._need())
         return Surroundings.current.on_call(cls.__qualname__, keywords) or cls
 
     def __iter__(cls) -> Iterator[Any]:

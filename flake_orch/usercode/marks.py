@@ -1,4 +1,4 @@
-"""Stand-ins, inside a step's SQL, for values that are not known while it is converted.
+"""Stand-ins, inside a step's SQL, for values that are not known while it is loaded.
 
 A mark is made of private-use characters alone, so that even a slice of one is noticed.
 """
@@ -8,12 +8,14 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from flake_orch.migrate.report import NotConvertible
-
 _BASE = 0xF0000
 _OPEN, _CLOSE = chr(_BASE + 256), chr(_BASE + 257)
 MARK = re.compile(f"{_OPEN}[{chr(_BASE)}-{chr(_BASE + 255)}]*{_CLOSE}")
 _TRACE = re.compile(f"[{chr(_BASE)}-{_CLOSE}]" + r"|\\U000f0[01]|\\udb80")  # also as repr and JSON write it
+
+
+class NotConvertible(Exception):
+    """Raised with the reason, while one step is being converted."""
 
 
 class Mark(NamedTuple):

@@ -1,0 +1,63 @@
+"""Which modules are the user's. One process loads project after project, each with its own `utils`."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Iterable
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+
+_OURS = ("flake_orch", "airflow_plugin", "dagster_plugin", "__main__")  # may lie in the user's folder too
+_folders: list[Path] = []
+_added: list[str] = []  # to the import path
+
+
+def enter(folder: Path) -> None:
+    """Take the code in `folder` as the user's. What was theirs before runs again when next imported."""
+    packages = {
+        name
+        for name, module in list(sys.modules.items())
+        for known in [getattr(module, "__dict__", {})]
+        if "." not in name
+        and (
+            "__stand_in__" in known
+            or any(is_users(str(each), name) for each in [known.get("__file__"), *known.get("__path__", ())])
+        )
+    }
+    for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+        del sys.modules[name]
+    sys.path[:] = [each for each in sys.path if each not in _added]
+    _folders[:], _added[:] = [folder], []
+    sys.dont_write_bytecode = True  # the folder is not ours
+    importlib.invalidate_caches()
+
+
+def extend_path(folders: Iterable[Path], first: bool = False) -> None:
+    new = [each for each in dict.fromkeys(map(str, folders)) if each not in sys.path]
+    sys.path[:] = [*new, *sys.path] if first else [*sys.path, *new]
+    _added.extend(new)
+
+
+def is_users(file: str, module: str = "") -> bool:
+    """A virtual environment, or Python itself, may lie inside the user's folder."""
+    theirs = "site-packages" not in file and module.partition(".")[0] not in (
+        *_OURS,
+        *sys.stdlib_module_names,
+    )
+    return theirs and any(file.startswith(f"{folder}/") for folder in _folders)
+
+
+def name_of(file: Path) -> str:
+    """Not its own, since it may be called `airflow.py`."""
+    return f"file_{file.stem.replace('.', '_')}"
+
+
+def run_file(file: Path) -> ModuleType:
+    spec = spec_from_file_location(name_of(file), file)
+    if not (spec and spec.loader):
+        raise ImportError("it is not a .py file")
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
