@@ -31,10 +31,52 @@ class Control(NamedTuple):
     config: Mapping[str, Any] | None = None
 
 
+class Sheet(NamedTuple):
+    """A CSV file."""
+
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str | None, ...], ...]
+    lines: tuple[int, ...]  # of the rows
+    source: Source  # of the header
+
+
+class Load(NamedTuple):
+    table: str
+    sheet: Sheet
+
+
+class Twisted(NamedTuple):
+    """A change whose new rows get other values, to see which tables keep it. No file can hold one."""
+
+    change: Sql | Load
+    key: bool  # in the first column, or else in the rest
+    row: int | None = None  # only in this one of them
+
+
+Action = Sql | Put | Load | Twisted | Control
+
+
 class Event(NamedTuple):
     at: float
-    action: Sql | Put | Control
+    action: Action
     source: Source | None = None
+
+
+class During(NamedTuple):
+    """What happens when an execution of a task first reaches one of its statements, from `at` on."""
+
+    task: Name
+    statement: int  # as they run, counting from 1
+    action: Action | None = None
+    at: float = 0
+    wait: float = 0  # how long the body stands there
+    fail: bool = False  # the statement then fails
+    inside: bool = False  # not before the statement, but between its work and its commit
+    source: Source | None = None
+
+    @property
+    def place(self) -> tuple[Name, int, bool]:
+        return self.task, self.statement, self.inside
 
 
 @dataclass(frozen=True)
@@ -55,6 +97,16 @@ class Expectation(NamedTuple):
     sql: str
     rows: list[list[Any]]
     source: Source | None = None
+    at: float | None = None  # None: at the end
+    sheet: Sheet | None = None  # in place of `rows`
+
+
+class States(NamedTuple):
+    """How a task's runs are expected to end, in order."""
+
+    task: Name
+    states: tuple[str, ...]
+    source: Source | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +119,8 @@ class Scenario:
     expect: tuple[Expectation, ...] = ()
     generated: bool = False
     under_way: bool = False  # the user's own DAGs were running before the start, and are not unpaused at it
+    during: tuple[During, ...] = ()
+    states: tuple[States, ...] = ()
 
 
 def span(seconds: float) -> str:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import bisect
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from flake_orch.harness.scenario import span
+from flake_orch.harness.scenario import During, span
 from flake_orch.model import Context, Name, Value
 
 SUCCEEDED, FAILED, SKIPPED, CANCELLED = "SUCCEEDED", "FAILED", "SKIPPED", "CANCELLED"
@@ -42,6 +43,21 @@ class GraphRun(NamedTuple):
 
 
 @dataclass(eq=False)
+class Step:
+    """One statement of an execution, at whatever depth of blocks and procedures."""
+
+    number: int
+    text: str
+    filled: str  # the text with its binds and variables filled in
+    context: Context
+    in_transaction: bool
+    counts: dict[str, int] = field(
+        default_factory=dict
+    )  # by result column, such as "number of rows inserted"
+    error: tuple[int, str] | None = None
+
+
+@dataclass(eq=False)
 class Execution:
     """One execution of a task's body."""
 
@@ -55,6 +71,7 @@ class Execution:
     error: str | None = None
     caused: bool = False  # the scenario made it fail or time out
     stumble: str | None = None  # the error of its first failed statement, even if a handler caught that
+    steps: list[Step] = field(default_factory=list)
 
 
 class Batch(NamedTuple):
@@ -157,6 +174,9 @@ class Trace:
     unmet: list[str] = field(default_factory=list)  # expectations
     gaps: list[str] = field(default_factory=list)  # what could not be emulated or observed
     notes: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)  # what had to be supposed of the user's code
+    written: Counter[tuple[Name, Name]] = field(default_factory=Counter)  # rows, by task and table
+    happened: list[tuple[float, During]] = field(default_factory=list)  # when each `during` event did
     started: dict[Name, list[tuple[float, float]]] = field(
         default_factory=dict
     )  # native only: when each root was

@@ -75,7 +75,7 @@ class Submission:
 
             request = Request(session, substitute(text, session.variables, binds))
             return transfer(request, self.folder, self.stream)
-        result, most = dispatch(session, text, binds), int(session.parameter("ROWS_PER_RESULTSET"))
+        result, most = session.dispatch(text, binds), int(session.parameter("ROWS_PER_RESULTSET"))
         return replace(result, rows=result.rows[:most]) if most else result
 
     def _several(self, parent: Query[Session], statements: list[Cursor]) -> Result:
@@ -129,13 +129,13 @@ def _bulk(session: Session, text: str, rows: Sequence[Binds]) -> Result:
     head = cursor.until("VALUES")
     if cursor.accept("VALUES") and (row := cursor.parenthesized()) and cursor.done:
         values = ", ".join(substitute(f"({row})", session.variables, binds) for binds in rows)
-        return dispatch(session, f"{head} VALUES {values}", None)
+        return session.dispatch(f"{head} VALUES {values}")
     if tokenize(text)[0].key != "INSERT" or "SELECT" not in text.upper():
         raise Unsupported("binding arrays to anything but INSERT")
     cursor.index = 0
     head, query = cursor.until("SELECT"), cursor.rest()
     queries = " UNION ALL ".join(substitute(f"({query})", session.variables, binds) for binds in rows)
-    return dispatch(session, f"{head} SELECT * FROM ({queries})", None)
+    return session.dispatch(f"{head} SELECT * FROM ({queries})")
 
 
 def _describe(request: Request) -> Result:

@@ -55,6 +55,10 @@ class Job(Generic[S]):
         self.session = query.session
         # An observer may wrap the statement, to make it take time or fail.
         self.around: Callable[[Callable[[], Result]], Result] | None = None
+        # And each statement and expression within it, given with its binds.
+        self.around_each: Callable[[str, Mapping[str, str] | None, Callable[[], Result]], Result] | None = (
+            None
+        )
         self.work: Callable[[Query[S]], Result] | None = (
             None  # what to do in place of the statement's handler
         )

@@ -6,14 +6,16 @@ import logging
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, cast
 
 from flake_orch.emulator.core.access import Access
 from flake_orch.emulator.core.catalog import Catalog
 from flake_orch.emulator.core.clock import Clock
 from flake_orch.emulator.core.job import Job, Jobs
+from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.core.work_queue import WorkQueue
 from flake_orch.emulator.sessions.dispatch import dispatch
 from flake_orch.emulator.sessions.logins import Sessions
@@ -23,6 +25,12 @@ from flake_orch.emulator.storage.transactions import Transactions
 from flake_orch.errors import SqlError
 
 PATIENCE = 0.5  # real seconds that a caller waits for the engine before it reports that work goes on
+
+
+def _dispatch(session: Session, text: str, binds: Mapping[str, str] | None) -> Result:
+    if around := session.jobs.job.around_each:
+        return around(text, binds, partial(dispatch, session, text, binds))
+    return dispatch(session, text, binds)
 
 
 class Engine:
@@ -40,7 +48,7 @@ class Engine:
         self.services: dict[type[Any], Any] = {}
         parts = self.catalog, self.storage, self.access, self.transactions, self.jobs
         self.sessions = self.services[Sessions] = Sessions(
-            Shared(*parts, self.observers, self.services, dispatch)
+            Shared(*parts, self.observers, self.services, _dispatch)
         )
         self.follows_wall_clock = False
         self.closed = False

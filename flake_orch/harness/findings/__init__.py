@@ -13,7 +13,7 @@ from flake_orch.errors import Unsupported
 from flake_orch.harness.finding import Finding
 from flake_orch.harness.findings.lost_changes import lost_changes
 from flake_orch.harness.findings.races import races
-from flake_orch.harness.scenario import Control, Scenario, Sql, span
+from flake_orch.harness.scenario import Control, Scenario, span
 from flake_orch.harness.trace import FAILED, SUCCEEDED, Trace
 from flake_orch.harness.verdict import NATIVE
 from flake_orch.model import Name, Project
@@ -51,10 +51,11 @@ def _with_acceptance(project: Project, finding: Finding) -> Finding:
 
 
 def _task_errors(scenario: Scenario, native: Trace) -> Iterator[Finding]:
-    made_up = scenario.generated and any(isinstance(event.action, Sql) for event in scenario.events)
+    made_up = scenario.generated and any(not isinstance(event.action, Control) for event in scenario.events)
+    expected = {each.task for each in scenario.states if FAILED in each.states}
     excused = {(e.task, e.start) for e in native.executions if e.caused or e.errno == Unsupported.ERRNO}
     for run in (run for graph in native.graph_runs for run in graph.runs):
-        if run.state == FAILED and (run.task, run.start) not in excused:
+        if run.state == FAILED and (run.task, run.start) not in excused and run.task not in expected:
             cause = " ".join((run.message or "").split())
             if made_up and _MISFIT.search(cause):
                 native.notes.append(

@@ -62,7 +62,7 @@ class Ledger(Observer):
         if (query := self._running(session)) and read.transaction:
             batches = tuple(self._batch(each, read) for each in streams if isinstance(each, StreamObject))
             execution = self._pacer.of_session.get(session)
-            filled = substitute(query.text, session.variables, query.binds) if streams else query.text
+            filled = substitute(query.text, session.variables, query.binds)
             write = Write(execution, query.text, filled, session.context, read.transaction.id, batches)
             write.commits_before = self.engine.transactions.commits
             self.writes.append(write)

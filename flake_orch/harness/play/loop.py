@@ -13,11 +13,15 @@ from flake_orch.emulator.core.job import Job
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.harness.play.driver import Driver
-from flake_orch.harness.play.expectations import unmet
+from flake_orch.harness.play.events.expectations import unmet, unmet_states
+from flake_orch.harness.play.events.loading import insertion
+from flake_orch.harness.play.events.points import never_reached
+from flake_orch.harness.play.events.twists import Twister
 from flake_orch.harness.play.ledger import Ledger
 from flake_orch.harness.play.runaway import Runaway
+from flake_orch.harness.play.tally import Tally
 from flake_orch.harness.play.world import World, login_context
-from flake_orch.harness.scenario import Control, Event, Put, span
+from flake_orch.harness.scenario import Control, Event, Expectation, Load, Put, Twisted, span
 from flake_orch.harness.trace import Trace
 from flake_orch.runtime.session import login_arguments
 from flake_orch.sql.syntax.split import single_statement, split, statement_text
@@ -33,6 +37,9 @@ class _Loop:
     def __init__(self, world: World) -> None:
         self.world = world
         self._events = deque(world.scenario.events)
+        timed = (each for each in world.scenario.expect if each.at is not None)
+        self._timed = deque(sorted(timed, key=lambda each: each.at or 0))
+        self._twister = Twister()
         self._traveller: Any = None
 
     def run(self, driver: Driver, *, served: bool) -> Trace:
@@ -41,7 +48,16 @@ class _Loop:
             try:
                 self.world.build()
                 ledger = Ledger(self.world, self.world.pacer)
-                self.world.engine.observers += [self.world.pacer, ledger, Runaway(self.world)]
+                tally = Tally(
+                    self.world.engine.storage, self.world.pacer.of_session, self.world.trace.written
+                )
+                self.world.engine.observers += [
+                    self._twister,
+                    self.world.pacer,
+                    ledger,
+                    tally,
+                    Runaway(self.world),
+                ]
                 if served:
                     self._serve(stack)
                 stack.callback(driver.stop)
@@ -73,10 +89,12 @@ class _Loop:
             due = wakeup is not None and wakeup <= self.world.now
             while self._events and self.world.zero + self._events[0].at <= self.world.now:
                 due |= self._happen(self._events.popleft(), driver, session)
-            if self._instant(driver, due):
+            if self._instant(driver, due, session):
                 wakeup = driver.next_wakeup()
             if self.world.mistake:
                 raise self.world.mistake
+            while self._timed and self.world.zero + (self._timed[0].at or 0) <= self.world.now:
+                self._expect(self._timed.popleft())
             if self.world.now >= end and not driver.busy() and not self.world.engine.jobs.running:
                 return
             coming = [
@@ -84,6 +102,7 @@ class _Loop:
                 clock.next_due(),
                 end,
                 self.world.zero + self._events[0].at if self._events else None,
+                self.world.zero + (self._timed[0].at or 0) if self._timed else None,
             ]
             following = min(
                 (each for each in coming if each is not None and each > self.world.now), default=None
@@ -97,19 +116,26 @@ class _Loop:
             if self._traveller:
                 self._traveller.move_to(following)
 
-    def _instant(self, driver: Driver, due: bool) -> bool:
+    def _instant(self, driver: Driver, due: bool, session: Session) -> bool:
         """Do all that can be done now, and say whether the scheduler acted."""
-        acted = False
+        acted, interludes = False, self.world.pacer.points.due
         while True:
             self.world.engine.advance_to(self.world.now)
-            if self.world.steps.resume_ready() or due or self.world.steps.wake_sleepers():
+            if interludes:
+                if isinstance(interlude := interludes.popleft(), Event):
+                    due |= self._happen(interlude, driver, session)
+                else:
+                    with self.world.engine.turn():
+                        interlude()
+            elif self.world.steps.resume_ready() or due or self.world.steps.wake_sleepers():
                 driver.settle()
                 acted, due = True, False
             elif not self.world.pacer.release():
                 return acted
 
     def _happen(self, event: Event, driver: Driver, session: Session) -> bool:
-        action = event.action
+        twist = event.action if isinstance(event.action, Twisted) else None
+        action = event.action.change if isinstance(event.action, Twisted) else event.action
         try:
             if isinstance(action, Control):
                 if action.verb == "execute":
@@ -119,12 +145,15 @@ class _Loop:
             elif isinstance(action, Put):
                 self.world.account.put(action.stage, action.name, action.data, self.world.project.context)
             else:
-                statements = deque(statement_text(cursor) for cursor in split(action.text))
+                text = insertion(action, session) if isinstance(action, Load) else action.text
+                statements = deque(statement_text(cursor) for cursor in split(text))
                 busy = any(
                     job.session is session for job in self.world.engine.jobs.running.values()
                 )  # on a lock
+                session = self.world.new_session() if busy else session
+                self._twister.of_session[session] = twist
                 with self.world.engine.turn():
-                    self._send(self.world.new_session() if busy else session, statements, event)
+                    self._send(session, statements, event)
         except SqlError as error:
             error.source = event.source
             raise
@@ -162,17 +191,20 @@ class _Loop:
         for execution in trace.executions:
             if execution.errno == Unsupported.ERRNO:
                 self.world.gap(f"{execution.task}: {execution.error}")
+        for during in self.world.pacer.points.waiting:
+            self.world.gap(never_reached(during))
+        trace.unmet += filter(None, (unmet_states(each, trace) for each in self.world.scenario.states))
         for expectation in self.world.scenario.expect:
-            try:
-                problem = unmet(
-                    expectation,
-                    run_statement(
-                        self.world.engine, self.world.new_session(), single_statement(expectation.sql)
-                    ),
-                )
-            except SqlError as error:
-                error.source = expectation.source
-                if error.errno != 2003:  # a table that the pipeline failed to make is an unmet expectation
-                    raise
-                problem = str(error)
-            trace.unmet += [problem] if problem else []
+            if expectation.at is None:
+                self._expect(expectation)
+
+    def _expect(self, expectation: Expectation) -> None:
+        try:
+            query = single_statement(expectation.sql)
+            problem = unmet(expectation, run_statement(self.world.engine, self.world.new_session(), query))
+        except SqlError as error:
+            error.source = expectation.source
+            if error.errno != 2003:  # a table that the pipeline failed to make is an unmet expectation
+                raise
+            problem = str(error)
+        self.world.trace.unmet += [problem] if problem else []

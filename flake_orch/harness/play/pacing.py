@@ -18,6 +18,7 @@ from flake_orch.emulator.core.job import Job
 from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.sessions.session import Observer, Session
 from flake_orch.errors import SqlError, Unsupported
+from flake_orch.harness.play.events.points import SCENARIO_FAILURE, Points
 from flake_orch.harness.play.matching import is_part_of, match_sql, role_of, writes_in
 from flake_orch.harness.play.setting import Setting
 from flake_orch.harness.play.steps import RunningStep, Steps
@@ -27,7 +28,6 @@ from flake_orch.model import Name
 from flake_orch.runtime.session import INHERITED, STATEMENT_TIMEOUT
 from flake_orch.warehouse.bodies import BODY_TAG, HOUSEKEEPING_TAG
 
-SCENARIO_FAILURE = 999003
 _FAILURE = "The scenario makes this execution fail."
 
 
@@ -43,6 +43,7 @@ class Pacer(Observer):
     def __init__(self, world: Setting, steps: Steps) -> None:
         self.world, self._steps = world, steps
         steps.on_end, steps.on_logout = self.step_ended, self.closing
+        self.points = Points(world)
         self.executions: list[Execution] = []
         self.of_session: dict[Session, Execution] = {}
         self._bodies: dict[RunningStep, _Body] = {}
@@ -138,13 +139,15 @@ class Pacer(Observer):
             self._counts[execution.task] += 1
             execution.number = self._counts[execution.task]
             self.executions.append(execution)
+        job.around_each = partial(self.points.around, job, execution)
         try:
             body.paced |= last
             return self._paced(job, execution, perform) if last else perform()
         except SqlError as error:
             slow = [task for task, each in self.world.scenario.tasks.items() if max(each.takes) > 1]
+            slow += [each.task for each in self.world.scenario.during if each.wait]
             slowed = execution.task in slow or (job.held_up and bool(slow))
-            execution.caused = error.errno == SCENARIO_FAILURE or (error.errno == TIMED_OUT and slowed)
+            execution.caused |= error.errno == SCENARIO_FAILURE or (error.errno == TIMED_OUT and slowed)
             execution.errno, execution.error = error.errno, error.message
             raise
         finally:

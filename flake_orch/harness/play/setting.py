@@ -25,6 +25,7 @@ class Variant:
     starts: Mapping[Name, Sequence[float]] | None = None  # start these roots just then, as a poller did
     other_ids: bool = False  # generate different ids, and run as another user
     order: Mapping[Name, int] | None = None  # run bodies one by one in this order, taking no time
+    own_offsets: bool = False  # give each statement an offset of its own in every stream
 
 
 class Setting:

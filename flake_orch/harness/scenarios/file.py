@@ -2,76 +2,43 @@
 
 from __future__ import annotations
 
-import difflib
+import base64
 import itertools
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from flake_orch.emulator.objects.stages.files import read_file
-from flake_orch.errors import FlakeOrchError, SqlError
+from flake_orch.errors import FlakeOrchError, Source, SqlError
 from flake_orch.files.paths import MAX_SETTINGS_BYTES, read_text
 from flake_orch.files.yaml_files import Document
 from flake_orch.harness.scenario import (
-    DEFAULT_START,
     MAX_TICKS,
+    Action,
     Behaviour,
     Control,
+    During,
     Event,
     Expectation,
+    Load,
     Put,
     Scenario,
     Sql,
+    States,
+    Twisted,
     span,
 )
+from flake_orch.harness.scenarios.shape import EventKeys, ExpectKeys, PutKeys, validated
+from flake_orch.harness.scenarios.sheets import read_sheet
 from flake_orch.model import Project, Task
 from flake_orch.sql.syntax.split import split
 
-MAX_DURATION = 3660 * 86_400
 MAX_EVENTS = 100_000
-_SPELLINGS = {
-    0.001: "ms",
-    1: "s sec secs second seconds",
-    60: "m min mins minute minutes",
-    3600: "h hr hrs hour hours",
-    86_400: "d day days",
-    604_800: "w week weeks",
-}
-_UNITS = {unit: size for size, units in _SPELLINGS.items() for unit in units.split()}
-_PIECE = re.compile(r"\s*([0-9]{1,12}(?:\.[0-9]+)?)\s*([a-z]+)\s*")
-
-
-def _seconds(value: object) -> float:
-    text = str(value).lower()
-    pieces = _PIECE.findall(text)
-    if text == "0":
-        return 0
-    if not pieces or _PIECE.sub("", text) or any(unit not in _UNITS for _, unit in pieces):
-        raise ValueError("expected a duration with a unit, such as 30s, 5m, 1h30m or 2d")
-    if (seconds := sum(float(count) * _UNITS[unit] for count, unit in pieces)) > MAX_DURATION:
-        raise ValueError(f"the limit is {span(MAX_DURATION)}")
-    return round(seconds, 3)
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def _instant(value: object) -> object:
-    return datetime.combine(value, time()) if type(value) is date else value
-
-
-def _execution(value: object) -> object:
-    text = str(value).lower()
-    if not re.fullmatch(r"always|[1-9][0-9]{0,17}", text):
-        raise ValueError("expected the numbers of executions, counting from 1, or `always`")
-    return text if text == "always" else int(text)
+_ACTIONS = ("sql", "put", "load", "execute", "suspend", "resume")
 
 
 def _acts_on_tasks(sql: str) -> bool:
@@ -82,56 +49,6 @@ def _acts_on_tasks(sql: str) -> bool:
     return False
 
 
-Duration = Annotated[float, BeforeValidator(_seconds)]
-Execution = Annotated[int | Literal["always"], BeforeValidator(_execution)]
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-
-class _Put(_Strict):
-    file: str
-    stage: str
-
-
-class _Event(_Strict):
-    at: Duration
-    every: Annotated[Duration, Field(gt=0)] | None = None
-    sql: str | None = None
-    put: _Put | None = None
-    execute: str | None = None
-    config: dict[str, Any] | None = None
-    suspend: str | None = None
-    resume: str | None = None
-
-
-class _Behaviour(_Strict):
-    takes: Annotated[list[Duration], BeforeValidator(_listed), Field(min_length=1)] = [1]
-    fails: Annotated[list[Execution], BeforeValidator(_listed)] = []
-
-
-class _Expectation(_Strict):
-    sql: str
-    rows: list[Annotated[list[Any], BeforeValidator(lambda row: row if isinstance(row, list) else [row])]]
-
-
-class _File(_Strict):
-    name: str | None = None
-    start: Annotated[datetime, BeforeValidator(_instant)] = DEFAULT_START
-    duration: Duration
-    events: Annotated[list[_Event], BeforeValidator(_listed)] = []
-    tasks: Annotated[dict[str, _Behaviour], BeforeValidator(lambda value: value or {})] = {}
-    expect: Annotated[list[_Expectation], BeforeValidator(_listed)] = []
-
-
-_MODELS: dict[str | int, type[_Strict]] = {
-    "events": _Event,
-    "tasks": _Behaviour,
-    "expect": _Expectation,
-}
-
-
 def read_scenario(path: str | Path, project: Project) -> Scenario:
     return _Reader(Path(path), project).scenario()
 
@@ -139,42 +56,11 @@ def read_scenario(path: str | Path, project: Project) -> Scenario:
 class _Reader:
     def __init__(self, path: Path, project: Project) -> None:
         self.path, self.project = path, project
-        document = Document(read_text(path, MAX_SETTINGS_BYTES), path, as_written=True)
-        self.data, self.source = document.data, document.source
-
-    def _validated(self) -> _File:
-        try:
-            return _File.model_validate(self.data)
-        except ValidationError as error:
-            # A misspelt key also leaves a required one missing: name the cause.
-            first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-            path = first["loc"]
-            key = next(
-                (step for step in reversed(path) if isinstance(step, str) and step.isidentifier()),
-                "the scenario",
-            )
-            message = f"{key}: {first['msg'].removeprefix('Value error, ')}"
-            if first["type"] == "extra_forbidden":
-                model = (
-                    _Put
-                    if path[::2] == ("events", "put") and path[3:]
-                    else _MODELS[path[0]]
-                    if path[1:]
-                    else _File
-                )
-                close = difflib.get_close_matches(str(path[-1]).lower(), model.model_fields, n=1)
-                hint = f"did you mean {close[0]!r}?" if close else f"expected {', '.join(model.model_fields)}"
-                if first["input"] is None and not close:  # what follows a comma inside braces
-                    hint = "if it belongs to the value before it, put that in quotes"
-                message = f"unknown key {path[-1]!r}; {hint}"
-            elif first["type"] == "missing":
-                message = f"{key!r} is missing"
-            elif first["type"] == "model_type":
-                message = f"{key}: expected keys and values"
-            raise FlakeOrchError(message, self.source(*path)) from None
+        self.document = Document(read_text(path, MAX_SETTINGS_BYTES), path, as_written=True)
+        self.source = self.document.source
 
     def scenario(self) -> Scenario:
-        file = self._validated()
+        file = validated(self.document)
         start = file.start if file.start.tzinfo else file.start.replace(tzinfo=UTC)  # as YAML defines it
         if not 1970 < start.year < 2200:
             raise FlakeOrchError("start must lie between 1971 and 2199", self.source("start"))
@@ -192,17 +78,17 @@ class _Reader:
             if (task := self._task(name, "tasks", name).name) in tasks:
                 raise FlakeOrchError(f"task {task} is given twice", self.source("tasks", name))
             tasks[task] = behaviour
-        expect = [
-            Expectation(each.sql, each.rows, self.source("expect", i)) for i, each in enumerate(file.expect)
-        ]
+        expect = [self._expectation(*pair, file.duration) for pair in enumerate(file.expect)]
         events.sort(key=lambda event: event.at)
         return Scenario(
             file.name or self.path.stem,
             file.duration,
             start.astimezone(UTC),
-            tuple(events),
+            tuple(each for each in events if isinstance(each, Event)),
             tasks,
-            tuple(expect),
+            tuple(each for each in expect if isinstance(each, Expectation)),
+            during=tuple(each for each in events if isinstance(each, During)),
+            states=tuple(each for each in expect if isinstance(each, States)),
         )
 
     def _limit_ticks(self, start: datetime, duration: float) -> None:
@@ -224,55 +110,96 @@ class _Reader:
         except FlakeOrchError as error:
             raise FlakeOrchError(error.message, self.source(*path)) from None
 
-    def _events(self, index: int, event: _Event, duration: float) -> Iterator[Event]:
-        source = self.source("events", index)
-        given = [
-            key for key in ("sql", "put", "execute", "suspend", "resume") if getattr(event, key) is not None
-        ]
-        if len(given) != 1:
+    def _file(self, name: str, source: Source) -> Path:
+        if not (file := self.path.parent / name.replace("\\", "/")).is_file():
+            raise FlakeOrchError(f"there is no file {file}", source)
+        return file
+
+    def _expectation(self, index: int, given: ExpectKeys, duration: float) -> Expectation | States:
+        source, keys = self.source("expect", index), given.model_dump(exclude_none=True).keys()
+        if given.task and given.states is not None and len(keys) == 2:
+            return States(self._task(given.task, "expect", index).name, tuple(given.states), source)
+        if not given.sql or keys - {"at", "sql"} not in ({"rows"}, {"file"}):
             raise FlakeOrchError(
-                "an event needs exactly one of sql, put, execute, suspend and resume", source
+                "an expectation needs sql with either rows or file, or task with states", source
+            )
+        _require_in_time(given.at or 0, duration, source)
+        sheet = read_sheet(self._file(given.file, source)) if given.file is not None else None
+        return Expectation(given.sql, given.rows or [], source, given.at, sheet)
+
+    def _events(self, index: int, event: EventKeys, duration: float) -> Iterator[Event | During]:
+        source = self.source("events", index)
+        given = [key for key in _ACTIONS if getattr(event, key) is not None]
+        if event.during is None:
+            for key in ("before", "inside", "wait", "fail"):
+                if getattr(event, key):
+                    raise FlakeOrchError(f"{key} goes only with during", source)
+            if event.at is None:
+                raise FlakeOrchError("'at' is missing", source)
+        elif bool(event.before) == bool(event.inside):
+            raise FlakeOrchError("during needs the number of a statement, as either before or inside", source)
+        elif event.inside and event.fail:
+            raise FlakeOrchError("fail goes only with before", source)
+        if len(given) > 1 or not (given or event.wait or event.fail):
+            raise FlakeOrchError(
+                "an event needs exactly one of sql, put, load, execute, suspend and resume", source
             )
         if event.config is not None and not event.execute:
             raise FlakeOrchError("config goes only with execute", source)
-        if event.at > duration:
-            raise FlakeOrchError(
-                f"at {span(event.at)} is after the scenario's end at {span(duration)}", source
-            )
-        action: Sql | Put | Control
+        first = event.at or 0
+        _require_in_time(first, duration, source)
+        action = self._action(given[0], event, index) if given else None
+        task = self._task(event.during, "events", index).name if event.during is not None else None
+        repeats = int((duration - first) / event.every + 1e-9) if event.every else 0
+        for at in (round(first + repeat * (event.every or 0), 3) for repeat in range(repeats + 1)):
+            if task:
+                number = event.before or event.inside or 0
+                yield During(task, number, action, at, event.wait, event.fail, bool(event.inside), source)
+            elif action:
+                yield Event(at, action, source)
+
+    def _action(self, verb: Any, event: EventKeys, index: int) -> Action:
+        source = self.source("events", index)
         if event.sql is not None:
             if _acts_on_tasks(event.sql):
                 message = "SQL would act on the native task on every backend; use execute, suspend or resume"
                 raise FlakeOrchError(message, source)
-            action = Sql(event.sql)
-        elif event.put:
-            file = self.path.parent / event.put.file.replace("\\", "/")
-            if not file.is_file():
-                raise FlakeOrchError(f"there is no file {file}", source)
-            try:
-                action = Put(event.put.stage, file.name, read_file(file))
-            except SqlError as error:
-                raise FlakeOrchError(error.message, source) from None
-        else:
-            verb: Any = given[0]
-            task = self._task(getattr(event, verb), "events", index)
-            if not task.is_root:
-                raise FlakeOrchError(f"{verb} takes a root task, and {task.name} is not one", source)
-            action = Control(verb, task.name, event.config)
-        repeats = int((duration - event.at) / event.every + 1e-9) if event.every else 0
-        for repeat in range(repeats + 1):
-            yield Event(round(event.at + repeat * (event.every or 0), 3), action, source)
+            return Sql(event.sql)
+        if event.put:
+            return self._put(event.put, source)
+        if event.load:
+            return Load(event.load.table, read_sheet(self._file(event.load.file, source)))
+        task = self._task(getattr(event, verb), "events", index)
+        if not task.is_root:
+            raise FlakeOrchError(f"{verb} takes a root task, and {task.name} is not one", source)
+        return Control(verb, task.name, event.config)
+
+    def _put(self, put: PutKeys, source: Source) -> Put:
+        if [put.file, put.text, put.base64].count(None) != 2 or not (put.file or put.name):
+            raise FlakeOrchError("put needs a file, or a name with either text or base64", source)
+        if not put.file:
+            return Put(put.stage, put.name or "", put.base64 or (put.text or "").encode())
+        file = self._file(put.file, source)
+        try:
+            return Put(put.stage, put.name or file.name, read_file(file))
+        except SqlError as error:
+            raise FlakeOrchError(error.message, source) from None
+
+
+def _require_in_time(at: float, duration: float, source: Source) -> None:
+    if at > duration:
+        raise FlakeOrchError(f"at {span(at)} is after the scenario's end at {span(duration)}", source)
 
 
 def scenario_text(scenario: Scenario) -> str:
-    """A generated scenario as a file that replays it."""
-    events = []
-    for at, action, _ in scenario.events:
-        assert not isinstance(action, Put), "generated scenarios stage no files"
-        what: dict[str, str] = (
-            {"sql": action.text} if isinstance(action, Sql) else {action.verb: str(action.root)}
+    """The events and behaviours of a scenario that we made, as a file that replays them."""
+    events = [{"at": span(at), **_keys(action)} for at, action, _ in scenario.events]
+    for each in scenario.during:
+        place = {"during": str(each.task), "inside" if each.inside else "before": each.statement}
+        options = {"at": each.at and span(each.at), "wait": each.wait and span(each.wait), "fail": each.fail}
+        events.append(
+            {**place, **{key: value for key, value in options.items() if value}, **_keys(each.action)}
         )
-        events.append({"at": span(at), **what})
     tasks = {
         str(name): {
             "takes": [span(each) for each in given.takes],
@@ -280,5 +207,22 @@ def scenario_text(scenario: Scenario) -> str:
         }
         for name, given in scenario.tasks.items()
     }
-    data = {"start": scenario.start, "duration": span(scenario.duration), "events": events, "tasks": tasks}
+    data = {"start": scenario.start, "duration": span(scenario.duration), "events": events}
+    data |= {"tasks": tasks} if tasks else {}
     return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=200, allow_unicode=True)
+
+
+def _keys(action: Action | None) -> dict[str, Any]:
+    assert not isinstance(action, Twisted)
+    if isinstance(action, Sql):
+        return {"sql": action.text}
+    if isinstance(action, Load):
+        return {"load": {"file": str(Path(action.sheet.source.file).resolve()), "table": action.table}}
+    if isinstance(action, Put):
+        text = action.data.decode("ascii", "ignore")
+        plain = text.encode() == action.data
+        content = {"text": text} if plain else {"base64": base64.b64encode(action.data).decode()}
+        return {"put": {"stage": action.stage, "name": action.name, **content}}
+    if action is None:
+        return {}
+    return {action.verb: str(action.root)} | ({"config": dict(action.config)} if action.config else {})

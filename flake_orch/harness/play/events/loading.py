@@ -1,0 +1,54 @@
+"""The statement that puts a CSV file's rows into a table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from flake_orch.emulator.core.types import SEMI_STRUCTURED
+from flake_orch.emulator.sessions.session import Session
+from flake_orch.emulator.storage.tables import Table
+from flake_orch.errors import FlakeOrchError, Source
+from flake_orch.harness.scenario import Load, Sheet
+from flake_orch.model.names import quote, split_name
+from flake_orch.sql.syntax.tokens import string_literal
+
+_DAY_OR_MONTH = re.compile(r"(0?[1-9]|1[0-2])/(0?[1-9]|1[0-2])/\d")
+
+
+def positions(sheet: Sheet, names: Sequence[str], owner: str) -> list[int]:
+    """Where each column of the header stands among `names`: as it is spelt, or else in any case."""
+    found: list[int] = []
+    for column in sheet.columns:
+        same = [n for n, name in enumerate(names) if name == column]
+        if not (same := same or [n for n, name in enumerate(names) if name.upper() == column.upper()]):
+            problem = f"the header names {column!r}, but {owner} has the columns {', '.join(names)}"
+            raise FlakeOrchError(problem, sheet.source)
+        if same[0] in found:
+            raise FlakeOrchError(f"the header names {names[same[0]]} twice", sheet.source)
+        found.append(same[0])
+    return found
+
+
+def insertion(load: Load, session: Session) -> str:
+    table, sheet = session.get(Table, split_name(load.table)), load.sheet
+    columns = [table.columns[n] for n in positions(sheet, [c.name for c in table.columns], str(table.name))]
+    for index, column in enumerate(columns):
+        for line, row in zip(sheet.lines, sheet.rows, strict=True) if _is_dated(column.type.name) else ():
+            if (date := _DAY_OR_MONTH.match(row[index] or "")) and int(date[1]) != int(date[2]):
+                problem = f"{row[index]!r} may have the day or the month first; write it as YYYY-MM-DD"
+                raise FlakeOrchError(problem, Source(sheet.source.file, line))
+    values = ", ".join(
+        f"PARSE_JSON(${n})::{column.type.name}" if column.type.name in SEMI_STRUCTURED else f"${n}"
+        for n, column in enumerate(columns, 1)
+    )
+    rows = ", ".join(
+        f"({', '.join('NULL' if cell is None else string_literal(cell) for cell in row)})"
+        for row in sheet.rows
+    )
+    names = ", ".join(quote(column.name) for column in columns)
+    return f"INSERT INTO {table.name} ({names}) SELECT {values} FROM VALUES {rows}" if rows else ""
+
+
+def _is_dated(kind: str) -> bool:
+    return kind == "DATE" or kind.startswith("TIMESTAMP")
