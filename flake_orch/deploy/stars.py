@@ -35,7 +35,7 @@ def starred(found: Mentions, context: Context) -> set[Name]:
     return set(resolved((parts for query in parsed for parts in expanded(query)), context))
 
 
-def expanded(query: exp.Expression) -> Iterator[tree.Parts]:
+def expanded(query: exp.Expr) -> Iterator[tree.Parts]:
     from sqlglot import exp
 
     if isinstance(query, exp.Table):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from flake_orch.errors import Refused, SqlError
 from flake_orch.model import Name, Project, Task
@@ -20,8 +21,13 @@ def version_of(task: Task) -> str:
     return digest(repr((task.name.name, words, sorted(name.name for name in task.when_streams))))
 
 
-def require_fit(record: Ownership | None, root: Name, tasks: Iterable[Task]) -> None:
-    """Old code would write by the old columns, or deliver again what a stream's successor delivers."""
+def require_fit(record: Ownership | None, root: Name, tasks: Iterable[Task], under_way: bool = False) -> None:
+    """Old code would write by the old columns, or deliver again what a stream's successor delivers.
+
+    A run that is `under_way` may finish on its own version, or what its first tasks took would be lost.
+    """
+    if record and under_way:
+        record = replace(record, retired=False, outdated=())
     if record and (cause := next(_misfits(record, root, tasks), None)):
         raise Refused(
             f"The loaded definitions of {root} no longer fit what was deployed: {cause}. Reload "
