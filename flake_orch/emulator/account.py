@@ -14,7 +14,7 @@ from flake_orch.emulator.objects.stages.staging import Staging
 from flake_orch.emulator.objects.tasks.scheduler import Scheduler
 from flake_orch.emulator.sessions.engine import Engine
 from flake_orch.emulator.sessions.functions import Languages
-from flake_orch.errors import FlakeOrchError
+from flake_orch.errors import FlakeOrchError, SqlError
 from flake_orch.model import Context, Diagnostic, Project, Value
 
 if TYPE_CHECKING:
@@ -96,12 +96,18 @@ class Emulator:
         role: str | None = None,
         warehouse: str | None = None,
         session_parameters: Mapping[str, Value] | None = None,
+        user: str | None = None,
         **options: Any,
     ) -> Connection:
-        """A session with the connector's interface, in this process."""
+        """A session with the connector's interface, in this process. A `password` may be a user's token."""
         from flake_orch.emulator.clients.connection import Connection
+        from flake_orch.emulator.clients.connection.errors import connector_error
 
-        session = self.engine.sessions.login(database, schema, role, warehouse, session_parameters)
+        who = (user or "").upper(), options.get("token") or options.get("password")
+        try:
+            session = self.engine.sessions.login(database, schema, role, warehouse, session_parameters, *who)
+        except SqlError as error:
+            raise connector_error(error) from None
         return Connection(self.engine, session, **options)
 
     @contextmanager

@@ -65,6 +65,7 @@ SELECT name, predecessors FROM TABLE(INFORMATION_SCHEMA.TASK_DEPENDENTS(TASK_NAM
 
 -- case: the privileges that tasks need [T-PRIV-1]
 CREATE ROLE maker; CREATE ROLE runner; CREATE WAREHOUSE small;
+GRANT USAGE ON DATABASE lab TO ROLE PUBLIC; GRANT USAGE ON SCHEMA s TO ROLE maker;
 B: USE ROLE maker;
 B: CREATE TASK t WAREHOUSE = small SCHEDULE = '5 M' AS SELECT 1;  -- => error 003001: schema 'S'
 GRANT USAGE, CREATE TASK ON SCHEMA s TO ROLE maker;
@@ -88,7 +89,9 @@ SHOW WAREHOUSES; SELECT "name", "is_current" FROM SHOWN;  -- => (SMALL, Y)
 -- case: operating and watching another's task [T-PRIV-2]
 CREATE ROLE helper; GRANT MONITOR ON FUTURE TASKS IN SCHEMA s TO ROLE helper;
 CREATE TASK t AS SELECT 1; EXECUTE TASK t;  -- settle
+GRANT USAGE ON DATABASE lab TO ROLE helper; GRANT USAGE ON SCHEMA s TO ROLE helper;
 B: USE ROLE helper;
+B: USE WAREHOUSE wh;
 B: SELECT name FROM HIST;  -- => (T)
 B: EXECUTE TASK t;  -- => error 003001: Insufficient privileges to operate on task 'T'
 REVOKE ALL PRIVILEGES ON TASK t FROM ROLE helper;

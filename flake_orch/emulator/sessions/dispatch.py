@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.core.settings import settings_of
 from flake_orch.emulator.sessions import pipe
-from flake_orch.emulator.sessions.loading import load_handler
+from flake_orch.emulator.sessions.loading import load_all, load_handler
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import Unsupported
 from flake_orch.sql.syntax.header import Header, read_header
@@ -47,7 +47,7 @@ class Request:
         session, plans = self.session, self.session.service(_Plans)
         private = session.id if session.temporary or session.held else None
         state = (session.catalog.version, session.storage.large)
-        key = (self.text, session.context, state, private, settings_of(session))
+        key = (self.text, session.context, state, private, settings_of(session), session.rights.key)
         if not (prepared := plans.get(key)):
             prepared, keep = prepare()
             if keep and len(self.text) < 100_000:
@@ -60,6 +60,8 @@ class Request:
 Prepared = Callable[["Session"], Result]
 Handler = Callable[[Request], Result]
 HANDLERS: dict[tuple[str, str], Handler] = {}
+Interceptor = Callable[[Handler, Request], Result]
+_INTERCEPTORS: list[tuple[int, Interceptor]] = []
 
 
 class _Plans(dict[object, Prepared]):
@@ -74,6 +76,16 @@ def handles(verb: str, *kinds: str) -> Callable[[Handler], Handler]:
     return register
 
 
+def intercepts(rank: int) -> Callable[[Interceptor], Interceptor]:
+    """Stand between every statement and its handler. The highest rank comes first."""
+
+    def register(interceptor: Interceptor) -> Interceptor:
+        _INTERCEPTORS[:] = sorted([*_INTERCEPTORS, (rank, interceptor)], key=lambda pair: pair[0])
+        return interceptor
+
+    return register
+
+
 def dispatch(session: Session, text: str, binds: Mapping[str, str] | None) -> Result:
     text = substitute(text, session.variables, binds)
     if len(chain := pipe.steps(text)) > 1:
@@ -81,18 +93,24 @@ def dispatch(session: Session, text: str, binds: Mapping[str, str] | None) -> Re
     request = Request(session, text)
     verb, kind = request.header[:2]
     load_handler(verb, kind)
+    governed = verb == "CREATE" and any(token.key in ("TAG", "POLICY") for token in request.cursor.tokens)
+    if governed or session.role == "PUBLIC":  # any other need of an interceptor has loaded it already
+        load_all()
     if (verb, kind) not in HANDLERS:
         if verb in _VERBS:
             raise Unsupported(f"{verb} {kind}".strip())
         raise errors.compilation(f"syntax error line 1 at position 0 unexpected '{verb}'.")
+    handler = HANDLERS[verb, kind]
+    for _, interceptor in _INTERCEPTORS:
+        handler = partial(interceptor, handler)
     if verb not in _DDL or kind == "SESSION":
-        return HANDLERS[verb, kind](request)
+        return handler(request)
     # S-TXN-2, T-DDL-8. CREATE TABLE commits by itself, after any query that it holds.
     if verb != "CREATE":
         session.end_transaction(commit=True)
     elif kind not in ("TASK", "TABLE"):
         session.commit()
     try:
-        return HANDLERS[verb, kind](request)
+        return handler(request)
     finally:
         session.catalog.version += 1

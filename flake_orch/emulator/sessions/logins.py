@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from flake_orch.emulator.sessions.parameters import checked_parameters
 from flake_orch.emulator.sessions.session import Session, Shared
+from flake_orch.errors import SqlError
 from flake_orch.model import Context, Value
 from flake_orch.model.names import quote, split_name
 
@@ -29,30 +30,51 @@ class Sessions:
         role: str | None = None,
         warehouse: str | None = None,
         parameters: Mapping[str, Value] | None = None,
-        user: str = "ADMIN",
+        user: str = "",
+        secret: str | None = None,
     ) -> Session:
-        """As in Snowflake, a database or schema that does not exist is left unset."""
-        own = self._shared.access.users.get(user, {})
-        role = role or str(own.get("DEFAULT_ROLE", ""))
+        """As in Snowflake, a database, schema or warehouse that the role cannot find is left unset."""
+        access = self._shared.access
+        token = access.tokens.get(secret or "")
+        if token and user not in ("", token.user):
+            raise SqlError("Incorrect username or password was specified.", 390100, "08001")
+        user = token.user if token else user or "ADMIN"
+        own = access.users.get(user, {})
         warehouse = warehouse or str(own.get("DEFAULT_WAREHOUSE", ""))
         if not database and (namespace := own.get("DEFAULT_NAMESPACE")):
             database, *inner = map(quote, split_name(str(namespace)))
             schema = schema or "".join(inner[:1])
         names = [split_name(name)[-1] if name else None for name in (database, schema, role, warehouse)]
         database, schema, role, warehouse = names
-        found = self._shared.catalog.databases.get(database or "")
-        schema = schema or "PUBLIC"
-        context = Context(
-            found.name if found else None,
-            schema if found and schema in found.schemas else None,
-            role or "ACCOUNTADMIN",
-            warehouse,
+        session = self.new(Context(role=self._role(user, role, token.role if token else None)), user)
+        rights, schema = session.rights, schema or "PUBLIC"
+        rights.restricted = bool(token and token.role)
+        if rights.restricted or own.get("DEFAULT_SECONDARY_ROLES") is False:
+            rights.secondary = ()
+        found = (
+            self._shared.catalog.databases.get(database) if database and rights.reaches(database) else None
         )
-        session = self.new(context, user)
+        session.context = Context(
+            found.name if found else None,
+            schema if found and schema in found.schemas and rights.reaches(found.name, schema) else None,
+            session.role,
+            warehouse if warehouse and rights.may_use(warehouse) else None,
+        )
         session.user_parameters = dict(own)
         session.parameters.update(checked_parameters(parameters or {}))
         self.open[session.id] = session
         return session
+
+    def _role(self, user: str, asked: str | None, only: str | None) -> str:
+        access = self._shared.access
+        if role := asked or only:
+            if only not in (None, role) or not access.may_assume(user, role):
+                message = f"Role '{role}' specified in the connect string is not granted to this user."
+                raise SqlError(message, 390186, "08001")
+            return role
+        named = access.users.get(user, {}).get("DEFAULT_ROLE")
+        default = split_name(str(named))[-1] if named else "ACCOUNTADMIN"
+        return default if access.may_assume(user, default) else "PUBLIC"
 
     def end(self, session: Session) -> None:
         if running := [job for job in session.jobs.running.values() if job.session is session]:

@@ -14,6 +14,7 @@ from flake_orch.emulator.core.catalog import DEFAULTS, Catalog, Object, T
 from flake_orch.emulator.core.job import Job, Jobs
 from flake_orch.emulator.core.query import Query
 from flake_orch.emulator.core.result import Result
+from flake_orch.emulator.sessions.rights import Rights
 from flake_orch.emulator.storage.interrupts import InterruptibleStorage
 from flake_orch.emulator.storage.snapshot import Point, Snapshot
 from flake_orch.emulator.storage.stored import Offset
@@ -98,6 +99,7 @@ class Session:
         self.id = number
         self.context = context
         self.user = user
+        self.rights = Rights(self.access, self.catalog, user, lambda: self.role)
         self.parameters: dict[str, Value] = {}
         self.user_parameters: dict[str, Value] = {}  # as they were at login
         self.variables: dict[str, str] = {}  # as SQL constants
@@ -168,13 +170,14 @@ class Session:
     def find(self, namespace: str, name: Name) -> Object | None:
         found = self.temporary.get((namespace, name)) or self.catalog.find(namespace, name)
         if found and found.pending and found.pending[0] != self.id:
-            return found.pending[1]
-        return found
+            found = found.pending[1]
+        return found if found and self.rights.finds(found) else None
 
     def get(self, kind: type[T], name: str | Sequence[str]) -> T:
         resolved = self.context.resolve(name)
         found = self.find(kind.namespace, resolved)
         if found is None:
+            self.rights.require_reach(*resolved[:2])
             self.catalog.schema(*resolved[:2])
             raise errors.missing(kind.kind, resolved)
         if not isinstance(found, kind):
@@ -193,7 +196,8 @@ class Session:
 
     def each(self, kind: type[T], database: str | None = None, schema: str | None = None) -> Iterator[T]:
         """The catalog's objects of a kind, and this session's temporary ones."""
-        yield from self.catalog.each(kind, database, schema)
+        self.rights.require_reach(database, schema)
+        yield from filter(self.rights.finds, self.catalog.each(kind, database, schema))
         for each in self.temporary.values():
             within = database in (None, each.name.database) and schema in (None, each.name.schema)
             if within and isinstance(each, kind):

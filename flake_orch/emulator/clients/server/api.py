@@ -99,14 +99,16 @@ class Api:
 
     def _login(self, call: ApiRequest) -> Json:
         data = call.body["data"]
-        if not secrets.compare_digest(str(data.get("PASSWORD")).encode(), self.password.encode()):
+        secret = str(data.get("TOKEN") or data.get("PASSWORD"))
+        admits_all = secrets.compare_digest(secret.encode(), self.password.encode())
+        if not admits_all and secret not in self.engine.access.tokens:
             raise SqlError("Incorrect username or password was specified.", 390100, "08001")
         database, schema, role, warehouse = map(
             call.query.get, ("databaseName", "schemaName", "roleName", "warehouse")
         )
         parameters = data.get("SESSION_PARAMETERS") or {}
         session = self.engine.sessions.login(
-            database, schema, role, warehouse, parameters, data["LOGIN_NAME"].upper()
+            database, schema, role, warehouse, parameters, (data.get("LOGIN_NAME") or "").upper(), secret
         )
         session.real_time = not self._answers_pending
         presigned = not str(data.get("CLIENT_APP_VERSION")).startswith("5.")

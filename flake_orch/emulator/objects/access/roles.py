@@ -1,14 +1,13 @@
-"""Roles and warehouses: the account objects that tasks depend on."""
+"""Roles, database roles and warehouses."""
 
 from __future__ import annotations
 
 from flake_orch.emulator.core import errors
-from flake_orch.emulator.core.access import SYSTEM_ROLES, AccountObject, Securable
-from flake_orch.emulator.core.catalog import Object
+from flake_orch.emulator.core.access import SYSTEM_ROLES, AccountObject, Securable, warehouse
 from flake_orch.emulator.core.result import Result, status
-from flake_orch.emulator.objects.access.grants import give
+from flake_orch.emulator.objects.access.securables import database_role, everything, give
 from flake_orch.emulator.objects.common.listing import Entry
-from flake_orch.emulator.objects.common.show import page, read_like, table_of
+from flake_orch.emulator.objects.common.show import page, read_like, scope, table_of
 from flake_orch.emulator.objects.tasks.task import TaskObject
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.functions import instant
@@ -25,7 +24,13 @@ _KEPT = ("STATEMENT_TIMEOUT_IN_SECONDS", "WAREHOUSE_SIZE", "AUTO_SUSPEND", "AUTO
 
 def _siblings(request: Request) -> dict[str, AccountObject]:
     access = request.session.access
-    return access.roles if request.header.kind == "ROLE" else access.warehouses
+    kinds = {"ROLE": access.roles, "DATABASE ROLE": access.database_roles, "WAREHOUSE": access.warehouses}
+    return kinds[request.header.kind]
+
+
+def _name(request: Request) -> str:
+    header = request.header
+    return database_role(request.session, header.name) if header.kind == "DATABASE ROLE" else header.name[-1]
 
 
 def _properties(cursor: Cursor) -> dict[str, Value]:
@@ -37,10 +42,10 @@ def _properties(cursor: Cursor) -> dict[str, Value]:
     return found
 
 
-@handles("CREATE", "ROLE", "WAREHOUSE")
+@handles("CREATE", "ROLE", "DATABASE ROLE", "WAREHOUSE")
 def create(request: Request) -> Result:
     header, session, siblings = request.header, request.session, _siblings(request)
-    name, properties = header.name[-1], _properties(request.cursor)
+    name, properties = _name(request), _properties(request.cursor)
     system = header.kind == "ROLE" and name in SYSTEM_ROLES
     if (system or name in siblings) and header.if_clause:
         return status(f"{name} already exists, statement succeeded.")
@@ -48,12 +53,12 @@ def create(request: Request) -> Result:
         raise errors.exists(name)
     if header.or_replace and name in siblings:
         _remove(request, name)
-    siblings[name] = AccountObject(name, request.session.clock.now, session.role, properties)
+    siblings[name] = AccountObject(header.name[-1], session.clock.now, session.role, properties)
     session.context = after_create(header, session.context)
     return status(f"{header.kind.capitalize()} {name} successfully created.")
 
 
-@handles("ALTER", "ROLE", "WAREHOUSE")
+@handles("ALTER", "ROLE", "DATABASE ROLE", "WAREHOUSE")
 def alter(request: Request) -> Result:
     header, cursor, siblings = request.header, request.cursor, _siblings(request)
     if cursor.at("RENAME") or cursor.at("ABORT"):
@@ -70,20 +75,20 @@ def alter(request: Request) -> Result:
     return status()
 
 
-@handles("DROP", "ROLE", "WAREHOUSE")
+@handles("DROP", "ROLE", "DATABASE ROLE", "WAREHOUSE")
 def drop(request: Request) -> Result:
-    _remove(request, name := request.header.name[-1])
+    _remove(request, name := _name(request))
     return status(f"{name} successfully dropped.")
 
 
 def _remove(request: Request, name: str) -> None:
-    session, gone = request.session, Securable(request.header.kind, (name,))
+    session, gone = request.session, Securable(request.header.kind.split()[-1], (name,))
     _siblings(request).pop(name, None)
     session.access.forget(gone)
     if gone.kind == "ROLE":  # T-LINK-3: what it owned passes, links and all, to the role that drops it
-        for each in session.catalog.each(Object):
-            if each.owner == name:
-                give(each, request.session.role)
+        for _, each in everything(session):
+            if session.access.owner(each) == name:
+                give(session, each, session.role)
 
 
 def _show(request: Request, members: dict[str, AccountObject], current: str | None) -> list[Entry]:
@@ -105,6 +110,13 @@ def show_roles(request: Request) -> Result:
     return table_of(names, _show(request, roles, request.session.role))
 
 
+@handles("SHOW", "DATABASE ROLES")
+def show_database_roles(request: Request) -> Result:
+    database, known = scope(request)[0], request.session.access.database_roles
+    roles = {each.name: each for key, each in known.items() if key == f"{database}.{each.name}"}
+    return table_of(("created_on", "name", "owner", "comment"), _show(request, roles, None))
+
+
 @handles("SHOW", "WAREHOUSES")
 def show_warehouses(request: Request) -> Result:
     """With those that a task or this session assumes."""
@@ -112,7 +124,11 @@ def show_warehouses(request: Request) -> Result:
     used = {current, *(task.definition.warehouse for task in session.catalog.each(TaskObject))}
     assumed = {name: AccountObject(name, 0, "PUBLIC") for name in used if name}
     defaults = {"state": "STARTED", "type": "STANDARD", "size": "X-Small", "auto_suspend": "600"}
-    entries = _show(request, assumed | session.access.warehouses, current)
+    rights, known = session.rights, assumed | session.access.warehouses
+    seen = {
+        name: each for name, each in known.items() if rights.sees(warehouse(name)) or rights.may_watch(name)
+    }
+    entries = _show(request, seen, current)
     return table_of(
         ("name", *defaults, "auto_resume", "is_default", "is_current", "created_on", "owner", "comment"),
         (defaults | entry | {"auto_resume": entry.get("auto_resume", "true").lower()} for entry in entries),

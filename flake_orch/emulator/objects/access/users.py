@@ -1,17 +1,22 @@
-"""Users. Any name may log in; what is kept is how a user's new sessions begin."""
+"""Users and their access tokens. Any name may log in; what is kept is how a user's sessions begin."""
 
 from __future__ import annotations
 
-from flake_orch.emulator.core.result import Result
+import secrets
+
+from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.access import Securable, Token
+from flake_orch.emulator.core.result import Field, Result, status
 from flake_orch.emulator.objects.account.accepted import accept
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.parameters import parameter_value
+from flake_orch.errors import SqlError
 from flake_orch.model import Value
-from flake_orch.model.names import quote
+from flake_orch.model.names import quote, split_name
 from flake_orch.sql.syntax.parameters import SESSION_PARAMETERS, read_value
 from flake_orch.sql.syntax.tokens import STRING, Cursor
 
-_CONTEXT = ("DEFAULT_ROLE", "DEFAULT_WAREHOUSE", "DEFAULT_NAMESPACE")
+_CONTEXT = ("DEFAULT_ROLE", "DEFAULT_WAREHOUSE", "DEFAULT_NAMESPACE", "TYPE", "ROLE_RESTRICTION")
 
 
 def _settings(cursor: Cursor) -> dict[str, Value]:
@@ -20,6 +25,8 @@ def _settings(cursor: Cursor) -> dict[str, Value]:
         key = cursor.next().key
         if key in SESSION_PARAMETERS and cursor.accept("="):
             found[key] = parameter_value(key, read_value(cursor))
+        elif key == "DEFAULT_SECONDARY_ROLES" and cursor.accept("="):  # ('ALL') or ()
+            found[key] = not cursor.at("(", ")")
         elif key in _CONTEXT and cursor.accept("="):
             found[key] = (
                 cursor.string() if cursor.peek().kind == STRING else ".".join(map(quote, cursor.name()))
@@ -33,9 +40,17 @@ def _settings(cursor: Cursor) -> dict[str, Value]:
 def user(request: Request) -> Result:
     header, cursor, users = request.header, request.cursor, request.session.access.users
     name = header.name[-1] if header.name else request.session.user
+    access = request.session.access
+    if cursor.peek(1).key in ("PROGRAMMATIC", "PAT"):
+        return _alter_tokens(request, name)
+    if header.verb == "DROP" or header.or_replace:
+        access.forget(Securable("USER", (name,)))
+        access.tokens = {secret: each for secret, each in access.tokens.items() if each.user != name}
     if header.verb == "DROP":
         users.pop(name, None)
+        access.created_users.discard(name)
     elif header.verb == "CREATE":
+        access.created_users.add(name)
         if not (header.if_clause and name in users):
             users[name] = _settings(cursor)
     elif name in ("SET", "UNSET") or cursor.at("SET") or cursor.at("UNSET"):
@@ -49,3 +64,27 @@ def user(request: Request) -> Result:
     elif cursor.accept("RENAME", "TO"):
         users[cursor.identifier()] = users.pop(name, {})
     return accept(request)
+
+
+def _alter_tokens(request: Request, user: str) -> Result:
+    """X-PRIV-7."""
+    cursor, access = request.cursor, request.session.access
+    adding = cursor.choice("ADD", "REMOVE") == "ADD"
+    if not cursor.accept("PAT"):
+        cursor.expect("PROGRAMMATIC", "ACCESS", "TOKEN")
+    name = cursor.identifier()
+    old = next((secret for secret, each in access.tokens.items() if each[:2] == (user, name)), None)
+    if not adding:
+        if not access.tokens.pop(old or "", None):
+            raise errors.missing("programmatic access token", name)
+        return status(f"Programmatic access token {name} successfully removed.")
+    if old:
+        raise errors.exists(name)
+    given = _settings(cursor).get("ROLE_RESTRICTION")
+    role = split_name(str(given))[-1] if given else None
+    if not role and str(access.users.get(user, {}).get("TYPE")).upper().endswith("SERVICE"):
+        raise SqlError("A service user's programmatic access token needs a ROLE_RESTRICTION.")
+    if role and not access.may_assume(user, role):
+        raise SqlError(f"Role {role} is not granted to user {user}.")
+    access.tokens[secret := secrets.token_urlsafe(24)] = Token(user, name, role)
+    return Result([Field("token_name"), Field("token_secret")], [(name, secret)])

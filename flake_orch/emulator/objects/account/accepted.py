@@ -8,7 +8,7 @@ from flake_orch.errors import Unsupported
 
 _INTEGRATIONS = ("API", "CATALOG", "EXTERNAL ACCESS", "NOTIFICATION", "SECURITY", "STORAGE")
 # A policy that changes results does so only once it is put on a table or view.
-_POLICIES = "AGGREGATION,AUTHENTICATION,MASKING,NETWORK,PASSWORD,PROJECTION,ROW ACCESS,SESSION"
+_POLICIES = "AGGREGATION,AUTHENTICATION,NETWORK,PASSWORD,PROJECTION,SESSION"
 KINDS = (
     *(f"{kind} INTEGRATION" for kind in _INTEGRATIONS),
     *(f"{kind} POLICY" for kind in _POLICIES.split(",")),
@@ -18,7 +18,6 @@ KINDS = (
     "COMPUTE POOL",
     "CONTACT",
     "CORTEX SEARCH SERVICE",
-    "DATABASE ROLE",
     "DBT PROJECT",
     "EXTERNAL VOLUME",
     "GIT REPOSITORY",
@@ -31,10 +30,9 @@ KINDS = (
     "SEMANTIC VIEW",
     "SHARE",
     "STREAMLIT",
-    "TAG",
 )
 # The changes that would put one of them to work.
-_EFFECTIVE = {"ALERT": ["RESUME"], "TAG": ["SET MASKING", "SET ROW"]}
+_EFFECTIVE = {"ALERT": ["RESUME"]}
 
 
 @handles("CREATE", *KINDS)

@@ -264,17 +264,22 @@ def undrop(request: Request) -> Result:
 
 @handles("USE")
 def use(request: Request) -> Result:
-    session, catalog, access = request.session, request.session.catalog, request.session.access
+    session, catalog, rights = request.session, request.session.catalog, request.session.rights
     unusable = errors.compilation("Object does not exist, or operation cannot be performed.", 2043, "02000")
     context = read_use(request.cursor, session.context)
-    if context[:2] != session.context[:2]:
+    named = request.cursor.tokens[1].key
+    if context[:2] != session.context[:2] or named in ("DATABASE", "SCHEMA"):
         database = catalog.databases.get(context.database or "")
-        if database and context.schema == "PUBLIC" and "PUBLIC" not in database.schemas:
-            context = context._replace(schema=None)
-        elif not database or context.schema not in {*database.schemas, "INFORMATION_SCHEMA"}:
+        if not database or not rights.reaches(database.name):
             raise unusable
-    warehouse = context.warehouse
-    if warehouse and warehouse != session.context.warehouse and not access.may_use(session.role, warehouse):
+        schema = context.schema
+        if schema not in {*database.schemas, "INFORMATION_SCHEMA"} or not rights.reaches(
+            database.name, schema
+        ):
+            if schema != "PUBLIC":
+                raise unusable
+            context = context._replace(schema=None)
+    if named == "WAREHOUSE" and not rights.may_use(context.warehouse or ""):
         raise unusable
     session.context = context
     return status()

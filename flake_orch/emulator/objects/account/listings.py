@@ -108,6 +108,7 @@ def show_databases(request: Request) -> Result:
     entries = [
         _container(request, Place(catalog, (name,))) | {"kind": "STANDARD", "origin": ""}
         for name in sorted(filter(like.fullmatch, catalog.databases))
+        if request.session.rights.reaches(name)
     ]
     columns = "created_on name is_default is_current origin owner comment options retention_time kind"
     return _result(request, columns, entries)
@@ -122,10 +123,13 @@ def show_schemas(request: Request) -> Result:
         chosen: str | None = cursor.identifier()
     else:
         chosen = scope(request)[0]
-    entries = []
+    entries, rights = [], request.session.rights
+    rights.require_reach(chosen)
     for database in [chosen] if chosen else sorted(catalog.databases):
         schemas = catalog.database(database).schemas
         for name in sorted(filter(like.fullmatch, {*schemas, "INFORMATION_SCHEMA"})):
+            if not rights.reaches(database, name):
+                continue
             place = Place(catalog, (database, name) if name in schemas else (database,))
             built_in = (
                 {} if name in schemas else {"name": name, "owner": "", "is_current": "N", "comment": ""}
@@ -143,11 +147,10 @@ def _container(request: Request, place: Place) -> Entry:
         "name": found.name,
         "is_default": "N",
         "is_current": _yes(request.session.context[: len(place.path)] == place.path),
-        "owner": found.owner,
         "comment": found.comment or "",
         "options": ", ".join(["TRANSIENT"] * found.transient + ["MANAGED ACCESS"] * managed),
         "retention_time": str(place.retention),
-        "owner_role_type": "ROLE",
+        **request.session.access.shown_owner(found.owner),
     }
 
 

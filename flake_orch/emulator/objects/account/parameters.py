@@ -18,7 +18,14 @@ from flake_orch.sql.syntax.use import schema_name
 
 Levels = dict[str, Mapping[str, Value]]  # the nearest first
 _RETENTION = (RETENTION, EXTENSION)
-_OF_CONTAINERS = (*_RETENTION, *TASK_PARAMETERS, "LOG_LEVEL", "METRIC_LEVEL", "TRACE_LEVEL")
+_OF_CONTAINERS = (
+    *_RETENTION,
+    *TASK_PARAMETERS,
+    "LOG_EVENT_LEVEL",
+    "LOG_LEVEL",
+    "METRIC_LEVEL",
+    "TRACE_LEVEL",
+)
 _OF_WAREHOUSES = ("STATEMENT_QUEUED_TIMEOUT_IN_SECONDS", "STATEMENT_TIMEOUT_IN_SECONDS")
 _TYPES = {bool: "BOOLEAN", int: "NUMBER", str: "STRING"}
 

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.access import ACCOUNT
 from flake_orch.emulator.core.query import Query
 from flake_orch.emulator.objects.common.listing import Entry, Table, columns, row_limit, tabulate, time_range
 from flake_orch.emulator.objects.common.system_views import account_usage
@@ -98,6 +99,16 @@ def _entry(query: Query[Session], blocked: set[str | None]) -> Entry:
     }
 
 
+def _visible(session: Session, query: Query[Session]) -> bool:
+    """X-PRIV-6."""
+    rights, task, warehouse = session.rights, query.session.rights.task, query.context.warehouse
+    if query.session.user == session.user or (warehouse and rights.may_watch(warehouse)):
+        return True
+    return bool(
+        task and (rights.holds(task, "MONITOR", "OPERATE") or rights.holds(ACCOUNT, "MONITOR EXECUTION"))
+    )
+
+
 def _history(
     session: Session,
     wanted: Callable[[Query[Session]], bool],
@@ -119,6 +130,8 @@ def _history(
         if q.end is None or q.end >= start or q.id in session.jobs.running
     ]
     ends = {q: float("inf") if _running(q) else q.end or 0 for q in reversed(known) if wanted(q)}
+    if session.rights.roles is not None:
+        ends = {query: end for query, end in ends.items() if _visible(session, query)}
     chosen = heapq.nlargest(
         row_limit(result_limit), (q for q in ends if start <= ends[q] <= end), ends.__getitem__
     )

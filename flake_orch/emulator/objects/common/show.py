@@ -32,7 +32,7 @@ class Listing(NamedTuple):
     entry: Callable[[Request, Any], Entry]
 
     def entries(self, request: Request, members: Iterable[Object]) -> list[Entry]:
-        return [_common(each) | self.entry(request, each) for each in members]
+        return [_common(request, each) | self.entry(request, each) for each in members]
 
 
 LISTINGS: dict[str, Listing] = {}
@@ -102,6 +102,17 @@ def pattern(like: str) -> re.Pattern[str]:
 
 
 def scope(request: Request) -> tuple[str | None, str | None]:
+    database, schema = found = _read_scope(request)
+    session = request.session
+    if database:
+        outer = session.catalog.databases.get(database)
+        absent = not outer or schema not in (None, "INFORMATION_SCHEMA", *outer.schemas)
+        if absent or not session.rights.reaches(database, schema):
+            raise errors.compilation("Object does not exist, or operation cannot be performed.", 2043, "02000")
+    return found
+
+
+def _read_scope(request: Request) -> tuple[str | None, str | None]:
     cursor, context = request.cursor, request.session.context
     if not cursor.accept("IN"):  # M-SHOW-2: the current schema
         return context.database, context.schema
@@ -124,13 +135,12 @@ def table_of(columns: Iterable[str], entries: Iterable[Entry]) -> Result:
     return Result(*tabulate(fields, entries))
 
 
-def _common(each: Object) -> Entry:
+def _common(request: Request, each: Object) -> Entry:
     return {
         "created_on": instant(each.created),
         "name": each.name.name,
         "database_name": each.name.database,
         "schema_name": each.name.schema,
-        "owner": each.owner,
         "comment": each.comment or "",
-        "owner_role_type": "ROLE",
+        **request.session.access.shown_owner(each.owner),
     }

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from flake_orch.emulator.core.access import Securable
 from flake_orch.emulator.core.result import Result, status
 from flake_orch.emulator.objects.common import lifecycle
 from flake_orch.emulator.objects.tasks import privileges
@@ -68,7 +67,7 @@ def _redefine(session: Session, task: TaskObject, new: Task) -> None:
 
 
 def _alter(session: Session, task: TaskObject, new: Task) -> Result:
-    privileges.require(session, task)
+    session.rights.require(task)
     _require_changeable(task)
     _check_links(session, new)
     _redefine(session, task, new)
@@ -94,13 +93,12 @@ def create_task(request: Request) -> Result:
     def build(name: Name) -> TaskObject:
         privileges.require_create(session, new)
         if old:
-            privileges.require(session, old)
+            session.rights.require(old)
             if not old.is_root:  # T-VER-5: a started root may be replaced
                 _require_changeable(old)
         _check_links(session, new)
         if old:
             session.service(Scheduler).suspend(old, "USER_SUSPENDED")
-        session.access.created(Securable("TASK", name))
         return new_task(session, new)
 
     return lifecycle.create(request, TaskObject, build)
@@ -115,7 +113,7 @@ def alter(request: Request) -> Result:
     new = alter_task(cursor, task.definition)
     if action not in ("RESUME", "SUSPEND"):
         return _alter(session, task, new)
-    privileges.require(session, task, "OPERATE")
+    session.rights.require(task, "OPERATE")
     if action == "RESUME":
         resume(request.session, task, session.user)
     else:
@@ -138,7 +136,7 @@ def resume(session: Session, task: TaskObject, user: str | None = None) -> None:
 def dependents_enable(session: Session, name: str) -> str:
     """T-DDL-9."""
     for task in reversed(session.get(TaskObject, name).descendants().values()):
-        privileges.require(session, task, "OPERATE")
+        session.rights.require(task, "OPERATE")
         resume(session, task, session.user)
     return "OK"
 
@@ -152,11 +150,10 @@ def _cut_followers(session: Session, task: TaskObject) -> None:
 def drop(request: Request) -> Result:
     if not (task := lifecycle.target(request, TaskObject)):
         return lifecycle.already_dropped(request)
-    privileges.require(request.session, task)
+    request.session.rights.require(task)
     _require_changeable(task)
     request.session.service(Scheduler).suspend(task, "USER_SUSPENDED")
     request.session.remove(task)
-    request.session.access.forget(Securable("TASK", task.name))
     _cut_followers(request.session, task)
     return status(f"{task.name.name} successfully dropped.")
 

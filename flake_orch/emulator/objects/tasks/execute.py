@@ -22,7 +22,7 @@ MAX_WAITERS = 20
 def execute(request: Request) -> Result:
     session, cursor, scheduler = request.session, request.cursor, request.session.service(Scheduler)
     root = session.get(TaskObject, request.header.name)
-    privileges.require(session, root, "OPERATE")
+    session.rights.require(root, "OPERATE")
     if not root.is_root:
         raise SqlError(f"Execute task cannot be called on non-root task {root.name}.", 91435, "22000")
     check_executable(root.definition)

@@ -6,7 +6,6 @@ import json
 from datetime import UTC, datetime
 
 from flake_orch.emulator.objects.account.activity import cancel
-from flake_orch.emulator.objects.tasks import privileges
 from flake_orch.emulator.objects.tasks.runs import TaskRun
 from flake_orch.emulator.objects.tasks.scheduler import Scheduler
 from flake_orch.emulator.objects.tasks.task import TaskObject
@@ -73,7 +72,7 @@ def runtime_info(session: Session, key: str) -> str | None:
 def cancel_executions(session: Session, name: str) -> str:
     """T-CANCEL-1."""
     task = session.get(TaskObject, name)
-    privileges.require(session, task, "OPERATE")
+    session.rights.require(task, "OPERATE")
     rows = (row for run in session.service(Scheduler).active for row in run.rows)
     count = cancel(row.job for row in rows if row.job and row.run.members[row.task.name] is task)
     return f"Marked {count} task runs for cancellation."

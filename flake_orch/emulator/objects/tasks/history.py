@@ -140,14 +140,14 @@ def task_history(
         and root_task_id in (None, row.run.root.uuid)
         and graph_run_group_id in (None, row.run.group_id)
         and graph_id is None  # only TASK GRAPH objects have one
-        and may_monitor(session, row.task)
+        and may_monitor(session, row.run.members[row.task.name])
     )
     return tabulate(_HISTORY, map(_task_entry, islice(rows, row_limit(result_limit))))
 
 
 def _graphs(session: Session, runs: Iterable[GraphRun], name: str | None, limit: int) -> Iterator[Entry]:
     named, visible = partial(_named, name), partial(may_monitor, session)
-    chosen = (run for run in runs if named(run.graph.root.name.name) and visible(run.graph.root))
+    chosen = (run for run in runs if named(run.graph.root.name.name) and visible(run.root))
     return map(_graph_entry, islice(chosen, row_limit(limit)))
 
 

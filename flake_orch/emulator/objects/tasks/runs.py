@@ -166,6 +166,7 @@ class GraphRun:
             Context(task.name.database, task.name.schema, task.owner, task.warehouse),
             task.execute_as_user or "SYSTEM",
         )
+        session.rights.task = self.members[task.name]
         try:
             if not self._due(row, session):
                 row.skip_message = SKIP_MESSAGE + ("" if task.when else _NO_CONDITION)  # T-BRANCH-3

@@ -11,6 +11,7 @@ from flake_orch.emulator.core.catalog import Object
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.types import INTEGER
 from flake_orch.emulator.query.clauses import pivots, table_functions
+from flake_orch.emulator.query.clauses.protection import protected
 from flake_orch.emulator.query.coercion import condition, numeric, unify
 from flake_orch.emulator.query.expressions import volatile
 from flake_orch.emulator.query.expressions.predicates import coalesce, compare
@@ -102,7 +103,7 @@ def _source(scope: Scope, node: exp.Expr) -> Query:
     """SQL that can follow FROM or JOIN, with its columns."""
     outside = Scope(scope.planner, scope.context, scope.parent, scope.ctes)  # it cannot see its neighbours
     if isinstance(node, exp.Table):
-        sql, columns = _table(scope, node)
+        sql, columns = protected(scope, node, lambda: _table(scope, node), bool(node.meta.get(IDENTITY)))
         columns = columns if node.alias else [c._replace(table=_full_name(scope, node)) for c in columns]
     elif isinstance(node, exp.Subquery) and _is_from_item(node.this):
         read_from(outside, node.this)

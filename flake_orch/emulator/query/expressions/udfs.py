@@ -57,7 +57,8 @@ def _call(scope: Scope, function: FunctionObject, nodes: Sequence[exp.Expr]) -> 
     if not fitting:
         raise errors.argument_types(function.name.name, [each.type for each in (*given, *named.values())])
     _, definition, bound = min(fitting, key=lambda each: each[0])
-    return _body(scope, function.name, definition, bound)
+    with scope.planner.session.rights.acting_as(function.owner):
+        return _body(scope, function.name, definition, bound)
 
 
 def _body(caller: Scope, name: Name, definition: Procedure, bound: Mapping[str, Value]) -> Value | Query:

@@ -1,0 +1,1 @@
+"""Masking policies, row access policies and tags."""
