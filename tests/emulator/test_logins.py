@@ -35,7 +35,9 @@ def test_a_restricted_token_keeps_its_session_to_one_role(served, sql, how):
     login |= {"authenticator": "PROGRAMMATIC_ACCESS_TOKEN"} if how == "token" else {}
     with snowflake.connector.connect(**login) as connection:
         cursor = connection.cursor()
-        assert cursor.execute("SELECT CURRENT_ROLE(), IS_ROLE_IN_SESSION('OTHER')").fetchall() == [("ETL", False)]
+        assert cursor.execute("SELECT CURRENT_ROLE(), IS_ROLE_IN_SESSION('OTHER')").fetchall() == [
+            ("ETL", False)
+        ]
         assert errno(lambda: cursor.execute("USE SECONDARY ROLES NONE")) == 3107
         assert errno(lambda: cursor.execute("USE ROLE other")) == 3107
     assert errno(lambda: snowflake.connector.connect(**login | {"user": "ann"}))

@@ -29,7 +29,9 @@ def get_ddl(session: Session, kind: str, name: str, qualified: bool = False) -> 
     if kind == "DATABASE":
         database = catalog.database(split_name(name)[-1])
         schemas = [
-            text for each in sorted(database.schemas) for text in _schema(session, database.name, each, qualified)
+            text
+            for each in sorted(database.schemas)
+            for text in _schema(session, database.name, each, qualified)
         ]
         return "\n\n".join([_container("database", quote(database.name), database), *schemas])
     if kind == "SCHEMA":
@@ -38,7 +40,9 @@ def get_ddl(session: Session, kind: str, name: str, qualified: bool = False) -> 
         return get_procedure(session, name).ddl()
     resolved = session.context.resolve(name.rpartition("(")[0] if kind == "FUNCTION" else name)
     found = session.find(kind, resolved) or session.find(Object.namespace, resolved)
-    if not found or not (found.kind == kind or found.namespace == kind == "POLICY" or {found.kind, kind} <= _RELATIONS):
+    if not found or not (
+        found.kind == kind or found.namespace == kind == "POLICY" or {found.kind, kind} <= _RELATIONS
+    ):
         raise errors.missing(kind, resolved)
     if isinstance(found, FunctionObject):
         signature = read_signature(Cursor(name[name.rindex("(") :]))

@@ -108,7 +108,9 @@ def scope(request: Request) -> tuple[str | None, str | None]:
         outer = session.catalog.databases.get(database)
         absent = not outer or schema not in (None, "INFORMATION_SCHEMA", *outer.schemas)
         if absent or not session.rights.reaches(database, schema):
-            raise errors.compilation("Object does not exist, or operation cannot be performed.", 2043, "02000")
+            raise errors.compilation(
+                "Object does not exist, or operation cannot be performed.", 2043, "02000"
+            )
     return found
 
 

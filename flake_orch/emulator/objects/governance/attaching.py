@@ -33,7 +33,9 @@ def attach(handler: Handler, request: Request) -> Result:
     if header.verb not in ("CREATE", "ALTER") or not header.name or header.kind in (*accepted.KINDS, "USER"):
         return handler(request)
     session, cursor, at = request.session, request.cursor, request.cursor.index
-    mentioned = header.kind != "TAG" and any(token.key in ("TAG", "POLICY", "POLICIES") for token in cursor.tokens[at:])
+    mentioned = header.kind != "TAG" and any(
+        token.key in ("TAG", "POLICY", "POLICIES") for token in cursor.tokens[at:]
+    )
     if header.verb == "ALTER" and mentioned and (changes := _read_alterations(session, cursor)):
         cursor.finish()
         if not (found := named_objects(request, at)) and header.kind in ("WAREHOUSE", "ROLE"):
@@ -147,7 +149,9 @@ def _read_alterations(session: Session, cursor: Cursor) -> list[Change]:
             changes.append(_read_use(session, cursor, column))
         elif cursor.accept("DROP", "ROW", "ACCESS", "POLICY"):
             changes.append(partial(_unset, session, WHOLE, session.get(RowAccessPolicy, cursor.name())))
-        elif cursor.accept("UNSET", "MASKING", "POLICY") or cursor.accept("DROP", "ALL", "ROW", "ACCESS", "POLICIES"):
+        elif cursor.accept("UNSET", "MASKING", "POLICY") or cursor.accept(
+            "DROP", "ALL", "ROW", "ACCESS", "POLICIES"
+        ):
             changes.append(partial(_unset, session, column, None))
         elif changes:
             raise cursor.error("a policy or tag")
@@ -176,7 +180,9 @@ def _names(cursor: Cursor) -> tuple[str, ...]:
 
 def _read_use(session: Session, cursor: Cursor, column: str, force: bool = False) -> Change:
     if cursor.accept("MASKING", "POLICY"):
-        use = Use(session.get(MaskingPolicy, cursor.name()), _names(cursor) if cursor.accept("USING") else (column,))
+        use = Use(
+            session.get(MaskingPolicy, cursor.name()), _names(cursor) if cursor.accept("USING") else (column,)
+        )
     else:
         cursor.expect("ROW", "ACCESS", "POLICY")
         policy, column = session.get(RowAccessPolicy, cursor.name()), WHOLE
@@ -187,10 +193,15 @@ def _read_use(session: Session, cursor: Cursor, column: str, force: bool = False
     def change(target: Target, attached: Attached) -> None:
         _require_apply(session, use.policy.kind, use.policy, target)
         types = [_column_type(target, each) for each in use.columns]
-        if types != [each.type.name for each in use.policy.arguments] or column not in (WHOLE, use.columns[0]):
-            raise errors.compilation(f"The columns do not match the signature of policy {use.policy.name.name}.", 3539)
+        if types != [each.type.name for each in use.policy.arguments] or column not in (
+            WHOLE,
+            use.columns[0],
+        ):
+            raise errors.compilation(
+                f"The columns do not match the signature of policy {use.policy.name.name}.", 3539
+            )
         if not force and attached.policies.get(column, use).policy is not use.policy:
-            detail = f"Specified {'column' if column else 'object'} already attached to another {use.policy.kind.lower()}."
+            detail = f"Specified {'column' if column else 'object'} already attached to another policy."
             raise errors.compilation(detail, 3549, "23505")
         attached.policies[column] = use
 
@@ -233,7 +244,9 @@ def _read_tags(session: Session, cursor: Cursor, column: str, setting: bool) -> 
             cursor.expect("=")
             value, allowed = cursor.string(), tag.allowed_values if isinstance(tag, Tag) else ()
             if len(value) > MAX_TAG_VALUE or (allowed and value not in allowed):
-                raise SqlError(f"Value '{value}' is not allowed by the specified allowed_values for tag.", 391808)
+                raise SqlError(
+                    f"Value '{value}' is not allowed by the specified allowed_values for tag.", 391808
+                )
         changes.append(partial(change, tag, value))
         another_column = cursor.peek(1).key == "COLUMN" or cursor.peek(2).key in ("SET", "UNSET")
         if another_column or not cursor.accept(","):

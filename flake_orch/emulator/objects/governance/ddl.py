@@ -36,12 +36,16 @@ def _read_body(session: Session, cursor: Cursor, policy: Policy) -> None:
     """A mistake refuses the policy now. A gap in the emulator waits for a query."""
     cursor.accept("->") or cursor.expect("-", ">")  # type: ignore[func-returns-value]
     first = cursor.index
-    while not cursor.done and not (cursor.peek().key in ("COMMENT", "EXEMPT_OTHER_POLICIES") and cursor.peek(1).key == "="):
+    while not cursor.done and not (
+        cursor.peek().key in ("COMMENT", "EXEMPT_OTHER_POLICIES") and cursor.peek(1).key == "="
+    ):
         cursor.next()
     old, policy.body = policy.body, cursor.since(first)
     try:
         with suppress(Unsupported):
-            evaluate(Scope.of(Planner(session)), policy, [Value("NULL", each.type) for each in policy.arguments])
+            evaluate(
+                Scope.of(Planner(session)), policy, [Value("NULL", each.type) for each in policy.arguments]
+            )
     except SqlError:
         policy.body = old
         raise
@@ -65,9 +69,14 @@ def _read_options(cursor: Cursor, to: Object) -> None:
 def _require_unused(session: Session, policy: Object | None) -> None:
     """X-POLICY-3."""
     attached = session.access.attached.items()
-    direct = (use.policy for on, each in attached if not getattr(on, "dropped", None) for use in each.policies.values())
+    direct = (
+        use.policy
+        for on, each in attached
+        if not getattr(on, "dropped", None)
+        for use in each.policies.values()
+    )
     if policy and policy in (*direct, *(mask for tag in session.catalog.each(Tag) for mask in tag.masks)):
-        detail = f"Policy {policy.name.name} cannot be dropped/replaced as it is associated with one or more entities."
+        detail = f"Policy {policy.name.name} cannot be dropped/replaced as it is associated with entities."
         raise errors.compilation(detail, 3531, "23001")
 
 
@@ -174,12 +183,18 @@ def describe(request: Request) -> Result:
     return table_of((*entry, "body"), [entry | {"body": found.body}])
 
 
-@listing("MASKING POLICIES", MaskingPolicy, _COLUMNS)
-@listing("ROW ACCESS POLICIES", RowAccessPolicy, _COLUMNS)
+@listing("MASKING POLICIES", KINDS["MASKING POLICY"], _COLUMNS)
+@listing("ROW ACCESS POLICIES", KINDS["ROW ACCESS POLICY"], _COLUMNS)
 def _show_policy(request: Request, policy: Policy) -> Entry:
     return {"kind": policy.kind.replace(" ", "_"), "options": ""}
 
 
-@listing("TAGS", Tag, "created_on name database_name schema_name owner comment allowed_values owner_role_type")
+@listing(
+    "TAGS", Tag, "created_on name database_name schema_name owner comment allowed_values owner_role_type"
+)
 def _show_tag(request: Request, tag: Tag) -> Entry:
-    return {"allowed_values": json.dumps(tag.allowed_values, separators=(",", ":")) if tag.allowed_values else None}
+    return {
+        "allowed_values": json.dumps(tag.allowed_values, separators=(",", ":"))
+        if tag.allowed_values
+        else None
+    }

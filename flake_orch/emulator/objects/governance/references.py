@@ -31,7 +31,9 @@ _TAGS = columns(
 def _discloses(session: Session, policy: Policy, on: Object) -> bool:
     """X-POLICY-5."""
     rights = session.rights
-    return rights.holds(ACCOUNT, f"APPLY {policy.kind}") or (rights.holds(policy, "APPLY") and rights.holds(on))
+    return rights.holds(ACCOUNT, f"APPLY {policy.kind}") or (
+        rights.holds(policy, "APPLY") and rights.holds(on)
+    )
 
 
 def _reference(on: Object, column: str, use: Use) -> Entry:
@@ -107,7 +109,9 @@ def tag_references(session: Session, name: str, domain: str) -> Table:
 def tag_references_all_columns(session: Session, name: str, domain: str) -> Table:
     found = session.get(Columnar, name)
     named = Securable("TABLE", found.name)
-    return tabulate(_TAGS, (e for each in found.fields for e in _tag_entries(session, named, found, each.name)))
+    return tabulate(
+        _TAGS, (e for each in found.fields for e in _tag_entries(session, named, found, each.name))
+    )
 
 
 @scalar("SYSTEM$GET_TAG")

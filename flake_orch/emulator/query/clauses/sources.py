@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from sqlglot import exp
 
@@ -103,7 +104,7 @@ def _source(scope: Scope, node: exp.Expr) -> Query:
     """SQL that can follow FROM or JOIN, with its columns."""
     outside = Scope(scope.planner, scope.context, scope.parent, scope.ctes)  # it cannot see its neighbours
     if isinstance(node, exp.Table):
-        sql, columns = protected(scope, node, lambda: _table(scope, node), bool(node.meta.get(IDENTITY)))
+        sql, columns = protected(scope, node, partial(_table, scope, node), bool(node.meta.get(IDENTITY)))
         columns = columns if node.alias else [c._replace(table=_full_name(scope, node)) for c in columns]
     elif isinstance(node, exp.Subquery) and _is_from_item(node.this):
         read_from(outside, node.this)
