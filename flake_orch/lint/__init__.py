@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from flake_orch.lint import advice, streams, tasks, text
+from flake_orch.lint import advice, streams, tables, tasks, text
 from flake_orch.lint.codes import FIXES, REFUSED
 from flake_orch.lint.facts import Facts
 from flake_orch.lint.suppression import unsuppressed
@@ -20,6 +20,9 @@ RULES = (
     streams.half_update,
     streams.outlives_retention,
     streams.replaced_source,
+    streams.wrong_kind,
+    tables.delete_then_insert,
+    tables.run_behind,
     text.wrong_names,
     advice.append_only,
     advice.dynamic_table,

@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator
+
+from sqlglot import exp
 
 from flake_orch.lint.facts import Facts
 from flake_orch.model import Diagnostic, StreamMode
 from flake_orch.sql.references import References, StatementUse
-
-_KEEPS_INSERTS = re.compile(r"""(?:\w+\.)?"?METADATA\$ACTION"?\s*=\s*'INSERT'""", re.IGNORECASE)
-_DROPS_UPDATES = re.compile(
-    r"""NOT\s+(?:\w+\.)?METADATA\$ISUPDATE|METADATA\$ISUPDATE"?\s*=\s*'?FALSE""", re.IGNORECASE
-)
-_REBUILDS = re.compile(
-    r"INSERT\s+OVERWRITE\s|CREATE\s+OR\s+REPLACE\s+(?:TRANSIENT\s+)?TABLE\s", re.IGNORECASE
-)
-_VOLATILE = re.compile(
-    r"\b(?:CURRENT_\w+|SYSDATE|GETDATE|RANDOM|UUID_STRING|NEXTVAL|CLONE|LIKE)\b", re.IGNORECASE
-)
+from flake_orch.sql.references.changes import DELETED, INSERTED
 
 
 def append_only(facts: Facts) -> Iterator[Diagnostic]:
@@ -29,15 +20,24 @@ def append_only(facts: Facts) -> Iterator[Diagnostic]:
         if (
             consumers
             and standard
-            and all(_wants_inserts(step) for steps in consumers.values() for step in steps)
+            and all(_wants_inserts(facts, step) for steps in consumers.values() for step in steps)
         ):
             message = f"stream {name} tracks updates and deletes, but its consumers only append its new rows"
             yield Diagnostic("use-append-only", "note", message, stream.defined_at)
 
 
-def _wants_inserts(step: StatementUse) -> bool:
-    rest = _DROPS_UPDATES.sub("", _KEEPS_INSERTS.sub("", step.text))
-    return step.header.verb == "INSERT" and "METADATA$" not in rest.upper()
+def _wants_inserts(facts: Facts, step: StatementUse) -> bool:
+    """It looks at the kind of a change, if at all, only to keep the inserts."""
+    if step.header.verb != "INSERT" or not (reading := facts.reading(step)):
+        return False
+    columns = [
+        each
+        for tree in reading.trees
+        for each in tree.find_all(exp.Column)
+        if each.name.startswith("METADATA$")
+    ]
+    filters = all(each.find_ancestor(exp.Where) for each in columns)
+    return not columns or (filters and bool(reading.passes(INSERTED)) and reading.passes(DELETED) is False)
 
 
 def dynamic_table(facts: Facts) -> Iterator[Diagnostic]:
@@ -54,5 +54,12 @@ def dynamic_table(facts: Facts) -> Iterator[Diagnostic]:
 def _rebuilds(found: References) -> bool:
     if len(found.steps) != 1 or len(found.writes) != 1 or found.streams or found.stages or found.unseen:
         return False
-    text, derived = found.steps[0].text, found.reads and found.writes[0] not in found.reads
-    return bool(derived and _REBUILDS.match(text) and not _VOLATILE.search(text))
+    header, trees = found.steps[0].header, found.steps[0].mentions.trees
+    if not (len(trees) == 1 and (tree := trees[0]) and found.reads and found.writes[0] not in found.reads):
+        return False
+    replaces = (header.kind == "TABLE" and header.or_replace and not header.temporary) or tree.args.get(
+        "overwrite"
+    )
+    volatile = (exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.CurrentUser, exp.Rand, exp.Uuid)
+    draws = any(kind == "SEQUENCE" for kind, _ in found.steps[0].mentions.others)
+    return bool(replaces and not draws and not tree.find(*volatile, exp.Anonymous))

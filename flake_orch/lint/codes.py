@@ -37,6 +37,10 @@ FIXES = {
     "goes-stale": "consume it more often, or raise MAX_DATA_EXTENSION_TIME_IN_DAYS on its source",
     "no-consumer": "consume it in a task, or drop it",
     "replaced-source": "keep the table: use CREATE TABLE IF NOT EXISTS, ALTER TABLE or INSERT OVERWRITE",
+    "wrong-kind": "match ON to the source; only external tables take INSERT_ONLY, and need it",
+    # Tables.
+    "not-atomic": "wrap both in BEGIN TRANSACTION ... COMMIT, or use one MERGE or INSERT OVERWRITE",
+    "run-behind": "turn the link around, so that the task that fills the table runs first",
     # Names and advice.
     "wrong-name": "use the name that the message gives",
     "deprecated": "use the name that the message gives",

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
+from sqlglot import exp
+
 from flake_orch.lint.facts import Facts
 from flake_orch.model import Cron, Diagnostic, Graph, Name, Schedule, Statement, Stream, StreamMode
 from flake_orch.model.names import did_you_mean
 from flake_orch.sql.references import StatementUse
+from flake_orch.sql.references.changes import deletes_on_update
 from flake_orch.sql.retention import days_in_force, declared_retention
-from flake_orch.sql.syntax.header import Header, read_header
+from flake_orch.sql.syntax.header import Header, namespace, read_header
+from flake_orch.sql.syntax.parameters import read_value
 from flake_orch.sql.syntax.tokens import Cursor, source_at
 
 _DAY = 86_400
+_MODES = {"EXTERNAL TABLE": [StreamMode.INSERT_ONLY]} | {
+    kind: [StreamMode.DEFAULT, StreamMode.APPEND_ONLY] for kind in ("TABLE", "VIEW", "EVENT TABLE")
+}
 
 
 def two_consumers(facts: Facts) -> Iterator[Diagnostic]:
@@ -112,8 +118,14 @@ def half_update(facts: Facts) -> Iterator[Diagnostic]:
         for index, step in enumerate(steps if facts.streams[stream].mode is StreamMode.DEFAULT else ()):
             if step.header.verb != "MERGE" or _is_put_back(step, steps[index + 1 :]):
                 continue
-            views = [facts.resolver.views[name].text for name in step.reads if name in facts.resolver.views]
-            if offset := _careless_delete(step.text, views):
+            if (reading := facts.reading(step)) and (clause := deletes_on_update(reading)) is not None:
+                cursor, offset = Cursor(step.text), 0
+                for _ in range(clause + 1):
+                    while not (
+                        cursor.done or cursor.at("WHEN", "MATCHED") or cursor.at("WHEN", "NOT", "MATCHED")
+                    ):
+                        cursor.next()
+                    offset = cursor.next().start
                 message = (
                     f"stream {stream} gives an update as a DELETE and an INSERT, and this clause takes the "
                     "first half for a real delete"
@@ -124,37 +136,50 @@ def half_update(facts: Facts) -> Iterator[Diagnostic]:
 def _is_put_back(step: StatementUse, later: list[StatementUse]) -> bool:
     """Deleting both kinds is right if the same transaction then inserts the new versions."""
     return step.transaction is not None and any(
-        (each.transaction, each.writes) == (step.transaction, step.writes) and "INSERT" in _words(each.text)
+        (each.transaction, each.writes) == (step.transaction, step.writes) and _inserts(each)
         for each in later
     )
 
 
-def _words(text: str) -> str:
-    return Cursor(text).spaced()
+def _inserts(step: StatementUse) -> bool:
+    return any(tree and tree.find(exp.Insert) for tree in step.mentions.trees)
 
 
-def _careless_delete(text: str, views: list[str]) -> int | None:
-    """The offset of a clause that deletes on METADATA$ACTION alone."""
-    cursor, behind = Cursor(text), " ".join(map(_words, views))
-    source = f"{_words(cursor.until('WHEN'))} {behind}"
-    nets = re.search("ISUPDATE|ROW_NUMBER|QUALIFY|MAX_BY|GROUP BY", source)
-    if nets or "METADATA$ACTION" not in _words(text) + behind:
-        return None
-    while not cursor.done:
-        token = cursor.next()
-        if token.key == "WHEN" and cursor.accept("MATCHED"):
-            condition = _words(cursor.until("THEN"))
-            if "ISUPDATE" in condition and "'INSERT'" not in condition:
-                return None
-            if cursor.accept("THEN", "DELETE") and "'DELETE'" in condition:
-                return token.start
-    return None
+def wrong_kind(facts: Facts) -> Iterator[Diagnostic]:
+    """S-KIND-1, X-DYN-2, X-DYN-3."""
+    defined = {
+        (each.name, each.kind == "STAGE"): each
+        for each in facts.project.whole.definitions
+        if namespace(each.kind) in ("RELATION", "STAGE")
+    }
+    for stream in facts.project.streams:
+        written, source = stream.source_type, defined.get((stream.source, stream.source_type == "STAGE"))
+        kind = source.kind.removeprefix("ICEBERG ").removeprefix("HYBRID ") if source else written
+        if kind != written and "ICEBERG" not in kind:
+            problem = f"is ON {written}, but {stream.source} is a {kind.lower()}"
+        elif (
+            source
+            and "ICEBERG" not in source.kind
+            and stream.mode not in _MODES.get(kind, [StreamMode.DEFAULT])
+        ):
+            mode = "standard" if stream.mode is StreamMode.DEFAULT else stream.mode
+            problem = f"is {mode}, which no stream on a {kind.lower()} can be"
+        elif source and kind == "DYNAMIC TABLE" and _refreshes_in_full(source.create):
+            problem = f"cannot follow {stream.source}, whose REFRESH_MODE is FULL"
+        else:
+            continue
+        yield Diagnostic("wrong-kind", "error", f"stream {stream.name} {problem}", stream.defined_at)
+
+
+def _refreshes_in_full(create: Statement) -> bool:
+    cursor = Cursor(create.text)
+    cursor.until("REFRESH_MODE", "AS")
+    return cursor.accept("REFRESH_MODE", "=") and str(read_value(cursor)).upper() == "FULL"
 
 
 def outlives_retention(facts: Facts) -> Iterator[Diagnostic]:
     """S-STALE-1, S-STALE-2."""
     watched = {stream for task in facts.project.tasks for stream in task.when_streams}
-    hidden = any(found.unseen for found in facts.references.values())
     settings = declared_retention(facts.project)
     for stream in facts.project.streams:
         days = max(days_in_force(stream.source, settings.__getitem__))
@@ -162,7 +187,7 @@ def outlives_retention(facts: Facts) -> Iterator[Diagnostic]:
             facts.graphs[name].root for name in facts.consumers.get(stream.name, ()) if name in facts.graphs
         ]
         gaps = [_longest_gap(root.schedule) if root.schedule else 0 for root in roots]
-        if not (facts.consumers.get(stream.name) or hidden or stream.name in watched):
+        if not (facts.consumers.get(stream.name) or facts.hidden or stream.name in watched):
             message = f"no task consumes stream {stream.name}, so it goes stale after {days} days"
             yield Diagnostic("no-consumer", "warning", message, stream.defined_at)
         elif gaps and min(gaps) > days * _DAY:
@@ -212,7 +237,7 @@ def replaced_source(facts: Facts) -> Iterator[Diagnostic]:
                 yield Diagnostic("replaced-source", "warning", message, statement.source)
     for task, found in facts.references.items():
         for step in found.steps:
-            swaps = step.header.verb == "ALTER" and "SWAP WITH" in _words(step.text)
+            swaps = step.header.verb == "ALTER" and len(step.writes) > 1 and _swaps(step.text)
             for name in step.writes if swaps else step.writes[: step.header.removes_source]:
                 for stream in above.get((name, step.header.kind == "STAGE"), ()):
                     if stream.name not in found.writes:
@@ -220,6 +245,11 @@ def replaced_source(facts: Facts) -> Iterator[Diagnostic]:
                         if swaps:
                             harm = f"swaps {name}, so stream {stream.name} follows the swapped-out table"
                         yield Diagnostic("replaced-source", "error", f"task {task.name} {harm}", step.source)
+
+
+def _swaps(text: str) -> bool:
+    read_header(cursor := Cursor(text))
+    return cursor.at("SWAP", "WITH")
 
 
 def _header(statement: Statement) -> Header:

@@ -21,6 +21,11 @@ PAIR = ROOT + "AS SELECT 1;\nCREATE TASK c AFTER r AS SELECT 2;"
 TO_A, TO_B = "INSERT INTO a SELECT id FROM s;", "INSERT INTO b SELECT id FROM s;"
 MERGE = "MERGE INTO a USING {} x ON a.id = x.id\nWHEN MATCHED AND x.METADATA$ACTION = 'DELETE' {} THEN DELETE"
 MERGE += " -- here\nWHEN NOT MATCHED THEN INSERT VALUES (x.id);"
+WATCH, READ = "CREATE STREAM s ON {};", POLLING + TO_A + START
+DYNAMIC = (
+    "CREATE DYNAMIC TABLE {} TARGET_LAG = '1 hour' WAREHOUSE = w REFRESH_MODE = {} AS SELECT id FROM src"
+)
+CHILD = "CREATE TASK c AFTER r AS INSERT INTO a SELECT id"
 
 
 def cron(text, rest="AS SELECT 1;"):
@@ -192,6 +197,67 @@ CASES = [
         f"{STANDARD}{POLLING}INSERT INTO a SELECT IFF(METADATA$ACTION = 'DELETE', -id, id) FROM s;{START}",
     ),
     (
+        "half-update",
+        STANDARD
+        + POLLING
+        + MERGE.format("s", "AND (x.METADATA$ISUPDATE OR NOT x.METADATA$ISUPDATE)")
+        + START,
+        STANDARD + POLLING + MERGE.format("s", "AND x.METADATA$ISUPDATE = 'FALSE'") + START,
+    ),
+    (
+        "half-update",
+        STANDARD + POLLING + MERGE.format("(SELECT *, METADATA$ISUPDATE u FROM s WHERE id > 0)", "") + START,
+        STANDARD + POLLING + MERGE.format("(SELECT *, METADATA$ISUPDATE u FROM s)", "AND NOT x.u") + START,
+    ),
+    *(
+        (
+            "read-twice",
+            block(TO_A, f"INSERT INTO b SELECT id {rest}; -- here"),
+            block(TO_A, f"INSERT INTO b {twin};"),
+        )
+        for rest, twin in [
+            ("FROM a x JOIN a y ON CASE WHEN x.id = 1 THEN 1 END = y.id, s", "SELECT s FROM a"),
+            ("FROM VALUES (1), s", "VALUES (1)"),
+            ("FROM (WITH s AS (SELECT 1) SELECT * FROM s), s", "WITH s AS (SELECT 1) SELECT * FROM s"),
+            ("/* was: LIMIT 0 */ FROM s WHERE 1 = 0 OR id > 0", "SELECT 1 /* FROM s */"),
+        ]
+    ),
+    *(
+        (
+            "wrong-kind",
+            f"{TABLES}{source};\n{WATCH.format(wrong)} -- here\n{READ}",
+            f"{TABLES}{source};{WATCH.format(right)}{READ}",
+        )
+        for source, wrong, right in [
+            (
+                "CREATE VIEW x AS SELECT id FROM src",
+                "TABLE x APPEND_ONLY = TRUE",
+                "VIEW x APPEND_ONLY = TRUE",
+            ),
+            ("CREATE TABLE x (id INT)", "TABLE x INSERT_ONLY = TRUE", "TABLE x APPEND_ONLY = TRUE"),
+            (
+                f"{DYNAMIC.format('x', 'FULL')}; {DYNAMIC.format('y', 'AUTO')}",
+                "DYNAMIC TABLE x",
+                "DYNAMIC TABLE y",
+            ),
+        ]
+    ),
+    (
+        "not-atomic",
+        block("DELETE FROM a; -- here", TO_A),
+        block("BEGIN TRANSACTION;", "DELETE FROM a;", TO_A, "COMMIT;"),
+    ),
+    (
+        "not-atomic",
+        block("TRUNCATE a; -- here", TO_A),
+        block("TRUNCATE a;", TO_A, "INSERT INTO b SELECT id FROM a;"),
+    ),
+    (
+        "run-behind",
+        f"{TABLES}{ROOT}AS INSERT INTO b SELECT SUM(id) FROM a; -- here\n{CHILD} FROM src;{START}",
+        f"{TABLES}{ROOT}AS INSERT INTO b SELECT MAX(id) FROM a;\n{CHILD} FROM src JOIN b USING (id);{START}",
+    ),
+    (
         "use-dynamic-table",
         f"{TABLES}{ROOT}AS INSERT OVERWRITE INTO a SELECT id FROM src; -- here{START}",
         f"{TABLES}{ROOT}AS INSERT INTO a SELECT id FROM src;{START}",
@@ -253,6 +319,12 @@ def test_only_errors_fail_the_command(tmp_path):
     file.write_text(ROOT + "AS SELECT 1")
     result = CliRunner().invoke(app, ["lint", str(file)])
     assert (result.exit_code, "[never-resumed]" in result.stdout) == (0, True)
+
+
+def test_files_with_no_task_and_no_stream_are_inconclusive(file):
+    file.write_text(TABLES)
+    result = CliRunner().invoke(app, ["lint", str(file)])
+    assert (result.exit_code, "Nothing found" in result.output) == (5, False)
 
 
 def test_the_manual_lists_every_code():

@@ -33,7 +33,8 @@ def command(
     """Find the mistakes that can be seen without running."""
     from flake_orch.lint import lint
 
-    found = lint(options.read_project(paths, database, schema, variables))
+    project = options.read_project(paths, database, schema, variables)
+    found, seen = lint(project), project.tasks or project.streams
     counts = Counter(each.severity for each in found)
     if as_json:
         options.print_json({"diagnostics": [each.to_json() for each in found]})
@@ -41,9 +42,14 @@ def command(
         for each in found:
             print(_annotation(each) if style is Format.GITHUB else _text(each))
         totals = [f"{count} {severity}{'s' * (count > 1)}" for severity, count in counts.items()]
-        print(", ".join(totals) or "Nothing found.", file=sys.stderr)
-    if counts["error"]:
-        raise typer.Exit(options.FOUND)
+        if totals or seen:
+            print(", ".join(totals) or "Nothing found.", file=sys.stderr)
+    if not seen:
+        print(
+            f"inconclusive: no task and no stream is defined in the {len(project.files)} SQL file(s) read",
+            file=sys.stderr,
+        )
+    raise typer.Exit(options.FOUND if counts["error"] else 0 if seen else options.INCONCLUSIVE)
 
 
 def _text(found: Diagnostic) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from flake_orch.errors import SqlError
 from flake_orch.model.names import RESERVED, split_name
@@ -13,6 +14,9 @@ from flake_orch.sql.references import tree
 from flake_orch.sql.references.tree import UNKNOWN, Parts
 from flake_orch.sql.syntax.header import Header, namespace, read_header
 from flake_orch.sql.syntax.tokens import PATH, QUOTED, STRING, WORD, Cursor, end_at, string_value
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 Relations = tuple[list[Parts], list[Parts]]  # read, and written
 QueryReader = Callable[[Cursor], Relations | None]
@@ -59,6 +63,11 @@ class Mentions:
     def computed(self) -> bool:
         """Whether some name is only known when the statement runs."""
         return not all(_known(name) for each in self._relations if each for name in each[0] + each[1])
+
+    @property
+    def trees(self) -> list[exp.Expr | None]:
+        """One for each of `queries`."""
+        return [tree.parse(Cursor(each.text, each.tokens).rest()) for each in self.queries]
 
     @cached_property
     def _relations(self) -> list[Relations | None]:
