@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -33,7 +34,7 @@ def read_text(file: Path, limit: int = MAX_FILE_BYTES) -> str:
             content = stream.read(limit + 1)
         if len(content) > limit:
             raise refused(f"this file is over the limit of {limit:,} bytes")
-        text = content.decode("utf-8-sig")
+        text = content.decode(json.detect_encoding(content))  # by its byte-order mark
     except OSError as error:
         raise refused(error.strerror or "cannot be read") from None
     except UnicodeDecodeError as error:

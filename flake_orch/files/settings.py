@@ -96,6 +96,7 @@ def read_settings(file: Path, env: str | None = None) -> Settings:
         lint_ignore=found.get("lint", {}).get("ignore", ()),
         external=tuple(map(beside, found.get("external", ()))),
         stubs=found.get("stubs", {}),
+        environments=tuple(environments),
         env=env,
         connection=found.get("connection"),
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,10 @@ from flake_orch.model.names import Context, Name, find_name
 from flake_orch.model.settings import Settings
 from flake_orch.model.stream import Stream
 from flake_orch.model.task import Task
+
+COMPUTED_VALUE = (
+    "computed-value"  # valid SQL, so only a warning; but what we took for it must not be deployed
+)
 
 
 @dataclass(frozen=True)
@@ -99,10 +103,11 @@ class Project:
     settings: Settings = field(default=Settings(), compare=False)
     files: tuple[str, ...] = field(default=(), compare=False)
     root: Path | None = field(default=None, compare=False)  # the folder that holds scenarios/
+    from_environment: Mapping[str, str] = field(default_factory=dict, compare=False)  # what env_var() read
     # Held apart from the fields above, so that whatever deploys or exports those cannot come upon it.
     external: External = field(default=External(), compare=False)
-    # Reads the files again for `lenient`. None if that would give the same.
-    reread: Callable[[], Project] | None = field(default=None, compare=False, repr=False)
+    # Reads the same text again, for `lenient`.
+    reread: Callable[[Project], Project] | None = field(default=None, compare=False, repr=False)
     left_out: tuple[LeftOut, ...] = field(default=(), compare=False)
     stand_ins: tuple[StandIn, ...] = field(default=(), compare=False)
     simulated: bool = field(default=False, compare=False)  # it is as `for_simulation` leaves it
@@ -130,7 +135,7 @@ class Project:
 
     def lenient(self) -> Project:
         """The whole pipeline, read past every fault that no task depends on. Never to be deployed."""
-        return (self.reread() if self.reread else self).whole
+        return (self.reread(self) if self.reread else self).whole
 
     @cached_property
     def graphs(self) -> tuple[Graph, ...]:
@@ -156,7 +161,10 @@ class Project:
 
     def require_valid(self) -> None:
         """Raise unless the files were understood in full. Whatever runs or deploys a project calls this."""
-        if errors := [str(found) for found in self.diagnostics if found.severity == "error"]:
+        refused = () if self.simulated else (COMPUTED_VALUE,)
+        if errors := [
+            str(each) for each in self.diagnostics if each.severity == "error" or each.code in refused
+        ]:
             raise FlakeOrchError("\n".join(errors))
 
     def graph_errors(self) -> Iterator[Diagnostic]:

@@ -34,6 +34,7 @@ class Settings:
     lint_ignore: tuple[str, ...] = ()
     external: tuple[Path, ...] = ()  # files, folders and glob patterns, of objects that others own
     stubs: Mapping[str, str] = field(default_factory=dict, hash=False)  # by the task's name as written
+    environments: tuple[str, ...] = ()
     env: str | None = None  # the environment whose keys have been applied
     connection: str | None = None  # an entry of connections.toml
 

@@ -42,9 +42,14 @@ def test_modify_moves_the_body(read):
     assert read(TASK + "\nALTER TASK t MODIFY AS\nSELECT 2").task("t").body_at.line == 3
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_another_encoding_is_named_and_other_files_still_count(read, encoding):
-    project = read({"a.sql": "-- café\nSELECT 1;".encode(encoding), "b.sql": TASK})
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_decides_the_encoding(read, encoding):
+    project = read({"a.sql": "\ufeffCREATE TASK t AS SELECT 'café';".encode(encoding)})
+    assert project.task("t").body == "SELECT 'café'"
+
+
+def test_another_encoding_is_named_and_other_files_still_count(read):
+    project = read({"a.sql": "-- café\nSELECT 1;".encode("cp1252"), "b.sql": TASK})
     assert names(project.tasks) == ["D.S.T"]
     assert "not UTF-8" in project.diagnostics[0].message
 
@@ -112,7 +117,6 @@ def test_a_broken_query_or_prose_is_no_error(read, junk):
         ("CREATE TASK u AS BEGIN SELECT 1;", "BEGIN has no END"),
         ("CREATE TASK u COMMENT = 'open AS SELECT 1;", "never closed"),
         ("CREATE TASK GRAPH g ROOTS = (t);", "TASK GRAPH"),
-        ("SET w = (SELECT name FROM a); CREATE TASK u WAREHOUSE = $w AS SELECT 1;", "not set to a constant"),
         ("CREATE STREAM u ON TABLE <your table>;", "<your table> is a placeholder"),
         ("ALTER TASK u SET COMMENT = 'x';", "does not exist"),
         ("CREATE TASK u AS SELECT 1; CREATE TASK u AS SELECT 2;", "already defined"),

@@ -65,7 +65,7 @@ def test_a_file_as_people_type_it(read):
         ("duration: 1h\nstart: 2027-02-30", "s.yaml:2: '2027-02-30' is not a valid timestamp"),
         ("", "'duration' is missing"),
         ("- 1", "expected keys and values"),
-        ("duration: 1h".encode("utf-16"), "not UTF-8"),
+        ("duration: 1h # é".encode("cp1252"), "not UTF-8"),
         ("duration: 3000d", "the limit is 1,000,000"),
         ("duration: 1h\nevents:\n  - {at: 0s, every: 1ms, sql: x}", "at most 100,000 events"),
         ("duration: 1h\nexpect: &a [*a]", "s.yaml:2: this alias is inside its own anchor"),

@@ -1,25 +1,22 @@
-"""Read files statement by statement, following what a session would: USE, SET and the client's directives."""
+"""Read files statement by statement, following what a session would: USE, SET and blocks."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from flake_orch.errors import FlakeOrchError, Source, SqlError, Unsupported
-from flake_orch.files.paths import is_marked_external, read_text
-from flake_orch.files.reading import nested
+from flake_orch.files.reading import nested, unknowns
+from flake_orch.files.reading.client import Client, Severity
 from flake_orch.files.reading.constants import constant, read_set
 from flake_orch.files.reading.entries import Entry, Key, key_of, needs, schema_object
 from flake_orch.files.reading.mistakes import fill_in_placeholders, salvage_task, unknown_verb
 from flake_orch.files.reading.worksheet import Piece, pieces
-from flake_orch.files.templates.directives import Directive, sections, with_semicolons
-from flake_orch.files.templates.placeholders import fill, unnamed_message
+from flake_orch.files.templates.placeholders import unnamed_message
 from flake_orch.model import Context, Diagnostic, Name, Statement
-from flake_orch.model.project import code_of
+from flake_orch.model.project import COMPUTED_VALUE, StandIn, code_of
 from flake_orch.sql.syntax.header import QUERY_VERBS, Header, is_query, read_header
-from flake_orch.sql.syntax.size_limit import Allowance
 from flake_orch.sql.syntax.split import statement_text
 from flake_orch.sql.syntax.streams import read_stream
 from flake_orch.sql.syntax.tasks import read_task
@@ -27,101 +24,28 @@ from flake_orch.sql.syntax.tokens import VARIABLE, Cursor, source_at
 from flake_orch.sql.syntax.use import after_create, read_use
 from flake_orch.sql.syntax.variables import substitute
 
-MAX_DEPTH, MAX_NESTED = 20, 10_000
 ENABLE = "SYSTEM$TASK_DEPENDENTS_ENABLE"
-Severity = Literal["error", "warning", "note"]
 
 
-class Reader:
+class Reader(Client):
     def __init__(
         self,
         context: Context,
         variables: Mapping[str, object],
         folders: Sequence[Path] = (),
         executions: bool = False,
-        external: Collection[Path] = (),
+        lenient: bool = False,
     ) -> None:
-        self.external = {file.resolve() for file in external}
-        self._in_external = False
+        super().__init__(context, variables, folders, lenient)
         self.executions = executions  # whether EXECUTE TASK is kept, where a project passes it over
-        self.context = context
-        self.variables = dict(variables)  # for placeholders
-        self.folders = folders
         self.session_variables: dict[str, str] = {}
-        self.files: list[list[Entry]] = [[]]
-        self.diagnostics: list[Diagnostic] = []
-        self.read: set[Path] = set()
-        self._given = {name.upper() for name in variables}
-        self._delimiter = ";"
-        self._allowance = Allowance()
-        self._depth = self._nested = 0
+        self.loose: dict[str, Context] = {}  # files that never say where they run, and where they started
         self._installers: dict[Name, Entry] = {}
         self._unseen: dict[Name, Diagnostic] = {}
 
-    def report(self, code: str, severity: Severity, message: str, source: Source | None) -> None:
-        self.diagnostics.append(Diagnostic(code, severity, message, source))
-
-    def file(self, path: Path) -> None:
-        self.read.add(path.resolve())
-        try:
-            text = read_text(path)
-        except FlakeOrchError as error:
-            self.report("unreadable-file", "error", error.message, error.source)
-            return
-        context, outer = self.context, self._in_external
-        self._in_external = outer or path.resolve() in self.external or is_marked_external(text)
-        self.script(text, str(path))
-        if self._in_external and not outer:  # another's USE must not move our objects
-            self.context, self._in_external = context, False
-
     def script(self, text: str, file: str) -> None:
-        if self.files[-1] and not self._depth:
-            self.files.append([])
-        self._allowance.text(len(text), Source(file, 0))
-        for line, section in sections(text):
-            if isinstance(section, str):
-                filled, lines = self._fill(with_semicolons(section, self._delimiter), Source(file, line))
-                self.sql(filled, Source(file, line), lines)
-            else:
-                self._directive(section, Source(file, line))
-
-    def _directive(self, directive: Directive, source: Source) -> None:
-        self._allowance.statement(0, source)
-        directive = directive._replace(argument=self._fill(directive.argument, source)[0])
-        name, value = directive.assignment()
-        if directive.command == "define" and name.upper() not in self._given:
-            self.variables[name] = value
-        elif (directive.command, name.lower()) == ("set", "sql_delimiter"):
-            self._delimiter = value
-        elif directive.command == "system":
-            self.report("unsupported", "warning", "!system commands are never run", source)
-        elif directive.includes:
-            if not (path := directive.file(Path(source.file).absolute())):
-                self.report("unreadable-file", "error", f"there is no file {directive.argument}", source)
-            else:
-                self._descend(source)
-                self.file(path)
-                self._depth -= 1
-
-    def _descend(self, source: Source | None) -> None:
-        self._depth += 1
-        self._nested += self._depth > 1
-        if self._depth > MAX_DEPTH or self._nested > MAX_NESTED:
-            limits = f"{MAX_DEPTH} deep or {MAX_NESTED:,} times"
-            raise FlakeOrchError(f"!source and EXECUTE IMMEDIATE are nested more than {limits}", source)
-
-    def _fill(self, text: str, start: Source) -> tuple[str, Sequence[int]]:
-        try:
-            filled = fill(text, self.variables, [Path(start.file).parent, *self.folders])
-        except FlakeOrchError as error:
-            line = start.line - 1 + (error.source.line if error.source else 1)
-            self.report("template", "error", error.message, Source(start.file, line))
-            return "", ()
-        self._allowance.text(len(filled.text) - len(text), start)
-        for name, line in filled.unnamed.items():
-            message = unnamed_message(name, self.variables)
-            self.report("placeholder", "error", message, Source(start.file, start.line - 1 + line))
-        return filled.text, filled.lines
+        self.loose[file] = self.context
+        super().script(text, file)
 
     def sql(self, text: str, start: Source, lines: Sequence[int] = ()) -> None:
         """Plain SQL, with no placeholder or directive. `lines` maps its lines to those of its template."""
@@ -137,7 +61,9 @@ class Reader:
             for piece in pieces(text):
                 if piece.error:
                     severity: Severity = "warning" if is_query(piece.cursor) else "error"
-                    self.report("invalid-sql", severity, piece.error.message, place(piece.error.offset))
+                    self.report(
+                        "invalid-sql", severity, piece.error.message, place(piece.error.offset), piece.lost
+                    )
                     continue
                 header = self._statement(piece.cursor, place(piece.cursor.peek().start))
                 if piece.runs_into and header:
@@ -150,7 +76,8 @@ class Reader:
         severity: Severity = "error" if (header.verb, header.kind) == ("CREATE", "TASK") else "warning"
         following = piece.runs_into.key if piece.runs_into else ""
         message = f"a semicolon is missing at the end of this line, before the {following} that follows"
-        self.report("missing-semicolon", severity, message, source)
+        spoilt = statement_text(piece.cursor) if severity == "error" else None
+        self.report("missing-semicolon", severity, message, source, spoilt)
 
     def _statement(self, cursor: Cursor, source: Source | None, scripted: bool = True) -> Header | None:
         self._allowance.statement(len(cursor.tokens), source)
@@ -159,7 +86,7 @@ class Reader:
         if is_query(cursor) and ENABLE not in text.upper():
             return Header("SELECT")
         if mistake := unknown_verb(cursor):
-            self.report("not-sql", *mistake, source)
+            self.report("not-sql", *mistake, source, text)
             return None
         first = cursor
 
@@ -167,13 +94,11 @@ class Reader:
             return "error" if scripted and _is_vital(first) else "warning"
 
         try:
-            changed, blanks = fill_in_placeholders(cursor, text)
-            for offset, blank in blanks:
-                message = f"{blank} is a placeholder that has not been filled in"
-                self.report("placeholder", severity(), message, source_at(source, text, offset))
-            if blanks and not _is_vital(first):
+            changed, whole = self._fill_blanks(cursor, text, source, severity)
+            if not (whole or _is_vital(first)):
                 return None
             if opening != "SET":
+                changed = self._fill_computed(changed, source) if _is_vital(first) else changed
                 changed = substitute(changed, self.session_variables)
             declared = opening == "DEFINE"
             changed, started = nested.as_create(changed) if declared else (changed, None)
@@ -188,11 +113,34 @@ class Reader:
             self._entry(Entry(statement, header, cursor, key, scripted=scripted, declared=declared), started)
         except SqlError as error:
             offset = max(error.offset - cursor.tokens[0].start, 0)
-            self.report(
-                code_of(error), severity(), self._explain(error, cursor), source_at(source, text, offset)
-            )
+            message = self._explain(error, cursor)
+            self.report(code_of(error), severity(), message, source_at(source, text, offset), text)
             return None
         return header
+
+    def _fill_blanks(
+        self, cursor: Cursor, text: str, source: Source | None, severity: Callable[[], Severity]
+    ) -> tuple[str, bool]:
+        """The statement with its `<blanks>` as names, and whether it lacks nothing that matters."""
+        changed, blanks = fill_in_placeholders(cursor, text)
+        messages = {blank: f"{blank} is a placeholder that has not been filled in" for _, blank in blanks}
+        if self.lenient:
+            self.stand_ins |= dict.fromkeys(StandIn("placeholder", blank) for blank in messages)
+            messages |= {value: unnamed_message(name, ()) for name, value in self.unnamed.items()}
+            blanks = list(unknowns.needing_values(changed, messages)) if messages else []
+        for offset, blank in blanks:
+            self.report("placeholder", severity(), messages[blank], source_at(source, text, offset), changed)
+        return changed, not blanks
+
+    def _fill_computed(self, text: str, source: Source | None) -> str:
+        if "$" not in text:
+            return text
+        text, names = unknowns.fill_computed(Cursor(text), text, self.session_variables)
+        for name in names:
+            self.stand_ins[StandIn("variable", name)] = None
+            message = f"{name} is not set to a constant, so its value cannot be known from the files"
+            self.report(COMPUTED_VALUE, "warning", message, source)
+        return text
 
     def _explain(self, error: SqlError, cursor: Cursor) -> str:
         token = cursor.peek(2 if cursor.at("IDENTIFIER") else 0)
@@ -206,7 +154,7 @@ class Reader:
         if header.kind == "TASK GRAPH":
             raise Unsupported(f"TASK GRAPH objects, such as {name}; put the schedule on the root task")
         if verb == "USE":
-            self.context = read_use(cursor, self.context)
+            self._enter(cursor.peek().key, read_use(cursor, self.context), entry)
             return
         if verb == "SET" and read_set(cursor, self.session_variables, self.context):
             return
@@ -227,10 +175,15 @@ class Reader:
             self._define(entry, name, started)
         entry.needs = needs(entry)
         self.files[-1].append(entry)
-        if verb == "CREATE":
-            self.context = after_create(header, self.context)
+        if verb == "CREATE" and header.kind in ("DATABASE", "SCHEMA", "WAREHOUSE"):
+            self._enter(header.kind, after_create(header, self.context), entry)
         elif verb == "CALL":
             self._follow_call(entry)
+
+    def _enter(self, kind: str, context: Context, entry: Entry) -> None:
+        self.context = context
+        if kind not in ("ROLE", "WAREHOUSE", "SECONDARY") and entry.statement.source:
+            self.loose.pop(entry.statement.source.file, None)
 
     def _define(self, entry: Entry, name: Name, started: bool | None) -> None:
         cursor, kind, source = entry.cursor, entry.header.kind, entry.statement.source
@@ -242,7 +195,7 @@ class Reader:
                 cursor.index, message = start, self._explain(error, cursor)
                 if not (entry.scripted and (salvaged := salvage_task(cursor, name, self.context))):
                     raise
-                self.report(code_of(error), "error", message, entry.place(error.offset))
+                self.report(code_of(error), "error", message, entry.place(error.offset), entry.statement.text)
                 task = salvaged
             body_at = entry.place(cursor.tokens[-2].end - len(task.body))
             entry.definition = task.but(defined_at=source, body_at=body_at, started=started)

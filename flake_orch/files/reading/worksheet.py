@@ -33,6 +33,7 @@ class Piece(NamedTuple):
     cursor: Cursor
     runs_into: Token | None = None  # the first token of the next statement, if no semicolon came between
     error: SqlError | None = None  # something in it is never closed, so `cursor` holds only its beginning
+    lost: str = ""  # all that is passed over because of that
 
 
 def pieces(text: str) -> Iterator[Piece]:
@@ -41,17 +42,20 @@ def pieces(text: str) -> Iterator[Piece]:
     for _ in range(MAX_RECOVERIES):
         tokens, unclosed = _tokens(text, position)
         held: Piece | None = None
+        read = position
         try:
             for cursor in split_tokens(text, tokens, _OPENERS, _Boundaries(text, tokens).starts_statement):
                 end = cursor.tokens[-1].start
                 if held:
                     yield held._replace(runs_into=cursor.peek())
                 held = None if text.startswith(";", end) else Piece(cursor)
+                read = cursor.peek().start if held else end
                 if not held:
                     yield Piece(cursor)
         except SqlError as error:
             unclosed = unclosed or error
             if held:
+                read = held.cursor.tokens[-1].start
                 yield held
             held, resume = None, _NEXT_DEFINITION.search(text, unclosed.offset + 1)
             position = resume.start() if resume else len(text)
@@ -60,8 +64,9 @@ def pieces(text: str) -> Iterator[Piece]:
         if not unclosed:
             yield from [held] if held else []
             return
-        yield Piece(held.cursor if held else Cursor(""), error=unclosed)
-    yield Piece(Cursor(""), error=SqlError("too many mistakes; the rest was not read.", offset=position))
+        yield Piece(held.cursor if held else Cursor(""), error=unclosed, lost=text[read:position])
+    excess = SqlError("too many mistakes; the rest was not read.", offset=position)
+    yield Piece(Cursor(""), error=excess, lost=text[position:])
 
 
 def _tokens(text: str, position: int) -> tuple[list[Token], SqlError | None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -12,7 +12,7 @@ from flake_orch.errors import SqlError
 from flake_orch.files.reading.entries import Entry, Key
 from flake_orch.files.replay.definitions import Definitions, Overloads
 from flake_orch.files.replay.grants import read_transfer
-from flake_orch.model import Diagnostic, Name, Stream, Task
+from flake_orch.model import Diagnostic, Name, Statement, Stream, Task
 from flake_orch.model.links import check_resumable, unlink
 from flake_orch.model.names import did_you_mean
 from flake_orch.model.project import code_of
@@ -39,13 +39,14 @@ class Replay:
         self.definitions = Definitions()
         self.applied: list[Entry] = []
         self.diagnostics = diagnostics
+        self.refused: dict[Diagnostic, Statement] = {}
         self._dropped: dict[Key, _Contents] = {}
         self._last_drop: Entry | None = None  # of a task, failing that of a stream
         self._linked: dict[Name, set[Name]] = defaultdict(set)  # whatever has ever followed each task
         self._started: set[Name] = set()  # roots that have been resumed at some time
 
     def apply(self, entry: Entry) -> None:
-        tasks, streams = len(self.tasks), len(self.streams)
+        tasks, streams, start = len(self.tasks), len(self.streams), entry.cursor.index
         try:
             if key := entry.key:
                 if key.namespace == "TASK":
@@ -58,15 +59,18 @@ class Replay:
                 with suppress(SqlError):  # no GRANT is deployed, so a faulty one stops nothing
                     self._transfer(entry)
         except SqlError as error:
-            self.diagnostics.append(
-                Diagnostic(code_of(error), "error", error.message, entry.place(error.offset))
-            )
+            fault = Diagnostic(code_of(error), "error", error.message, entry.place(error.offset))
+            self.diagnostics.append(fault)
+            self.refused[fault] = entry.statement
             return
+        finally:
+            entry.cursor.index = start  # so that it can be replayed again
         self.applied.append(entry)
         if len(self.tasks) < tasks or (len(self.streams) < streams and not self._last_drop):
             self._last_drop = entry
 
-    def finish(self) -> None:
+    def finish(self, spoilt: Collection[str]) -> None:
+        """`spoilt` holds the statements that have a fault already, and so may have lost a clause."""
         if (
             (entry := self._last_drop)
             and not self.tasks
@@ -78,9 +82,10 @@ class Replay:
                 "If that is a clean-up script, leave it out with `exclude` in flake-orch.toml"
             )
             self._warn("everything-dropped", message, entry)
+        salvaged = {each.statement.name for each in self.applied if spoilt and each.statement.text in spoilt}
         for task in self.tasks.values():
             try:
-                if task.started:
+                if task.started and task.name not in salvaged:
                     check_resumable(task)
             except SqlError as error:
                 self.diagnostics.append(Diagnostic("cannot-resume", "error", error.message, task.defined_at))

@@ -107,9 +107,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
         loader = jinja2.FunctionLoader(included)
         super().__init__(undefined=StandIn, keep_trailing_newline=True, loader=loader, optimized=False)
-        self.globals["env_var"] = lambda name, default=None: os.environ.get(
-            name, StandIn(name=name) if default is None else default
-        )
+        self.from_environment: dict[str, str] = {}
+
+        def env_var(name: str, default: object = None) -> object:
+            if name not in os.environ:
+                return StandIn(name=name) if default is None else default
+            return self.from_environment.setdefault(name, os.environ[name])
+
+        self.globals["env_var"] = env_var
         del self.globals["lipsum"]
         self.filters = {name: self._metered(each) for name, each in self.filters.items()}
 
@@ -223,8 +228,8 @@ Pieces = list[tuple[int, str | Tag]]  # each with the line that it starts on
 
 def render(
     pieces: Pieces, variables: Mapping[str, object], folders: Sequence[Path]
-) -> tuple[Pieces, dict[str, int]]:
-    """The output, and the line of each name that no variable has."""
+) -> tuple[Pieces, dict[str, int], dict[str, str]]:
+    """The output, the line of each name that no variable has, and what env_var() read."""
     # A loop or condition inside a string may be ours, or belong to a template that a procedure holds.
     as_text: Pieces = [
         (line, piece.text if isinstance(piece, Tag) and piece.optional and piece.text[1] == "%" else piece)
@@ -244,7 +249,7 @@ def render(
 
 def _render(
     pieces: Pieces, variables: Mapping[str, object], folders: Sequence[Path]
-) -> tuple[Pieces, dict[str, int]]:
+) -> tuple[Pieces, dict[str, int], dict[str, str]]:
     sandbox = Sandbox(folders)
     tags = [(line, piece) for line, piece in pieces if isinstance(piece, Tag)]
     assigned = (match[match.lastindex or 0] for _, tag in tags if (match := _ASSIGNED.match(tag.text)))
@@ -258,7 +263,7 @@ def _render(
     unnamed = {
         name: next((at for at, tag in tags if name in tag.text), 1) for name in dict.fromkeys(sandbox.unnamed)
     }
-    return list(zip(map(int, parts[::2]), parts[1::2], strict=True)), unnamed
+    return list(zip(map(int, parts[::2]), parts[1::2], strict=True)), unnamed, sandbox.from_environment
 
 
 def _cause(error: Exception) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -40,6 +40,7 @@ class Filled:
     text: str
     lines: Sequence[int] = ()  # for each line of `text`, the line that it came from; empty if they agree
     unnamed: dict[str, int] = field(default_factory=dict)  # placeholders with no value, and their lines
+    from_environment: dict[str, str] = field(default_factory=dict)
 
 
 def fill(text: str, variables: Mapping[str, object], folders: Sequence[Path] = ()) -> Filled:
@@ -88,14 +89,20 @@ def fill(text: str, variables: Mapping[str, object], folders: Sequence[Path] = (
     if any(isinstance(piece, Tag) for _, piece in pieces):
         from flake_orch.files.templates.jinja import render
 
-        pieces, missing = render(pieces, variables, folders)
-        unnamed |= missing
+        pieces, missing, from_environment = render(pieces, variables, folders)
+        return replace(_joined(pieces, unnamed | missing), from_environment=from_environment)
     return _joined(pieces, unnamed)
 
 
-def unnamed_message(name: str, variables: Mapping[str, object]) -> str:
+def unnamed_message(name: str, variables: Iterable[str]) -> str:
     hint = did_you_mean(name, variables)
     return f"no variable names the placeholder {name}: give it a value with --var {name}=VALUE{hint}"
+
+
+def steers(name: str, text: str) -> bool:
+    """Whether a Jinja condition, loop or assignment may use that variable."""
+    tags = (match[0] for match, _ in _placeholders(text) if match[0].startswith("{%"))
+    return any(name in re.findall(r"\w+", tag) for tag in tags)
 
 
 def _placeholders(text: str) -> Iterator[tuple[re.Match[str], str]]:

@@ -11,7 +11,7 @@ from flake_orch.emulator.query.relations import Relation, resolver
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.duck import rows_sql
 from flake_orch.errors import Unsupported
-from flake_orch.model import Context
+from flake_orch.model import Context, Name
 
 AccountView = Callable[["Session"], Table]
 DatabaseView = Callable[["Session", str], Table]
@@ -35,6 +35,8 @@ def _resolve(session: Session, node: exp.Table, context: Context) -> Relation | 
         fields, rows = _INFORMATION_SCHEMA[name](session, database)
     elif (database, schema) == ("SNOWFLAKE", "ACCOUNT_USAGE") and name in _ACCOUNT_USAGE:
         fields, rows = _ACCOUNT_USAGE[name](session)
+    elif database == "SNOWFLAKE" and schema and session.find("RELATION", Name(database, schema, name)):
+        return None  # a simulation's stand-in
     elif schema == "INFORMATION_SCHEMA" or database == "SNOWFLAKE":
         raise Unsupported(f"the view {schema}.{name}")
     else:

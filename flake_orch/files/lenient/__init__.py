@@ -1,0 +1,1 @@
+"""Read past what does not matter, for `inspect`, `simulate` and `check`. Nothing that deploys comes here."""
