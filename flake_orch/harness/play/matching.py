@@ -3,47 +3,50 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
+
+from sqlglot import exp
 
 from flake_orch.errors import SqlError
 from flake_orch.model import Name, Project
 from flake_orch.model.condition import STREAM_HAS_DATA
-from flake_orch.sql.syntax.split import opens_block, split
+from flake_orch.sql.references import tree
+from flake_orch.sql.syntax.header import QUERY_VERBS, read_header
+from flake_orch.sql.syntax.scripting.blocks import parse_body
+from flake_orch.sql.syntax.scripting.nodes import Block, Immediate, Node, Sql
+from flake_orch.sql.syntax.scripting.statements import sql_statements
+from flake_orch.sql.syntax.split import split, statement_text
 from flake_orch.sql.syntax.tokens import Cursor, tokenize
 
-_SETTINGS = frozenset(
-    {"USE", "SET", "UNSET", "BEGIN", "START", "COMMIT", "ROLLBACK", "SHOW", "DESC", "DESCRIBE", ""}
-)
-_WRITES = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "COPY", "CALL", "CREATE", "EXECUTE"})
+_SETTINGS = frozenset({"USE", "SET", "UNSET", "BEGIN", "START", "COMMIT", "ROLLBACK"})
 _FLUSH = re.compile(r"\bWHERE\s+(0\s*=\s*1|1\s*=\s*[02]|FALSE)\b|\bLIMIT\s+0\b", re.IGNORECASE)
 
 
 def match_step(project: Project, step_id: str, statements: Iterable[str] = ()) -> Name | None:
     """By the settings' mapping, then by name, then by SQL. `step_id` may be dotted: `dag.group.step`."""
     parts = step_id.split(".")
-    for key in (".".join(parts[index:]) for index in range(len(parts))):
+    keys = [".".join(parts[index:]) for index in range(len(parts))]
+    for key in keys:
         if key in project.settings.check_tasks:
             return project.task(project.settings.check_tasks[key]).name
-    named = [task.name for task in project.tasks if _plain(task.name.name) == _plain(parts[-1])]
-    return named[0] if len(named) == 1 else match_sql(project, ";".join(statements))
+    for key in map(_plain, keys):  # `import` joins the parts, and puts T_ before what would need quotes
+        for name in (key, f"t_{key}"):
+            if len(named := [task.name for task in project.tasks if _plain(task.name.name) == name]) == 1:
+                return named[0]
+    return match_sql(project, "\n;".join(statements))
 
 
 def match_sql(project: Project, text: str) -> Name | None:
-    """The one task whose body is this SQL, whatever its layout and qualifiers."""
-    wanted = fingerprint(text)
-    found = [task.name for task in project.tasks if wanted and fingerprint(task.body) == wanted]
+    """The one task whose body runs these statements, whatever their layout and qualifiers."""
+    wanted = _shapes(text)
+    found = [task.name for task in project.tasks if wanted and _shapes(task.body) == wanted]
     return found[0] if len(found) == 1 else None
 
 
-def is_part_of(statement: str, body: str) -> bool:
-    return " ".join(fingerprint(statement)) in " ".join(fingerprint(body))
-
-
-def is_flush(statement: str) -> bool:
-    """Whether it reads a stream only to clear it (S-CONSUME-2)."""
-    return bool(_FLUSH.search(statement))
+def is_part_of(text: str, body: str) -> bool:
+    return set(_shapes(text)) <= set(_shapes(body))
 
 
 def passed_over(project: Project, step_id: str) -> bool:
@@ -51,8 +54,74 @@ def passed_over(project: Project, step_id: str) -> bool:
     return any(step_id == key or step_id.endswith(f".{key}") for key in project.settings.pass_over)
 
 
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.lower())
+
+
+@lru_cache(maxsize=4096)
+def _shapes(text: str) -> tuple[object, ...]:
+    """Of the statements that do the work, in blocks too."""
+    try:
+        found = [each.text for cursor in split(text) for each in sql_statements(statement_text(cursor))]
+    except SqlError:
+        return ()
+    return tuple(_shape(each) for each in found if role_of(each) != "setting")
+
+
+def _shape(statement: str) -> object:
+    """What does not parse is only the same as itself."""
+    if (parsed := tree.parse(statement)) is None:
+        return tuple(token.key for token in tokenize(statement))
+    parsed = parsed.copy()
+    for node in list(parsed.walk()):
+        if isinstance(node, exp.Table | exp.Column):
+            for qualifier in ("catalog", "db", "table"):
+                node.set(qualifier, None)
+        elif isinstance(node, exp.Identifier):
+            node.set("quoted", True)
+        elif isinstance(node, exp.Dot) and isinstance(node.expression, exp.Anonymous):
+            node.replace(node.expression)
+    return parsed.sql("snowflake", comments=False)
+
+
+@lru_cache(maxsize=4096)
+def role_of(text: str) -> str:
+    """`setting` for statements that only prepare or ask about a stream; else `write` or `read`."""
+    try:
+        roles = {_role(statement_text(cursor)) for cursor in split(text)}
+    except SqlError:
+        return "write"
+    return next((role for role in ("write", "read") if role in roles), "setting")
+
+
+def _role(statement: str) -> str:
+    header = read_header(Cursor(statement))
+    if header.verb != "SELECT":
+        return "setting" if header.verb in _SETTINGS | QUERY_VERBS or header.kind == "SESSION" else "write"
+    parsed = tree.parse(statement)
+    calls = parsed.find_all(exp.Anonymous) if parsed else ()
+    return "setting" if any(each.name.upper() == STREAM_HAS_DATA for each in calls) else "read"
+
+
+@lru_cache(maxsize=4096)
+def writes_in(body: str) -> int:
+    """How many writing statements a body is sure to run, were they sent one by one."""
+    try:
+        return sum(sum(_writes(parse_body(statement_text(cursor)))) for cursor in split(body))
+    except SqlError:
+        return 1
+
+
+def _writes(node: Node) -> Iterator[bool]:
+    for each in node.body if isinstance(node, Block) else ():
+        yield from _writes(each)
+    yield isinstance(node, Immediate) or (isinstance(node, Sql) and role_of(node.text) == "write")
+
+
+def is_flush(statement: str) -> bool:
+    """Whether it reads a stream only to clear it (S-CONSUME-2)."""
+    return bool(_FLUSH.search(statement))
 
 
 @lru_cache(maxsize=4096)
@@ -63,33 +132,3 @@ def fingerprint(text: str) -> tuple[str, ...]:
         return ()
     noise = (".", ";", "", "BEGIN", "END", "TRANSACTION", "COMMIT")
     return tuple(key for key, after in pairwise(keys) if key not in noise and after != ".")
-
-
-@lru_cache(maxsize=4096)
-def role_of(text: str) -> str:
-    """`setting` for statements that only prepare or ask about a stream; else `write` or `read`."""
-    try:
-        roles = {_role(cursor) for cursor in split(text)}
-    except SqlError:
-        return "write"
-    return next((role for role in ("write", "read") if role in roles), "setting")
-
-
-def _role(cursor: Cursor) -> str:
-    verb = cursor.peek().key
-    if opens_block(cursor.peek(), cursor.peek(1)) or verb in _WRITES:
-        return "write"
-    if (
-        verb in _SETTINGS
-        or cursor.at("ALTER", "SESSION")
-        or any(t.key == STREAM_HAS_DATA for t in cursor.tokens)
-    ):
-        return "setting"
-    return "read" if verb in ("SELECT", "WITH", "(") else "write"
-
-
-@lru_cache(maxsize=4096)
-def writes_in(body: str) -> int:
-    """How many writing statements a body has, were they sent one by one."""
-    keys = [";", *(token.key for token in tokenize(body))]
-    return sum(key in _WRITES and before in (";", "BEGIN") for before, key in pairwise(keys))
