@@ -1,0 +1,62 @@
+"""Count the DAG and Dagster files of some checkouts that `import --record` loads and converts.
+
+    unshare -rn sh -c 'ip link set lo up; python benchmarks/public_dags.py LIST.tsv CHECKOUTS'
+
+LIST.tsv has the columns `kind` (airflow or dagster), `repo` (OWNER/NAME) and `path`, and CHECKOUTS has a
+folder OWNER+NAME for each. An optional column `work` says `sql` for the files that do nothing else.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import socket
+from collections import Counter
+from pathlib import Path
+
+from flake_orch.errors import FlakeOrchError
+from flake_orch.migrate.flows.flow import Reading, Request
+from flake_orch.migrate.importing import convert, place_of
+from flake_orch.migrate.reading import TIME_LIMIT, serve
+from flake_orch.usercode.host import Host
+
+
+def score(reading: Reading, file: Path) -> tuple[str, list[str]]:
+    if reading.failures:
+        return "does not load", [f"{where}: {why}" for where, why in reading.failures.items()]
+    try:
+        refusals = list(convert(reading, file, place_of(None, None, None)).refusals())
+    except FlakeOrchError as error:
+        return "does not load", [str(error)]
+    return "refused" if refusals else "converts", refusals
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("list", type=Path)
+    parser.add_argument("checkouts", type=Path)
+    given = parser.parse_args()
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        parser.error("this runs other people's code: run it in a network namespace that has only loopback")
+    rows = list(csv.DictReader(given.list.read_text().splitlines(), delimiter="\t"))
+    for kind in ("airflow", "dagster"):
+        files = {
+            given.checkouts.resolve() / row["repo"].replace("/", "+") / row["path"]: row.get("work")
+            for row in rows
+            if row["kind"] == kind
+        }
+        every, only_sql = Counter[str](), Counter[str]()
+        with Host(kind, serve) as host:
+            for file, work in files.items():
+                host.send(Request(file, record=True))
+                result, reasons = score(host.answer(TIME_LIMIT), file)
+                every[result] += 1
+                only_sql[result] += work == "sql"
+                print(f"{result}: {file.relative_to(given.checkouts.resolve())}", *reasons, sep="\n    ")
+        loaded = len(files) - every["does not load"]
+        print(f"{kind}: {len(files)} files, {loaded} load, {every['converts']} convert")
+        print(f"{kind}: {only_sql['converts']} of the {only_sql.total()} that are only SQL convert\n")
+
+
+if __name__ == "__main__":
+    main()
