@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -20,6 +21,11 @@ Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to w
 Force = Annotated[bool, typer.Option("--force", help="Overwrite files that were edited.")]
 Check = Annotated[
     bool, typer.Option("--check", help="Then compare the original and the result, as `check` does.")
+]
+
+AirflowVersion = Annotated[
+    int | None,
+    typer.Option("--airflow-version", min=2, max=3, metavar="2|3", help="That the DAGs were written for."),
 ]
 
 # The generated scenarios that a changed setting is bound to make diverge.
@@ -48,10 +54,23 @@ def save(conversion: Conversion, out: Path, record: str, force: bool) -> None:
 
 
 def compare(
-    project: Project, scenarios: list[Path] | None, orchestrator: str, code: Path, conversion: Conversion
+    project: Project,
+    scenarios: list[Path] | None,
+    orchestrator: str,
+    code: Path,
+    conversion: Conversion,
+    written_for: int | None = None,
 ) -> Report:
-    """A check of converted steps looks for what the report has not already told."""
     from flake_orch.harness import check
+    from flake_orch.harness.backend import Backend
+
+    with checking.progress() as progress, Backend(orchestrator, written_for) as backend:
+        user_code, adjust = {orchestrator: code}, adjusting(conversion)
+        return check(project, scenarios, [backend], user_code=user_code, progress=progress, adjust=adjust)
+
+
+def adjusting(conversion: Conversion) -> Callable[[list[Scenario]], list[Scenario]]:
+    """A check of converted steps looks for what the report has not already told."""
 
     def adjust(found: list[Scenario]) -> list[Scenario]:
         told = {
@@ -64,15 +83,7 @@ def compare(
             print(f"note: not played, as they would only show the changes above: {names}", file=sys.stderr)
         return [replace(each, under_way=True) for each in found if each not in left_out]
 
-    with checking.progress() as progress:
-        return check(
-            project,
-            scenarios,
-            [orchestrator],
-            user_code={orchestrator: code},
-            progress=progress,
-            adjust=adjust if conversion.step_tasks else list,
-        )
+    return adjust if conversion.step_tasks else list
 
 
 def show(conversion: Conversion, as_json: bool) -> None:

@@ -47,6 +47,11 @@ class Conversion:
     def count(self) -> Counter[Status]:
         return Counter(note.status for notes in self.notes.values() for note in notes)
 
+    def refusals(self) -> Iterator[str]:
+        for about, notes in self.notes.items():
+            for note in (each for each in notes if each.status is Status.NOT_CONVERTIBLE):
+                yield f"{about} cannot be converted ({note.message})"
+
     def to_json(self) -> dict[str, Any]:
         count = self.count()
         return {

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flake_orch.cli import checking, options
+from flake_orch.cli import checking, migrating, options
 from flake_orch.errors import FlakeOrchError
+
+if TYPE_CHECKING:
+    from flake_orch.migrate.report import Conversion
+    from flake_orch.model import Project
 
 
 def command(
@@ -26,8 +31,9 @@ def command(
     ] = None,
     defs: Annotated[
         Path | None,
-        typer.Option("--defs", metavar="FILE", help="Check these Dagster definitions, not our translation."),
+        typer.Option("--defs", metavar="PATH", help="Check these Dagster definitions, not our translation."),
     ] = None,
+    airflow_version: migrating.AirflowVersion = None,
     explore: checking.Explore = 0,
     seed: checking.Seed = 0,
     page: checking.Page = None,
@@ -39,24 +45,48 @@ def command(
 ) -> None:
     """Run the pipeline natively, on Airflow and on Dagster, and compare."""
     from flake_orch.harness import check
+    from flake_orch.harness.backend import Backend
+    from flake_orch.harness.inputs.stand_ins import for_simulation
+    from flake_orch.migrate import checkable
+    from flake_orch.migrate.report import Conversion
 
-    project = options.read_project(paths, database, schema, variables)
-    project.require_valid()
+    def read(*more: Path) -> Project:
+        return options.read_project([*paths, *more], database, schema, variables)
+
+    project, imported = for_simulation(read()), Conversion()
     user_code = {name: path for name, path in (("airflow", dags), ("dagster", defs)) if path}
     for path in user_code.values():
         if not path.exists():
             raise FlakeOrchError(f"{path}: no such file or folder")
-    with checking.progress() as progress:
+    names = _orchestrators(on, list(user_code))
+    with ExitStack() as stack:
+        backends = [stack.enter_context(Backend(name, airflow_version)) for name in names]
+        if user_code and not (project.tasks or project.left_out):
+            name, code = next(iter(user_code.items()))
+            imported = checkable.tasks_of(name, code, project, airflow_version)
+            files = stack.enter_context(checkable.on_disk(imported))
+            project = for_simulation(checkable.for_check(read(*files), imported))
+            _tell(imported, code)
         report = check(
             project,
             scenarios,
-            _orchestrators(on, list(user_code)),
+            backends,
             user_code=user_code,
             explore=explore,
             seed=seed,
-            progress=progress,
+            progress=stack.enter_context(checking.progress()),
+            adjust=migrating.adjusting(imported),
         )
+    report.unknown += [f"{why}, so there is no task to compare it with" for why in imported.refusals()]
     checking.finish(report, as_json, page, junit)
+
+
+def _tell(imported: Conversion, code: Path) -> None:
+    print(
+        f"note: the files define no task, so {code} is compared with what `import` makes of it:",
+        file=sys.stderr,
+    )
+    print("\n".join(f"  {line}" for line in imported.describe()), file=sys.stderr)
 
 
 def _orchestrators(on: str | None, with_code: list[str]) -> list[str]:

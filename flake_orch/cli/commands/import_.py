@@ -27,7 +27,7 @@ def command(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SOURCE]", help="A DAG file or folder; a definitions file or its folder; or DB[.SCHEMA]."
+            metavar="[SOURCE]", help="A DAG file or folder; a Dagster project or module; or DB[.SCHEMA]."
         ),
     ] = None,
     connection: Annotated[
@@ -51,14 +51,9 @@ def command(
         bool, typer.Option("--partial", help="Convert what can be, and leave a DAG that starts it.")
     ] = False,
     record: Annotated[
-        bool, typer.Option("--record", help="Run Dagster's ops with no account, to see what SQL they send.")
+        bool, typer.Option("--record", help="Run Python steps with no account, to see what SQL they send.")
     ] = False,
-    airflow_version: Annotated[
-        int | None,
-        typer.Option(
-            "--airflow-version", min=2, max=3, metavar="2|3", help="That the DAGs were written for."
-        ),
-    ] = None,
+    airflow_version: migrating.AirflowVersion = None,
     force: migrating.Force = False,
     check: migrating.Check = False,
     objects: Annotated[
@@ -112,10 +107,9 @@ def command(
     if reason := "only a part was converted" if left else checkable.undefined(project):
         print(f"inconclusive: --check cannot run, since {reason}", file=sys.stderr)
         migrating.finish(conversion, as_json, code=options.INCONCLUSIVE)
-    project = checkable.for_check(project, conversion, values)
-    migrating.finish(
-        conversion, as_json, migrating.compare(project, scenarios, origin.value, Path(source), conversion)
-    )
+    project = checkable.for_check(project, conversion)
+    report = migrating.compare(project, scenarios, origin.value, Path(source), conversion, airflow_version)
+    migrating.finish(conversion, as_json, report)
 
 
 def _from_account(
