@@ -1,0 +1,88 @@
+"""Hold what is needed against what a login has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from weakref import WeakKeyDictionary
+
+from flake_orch.model import Context, Stream
+from flake_orch.model.names import quote
+from flake_orch.warehouse.connection import WarehouseError
+from flake_orch.warehouse.grants import Grants, Need, Path, Role
+from flake_orch.warehouse.session import Session
+from flake_orch.warehouse.show import Scope, show
+
+RESTRICTED = 3107
+_NOT_AUTHORIZED = (2003, 2043, 3013, RESTRICTED)  # any other error is a failed read, not an answer
+_read: WeakKeyDictionary[Session, Grants] = WeakKeyDictionary()
+
+
+def usable(session: Session, context: Context) -> bool:
+    """Snowflake's own answer. USE WAREHOUSE resumes no warehouse."""
+    try:
+        session.use(context)
+    except WarehouseError as error:
+        if error.errno not in _NOT_AUTHORIZED:
+            raise
+        return False
+    return True
+
+
+def unusable_role(role: str) -> str:
+    return (
+        f"role {quote(role)} does not exist, or is not granted to this user, "
+        "or this login's token is restricted to another role"
+    )
+
+
+class Audit:
+    def __init__(self, session: Session) -> None:
+        self.session, self.role = session, session.home.role or "PUBLIC"
+        self.grants = _read.setdefault(session, Grants(session.connection))
+        self.new: dict[tuple[str, Path], str] = {}  # what is yet to be created, and by which role
+
+    def met(self, need: Need) -> bool:
+        role, privileges, kind, path = need[:4]
+        if not usable(self.session, Context(role=role)):  # a role's grants show best to itself
+            return False
+        creator = self.new.get((kind, path))
+        if kind == "SCHEMA" and path[1] == "PUBLIC":  # it comes with its database
+            creator = creator or self.new.get(("DATABASE", path[:1]))
+        if creator and (
+            Role(creator) in self.grants.below(role) or self.grants.will_hold(role, kind, path, *privileges)
+        ):
+            return True
+        return self.grants.holds(role, kind, path, *privileges)
+
+    def lacking(self, needs: Iterable[Need]) -> list[Need]:
+        """Each GRANT once, with the first reason for it."""
+        distinct: dict[str, Need] = {}
+        for need in needs:
+            distinct.setdefault(need.grant, need)
+        return [need for need in distinct.values() if not self.met(need)]
+
+    def refusals(self, needs: Iterable[Need]) -> Iterator[str]:
+        lacking = self.lacking(needs)
+        barred = [
+            r for r in dict.fromkeys(n.role for n in lacking) if not usable(self.session, Context(role=r))
+        ]
+        yield from map(unusable_role, barred)
+        for need in lacking:
+            if need.role not in barred:
+                first = " (create it first, as apply makes no grant)" * ((need.kind, need.path) in self.new)
+                yield f"{need.lack}{first}: {need.grant}"
+
+    def untracked(self, role: str, stream: Stream) -> bool:
+        """Whether the source is known to have no change tracking."""
+        scope = Scope.of(stream.source)
+        if stream.source_type not in ("TABLE", "VIEW") or not usable(self.session, Context(role=role)):
+            return False
+        if self.grants.holds(role, stream.source_type, stream.source):
+            return False  # its owner need not care
+        try:
+            rows = show(self.session.connection, f"{stream.source_type}S", scope, like=stream.source.name)
+        except WarehouseError as error:
+            if not error.rejected:
+                raise
+            return False
+        return any(row["name"] == stream.source.name and row["change_tracking"] == "OFF" for row in rows)
