@@ -65,7 +65,7 @@ class TableFeed(Feed):
         if self.seeds and (index or column.type.name not in ("NUMBER", "VARCHAR")):
             return constant(self.seeds[number % len(self.seeds)][index], column.type)
         n = self.first_key + number if index == 0 else number + 1
-        kind, precision, scale = column.type
+        kind, precision, scale = column.type[:3]
         if kind in ("NUMBER", "FLOAT") and index and not _KEY.search(column.name):
             n = self.made_up.number(column.name, n)
         if kind == "NUMBER":
