@@ -119,6 +119,7 @@ class Scenario:
     expect: tuple[Expectation, ...] = ()
     generated: bool = False
     under_way: bool = False  # the user's own DAGs were running before the start, and are not unpaused at it
+    experiment: bool = False  # played natively only, to show one fault
     during: tuple[During, ...] = ()
     states: tuple[States, ...] = ()
 
