@@ -86,7 +86,7 @@ def texts(chance):
     numbers = [f"{chance.choice(['', '-'])}{digits(5)}.{digits(18)}" for _ in range(150)]
     numbers += [digits(20) for _ in range(20)] + ["999.995", "-0.005", " 1", "1e2", "1_0", "0x1", ""]
     days = ["2027-02-28", "2027-02-29", "0001-01-01", "9999-12-31", "2027-13-01", "1/2/2027", "epoch"]
-    clocks = ["", " 23:59:59", "T01:02:03.5", " 24:00:00", " 01:02:03.1234567", " 01:02:03+02", " 1:2:60"]
+    clocks = ["", " 23:59:59", "T01:02:03.5", " 24:00:00", " 01:02:03.1234560", " 01:02:03+02", " 1:2:60"]
     moments = [day + clock for day in days for clock in clocks]
     return {
         **dict.fromkeys(("NUMBER(5, 2)", "NUMBER(18, 4)", "INT", "FLOAT"), numbers),

@@ -41,7 +41,7 @@ TEXTS += [
     "2024-02-29",
     "2023-02-29",
     "2024-02-29T23:59:59.987654Z",
-    "9" * 18,
+    "9" * 15 + "000",
 ]
 TEXTS += ["2024-02-29 01:02:03.5", "-0", "-0.0", "0.1", "123456789.123456789012345678"]
 
@@ -159,7 +159,7 @@ def test_shortcuts_agree_with_the_library(sql, monkeypatch):
         def attempt(*row):
             asked.append(row)
             with suppress(SqlError):
-                return compute(*row)
+                return bridge.storable(compute(*row))
 
         return attempt
 

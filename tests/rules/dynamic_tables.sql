@@ -54,7 +54,8 @@ SELECT n FROM named;  -- => (1) (1) (5) (4)
 -- case: after reinitialization, surviving rows are deleted and inserted [X-DYN-2]
 CREATE TABLE t AS SELECT 1 AS n;
 CREATE DYNAMIC TABLE d TARGET_LAG = '1 minute' WAREHOUSE = wh AS SELECT n, COUNT(*) AS c FROM t GROUP BY n;
-CREATE STREAM s ON DYNAMIC TABLE d; CREATE OR REPLACE TABLE t AS SELECT 1 AS n;  -- advance 1m
+CREATE STREAM s ON DYNAMIC TABLE d;
+CREATE OR REPLACE TABLE t CHANGE_TRACKING = TRUE AS SELECT 1 AS n;  -- advance 1m
 SELECT n, ACT, UPD FROM s;  -- => (1, DELETE, false) (1, INSERT, false)
 
 -- case: streams that a dynamic table refuses [X-DYN-2 X-DYN-3]

@@ -30,7 +30,7 @@ SELECT s.nothing(1);  -- => error 2141
 SELECT a FROM t WHERE;  -- => error 1003: syntax error
 SELECT ST_X(a) FROM t;  -- => error 999001: the function ST_X
 SELECT x.a FROM t x, t y WHERE x.a = y.b(+);  -- => error 999001
-SELECT 'a' COLLATE 'en-ci' = 'A';  -- => error 999001
+SELECT 'a' COLLATE 'en-fu' = 'A';  -- => error 999001
 
 -- case: nothing of DuckDB's can be reached []
 CREATE TABLE t AS SELECT 1 a;
@@ -65,7 +65,7 @@ SELECT i, GROUPING(i), COUNT(*) FROM t WHERE i < 2 GROUP BY ROLLUP (i);  -- => (
 -- case: windows, and NULLs sort as the highest values []
 CREATE TABLE t AS SELECT * FROM VALUES (1, 'a'), (2, NULL), (4, 'c') v(n, s);
 SELECT n, LAST_VALUE(s) OVER (ORDER BY n), LAG(s) IGNORE NULLS OVER (ORDER BY n), AVG(n) OVER (ORDER BY n) FROM t;
--- => (1, c, NULL, 1.000) (2, c, a, 1.500) (4, c, a, 2.333)
+-- => (1, c, NULL, 1.000000) (2, c, a, 1.500000) (4, c, a, 2.333333)
 SELECT n FROM t QUALIFY ROW_NUMBER() OVER (ORDER BY s DESC) = 1;  -- => (2)
 SELECT n FROM t QUALIFY "row_number"() OVER (ORDER BY s) = 1;  -- => (1)
 SELECT n FROM t ORDER BY s LIMIT 1 OFFSET 2;  -- => (2)

@@ -26,7 +26,7 @@ SELECT PARSE_JSON('1e2'), TO_JSON({'d': '2024-01-02'::DATE}), AS_INTEGER(PARSE_J
 
 -- case: PARSE_JSON is as lenient as Snowflake's []
 SELECT PARSE_JSON('{ name: {first: \'A "B"\'}, list: [1, ,2,], }'), PARSE_JSON(''), TRY_PARSE_JSON('{');
--- => ({"list": [1,undefined,2],"name": {"first": "A \"B\""}}, NULL, NULL)
+-- => ({"list": [1,undefined,2,undefined],"name": {"first": "A \"B\""}}, NULL, NULL)
 SELECT PARSE_JSON('{"a": 1');  -- => error 100069: Error parsing JSON
 SELECT PARSE_JSON('{"a": 1, "a": 2}');  -- => error 100069: duplicate object attribute "a"
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from flake_orch.emulator.core import errors, variant
+from flake_orch.emulator.core.datatypes import intervals
 from flake_orch.errors import Unsupported
 from flake_orch.sql.syntax.datatypes import ONE_CHARACTER, SYNONYMS, read_zone
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
@@ -22,11 +23,35 @@ class SqlType(NamedTuple):
     name: str  # a key of _STORAGE, or NUMBER
     precision: int | None = None  # digits, or the length of a string
     scale: int | None = None
+    collation: str = ""
+    units: tuple[str, ...] = ()  # of an interval, from the first to the last
+    # Of a structured type: an OBJECT's keys, or with no names an ARRAY's element or a MAP's key and value.
+    members: tuple[tuple[str, SqlType], ...] = ()
 
     def __str__(self) -> str:
+        if self.units:
+            first, last = self.units[0], self.units[-1]
+            seconds = (
+                f"{'(' if first != last else ','}{self.scale})" if last == "SECOND" else ")" * (first == last)
+            )
+            return f"INTERVAL {first}({self.precision}{f') TO {last}' * (first != last)}{seconds}"
+        if self.members:
+            inside = ", ".join(f"{key} {kind}".strip() for key, kind in self.members)
+            return f"{'MAP' if self.is_map else self.name}({inside})"
         if self.precision is None:
             return self.name
-        return f"{self.name}({self.precision}{'' if self.scale is None else f',{self.scale}'})"
+        sizes = f"{self.precision}{'' if self.scale is None else f',{self.scale}'}"
+        return f"{self.name}({sizes})" + (
+            f" COLLATE {string_literal(self.collation)}" if self.collation else ""
+        )
+
+    @property
+    def is_map(self) -> bool:
+        return self.name == "OBJECT" and bool(self.members) and not self.members[0][0]
+
+    def member(self, key: object) -> SqlType | None:
+        """The type of what a structured value holds under `key`; None if it has no such key."""
+        return next((kind for name, kind in reversed(self.members) if name in ("", key)), None)
 
     @property
     def storage(self) -> str:
@@ -52,8 +77,10 @@ NUMERIC = frozenset({"NUMBER", "FLOAT"})
 TIMESTAMPS = frozenset({"TIMESTAMP_NTZ", "TIMESTAMP_LTZ", "TIMESTAMP_TZ"})
 TEMPORAL = TIMESTAMPS | {"DATE", "TIME"}
 SEMI_STRUCTURED = frozenset({"VARIANT", "OBJECT", "ARRAY"})
+YEAR_MONTH, DAY_TIME = INTERVALS = ("INTERVAL_YEAR_MONTH", "INTERVAL_DAY_TIME")
 
 _STORAGE = {
+    **dict.fromkeys(INTERVALS, "DECIMAL(38,0)"),  # months, or nanoseconds
     "FLOAT": "DOUBLE",
     "VARCHAR": "VARCHAR",
     "BINARY": "BLOB",
@@ -88,8 +115,12 @@ def sized(plain: SqlType, precision: int, scale: int | None = None) -> SqlType:
 def read_type(cursor: Cursor, timestamp: object = "TIMESTAMP_NTZ") -> SqlType:
     """`timestamp` is what a plain TIMESTAMP stands for: the TIMESTAMP_TYPE_MAPPING parameter."""
     token = cursor.peek()
-    if token.key in ("GEOGRAPHY", "GEOMETRY", "VECTOR", "MAP", "FILE", "DECFLOAT", "UUID"):
+    if token.key in ("GEOGRAPHY", "GEOMETRY", "VECTOR", "FILE", "DECFLOAT", "UUID"):
         raise Unsupported(f"the {token.key} data type", token.start)
+    if cursor.accept("INTERVAL"):
+        return _read_interval(cursor)
+    if token.key in ("ARRAY", "OBJECT", "MAP") and cursor.peek(1).key == "(":
+        return _read_structured(cursor, timestamp)
     if token.key not in _NAMED:
         raise cursor.error("a data type")
     found = _NAMED[str(timestamp).upper() if cursor.next().key == "TIMESTAMP" else token.key]
@@ -98,12 +129,49 @@ def read_type(cursor: Cursor, timestamp: object = "TIMESTAMP_NTZ") -> SqlType:
         found = VARCHAR
     if not cursor.accept("(", ")") and cursor.accept("("):
         if found.precision is None and found != FLOAT:
-            raise Unsupported(f"structured {found.name} types", token.start)
+            raise cursor.error()
         precision, *scale = cursor.several(cursor.integer)
         cursor.expect(")")
         if found != FLOAT:
             found = sized(found, precision, *scale[:1])
     return found._replace(name=read_zone(cursor) or found.name)
+
+
+def _read_interval(cursor: Cursor) -> SqlType:
+    def unit() -> tuple[str, list[int]]:
+        word = cursor.choice(*intervals.SIZES)
+        if not cursor.accept("("):
+            return word, []
+        sizes = cursor.several(cursor.integer)
+        cursor.expect(")")
+        return word, sizes
+
+    first, sizes = unit()
+    last, fraction = unit() if cursor.accept("TO") else (first, sizes[1:])
+    order = list(intervals.SIZES)
+    units = tuple(order[order.index(first) : order.index(last) + 1])
+    if not units or {"MONTH", "DAY"} <= set(units) or max([*sizes, *fraction], default=0) > 9:
+        raise errors.compilation(f"Invalid interval type: {first} TO {last}.", 2049, "42601")
+    name = YEAR_MONTH if first in ("YEAR", "MONTH") else DAY_TIME
+    return SqlType(name, [*sizes, 9][0], [*fraction, 9][0] if last == "SECOND" else 0, units=units)
+
+
+def _read_structured(cursor: Cursor, timestamp: object) -> SqlType:
+    word = cursor.next().key
+
+    def member() -> tuple[str, SqlType]:
+        token = cursor.next() if word == "OBJECT" else None  # a key keeps its case
+        kind = read_type(cursor, timestamp)
+        if cursor.at("NOT", "NULL"):
+            raise Unsupported("NOT NULL in a structured type", cursor.peek().start)
+        return cursor.text[token.start : token.end].strip('"') if token else "", kind
+
+    cursor.expect("(")
+    members = () if cursor.at(")") else tuple(cursor.several(member))
+    if len(members) != {"ARRAY": 1, "MAP": 2}.get(word, len(members)):
+        raise cursor.error()
+    cursor.expect(")")
+    return SqlType("ARRAY" if word == "ARRAY" else "OBJECT", members=members)
 
 
 def epoch_micros(moment: datetime) -> int:
@@ -124,7 +192,7 @@ def exported(sql: str, sql_type: SqlType) -> str:
 
 def decoder(sql_type: SqlType, zone: str) -> Callable[[Any], Any] | None:
     """What turns DuckDB's non-null values into those that we compute with, where they differ."""
-    if sql_type.name == "NUMBER" and not sql_type.scale:
+    if (sql_type.name == "NUMBER" and not sql_type.scale) or sql_type.name in INTERVALS:
         return int
     if sql_type.name in SEMI_STRUCTURED:
         return variant.loads
@@ -137,7 +205,7 @@ def decoder(sql_type: SqlType, zone: str) -> Callable[[Any], Any] | None:
 
 def encoder(sql_type: SqlType) -> Callable[[Any], Any] | None:
     """The other way."""
-    if sql_type.name == "NUMBER":
+    if sql_type.name in ("NUMBER", *INTERVALS):
         return Decimal
     if sql_type.name in SEMI_STRUCTURED:
         return variant.dumps
@@ -151,7 +219,9 @@ def encoder(sql_type: SqlType) -> Callable[[Any], Any] | None:
 def converter(sql_type: SqlType, zone: str) -> Callable[[Any], Any] | None:
     """What turns DuckDB's non-null values into the connector's, where they differ."""
     if sql_type.name in SEMI_STRUCTURED:
-        return lambda value: variant.show(variant.loads(value), indent=2)
+        return lambda value: variant.display(variant.loads(value))
+    if sql_type.units:
+        return lambda value: intervals.write(int(value), sql_type.units, sql_type.scale or 0)
     return decoder(sql_type, zone)
 
 

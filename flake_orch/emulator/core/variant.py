@@ -20,6 +20,8 @@ from json.encoder import encode_basestring
 from typing import Any, TypeAlias
 from zoneinfo import ZoneInfo
 
+from flake_orch.emulator.core.datatypes import xml
+from flake_orch.emulator.core.datatypes.moments import storable
 from flake_orch.errors import SqlError
 
 Variant: TypeAlias = Any
@@ -36,6 +38,7 @@ _TAG = "\0"
 UNDEFINED = '{"\\u0000":["UNDEFINED",""]}'
 _TAGGED: dict[str, Callable[..., Variant]] = {
     "UNDEFINED": lambda _: None,
+    "XML": lambda text, converted: xml.parse(text, converted, keep_space=True)[0],
     "BINARY": bytes.fromhex,
     "DATE": date.fromisoformat,
     "TIME": time.fromisoformat,
@@ -56,11 +59,12 @@ _KINDS = {
     time: "TIME",
     list: "ARRAY",
     dict: "OBJECT",
+    xml.Element: "XML",
 }
 # Snowflake also reads single quotes, bare keys, `undefined`, elisions and trailing commas.
 _LENIENT = re.compile(
     r""" "(?:[^"\\]|\\.)*+" | '(?P<single>(?:[^'\\]|\\.)*+)' | (?P<key>[\w$]++)(?=\s*:)
-    | (?P<word>\b[A-Za-z]++) | (?P<hole>(?<=[\[,])\s*(?=,)) | (?P<trailing>,(?=\s*[\]}]))""",
+    | (?P<word>\b[A-Za-z]++) | (?P<hole>(?<=[\[,])\s*(?=,) | (?<=,)\s*(?=\])) | (?P<trailing>,(?=\s*\}))""",
     re.VERBOSE | re.DOTALL,
 )
 _WORDS = {"undefined": UNDEFINED, "nan": "NaN", "inf": "Infinity", "infinity": "Infinity"}
@@ -73,7 +77,7 @@ def kind(value: Variant) -> str:
     if isinstance(value, datetime):
         zone = value.tzinfo
         return f"TIMESTAMP_{'LTZ' if isinstance(zone, ZoneInfo) else 'TZ' if zone else 'NTZ'}"
-    return _KINDS[type(value)]
+    return "TIME" if isinstance(value, time) else _KINDS[type(value)]
 
 
 def _object(pairs: list[tuple[str, Variant]]) -> Object:
@@ -91,10 +95,6 @@ def _stored_object(pairs: list[tuple[str, Variant]]) -> Variant:
     if pairs and pairs[0][0] == _TAG:
         return _Tagged(pairs[0][1])
     return {key.removeprefix(_TAG): _element(value) for key, value in pairs}
-
-
-def _lenient_object(pairs: list[tuple[str, Variant]]) -> Variant:
-    return _stored_object(pairs) if pairs == [(_TAG, ["UNDEFINED", ""])] else _object(pairs)
 
 
 class _Tagged(tuple[str, ...]):
@@ -116,10 +116,19 @@ def _fraction(text: str) -> Decimal | float:
     return float(text) if "e" in text or "E" in text or len(text) > 40 else Decimal(text)
 
 
-_STORED, _WRITTEN, _REPAIRED = (
-    json.JSONDecoder(object_pairs_hook=hook, parse_float=_fraction, strict=False)
-    for hook in (_stored_object, _object, _lenient_object)
-)
+_STORED = json.JSONDecoder(object_pairs_hook=_stored_object, parse_float=_fraction, strict=False)
+
+
+@lru_cache
+def _decoder(duplicates: bool, repaired: bool) -> json.JSONDecoder:
+    def hook(pairs: list[tuple[str, Variant]]) -> Variant:
+        if repaired and pairs == [(_TAG, ["UNDEFINED", ""])]:
+            return _stored_object(pairs)
+        return _object(list(dict(pairs).items()) if duplicates else pairs)
+
+    return json.JSONDecoder(
+        object_pairs_hook=hook if duplicates or repaired else _object, parse_float=_fraction, strict=False
+    )
 
 
 @lru_cache(maxsize=4096)  # DuckDB evaluates one path at a time over 2,048 rows
@@ -128,15 +137,15 @@ def loads(text: str) -> Variant:
     return _element(_STORED.decode(text))
 
 
-def parse(text: str) -> Variant:
-    """A user's JSON."""
+def parse(text: str, duplicates: bool = False) -> Variant:
+    """A user's JSON. With `duplicates`, a key may be repeated, and its last value counts."""
     if not text.strip():
         return None
     try:
         try:
-            return _element(_WRITTEN.decode(text))
+            return _element(_decoder(duplicates, False).decode(text))
         except json.JSONDecodeError:
-            return _element(_REPAIRED.decode(_LENIENT.sub(_strict, text)))
+            return _element(_decoder(duplicates, True).decode(_LENIENT.sub(_strict, text)))
     except (ValueError, RecursionError) as error:
         detail = f"{error.msg}, pos {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
         raise SqlError(f"Error parsing JSON: {detail}", 100069, "22P02") from None
@@ -171,12 +180,19 @@ def show(value: Variant, indent: int | None = None) -> str:
     return _write(value, _shown, indent, "\n" if indent else "")
 
 
+def display(value: Variant) -> str:
+    """The text that a client gets."""
+    return xml.write(value, "\n") if isinstance(value, xml.Element) else show(value, indent=2)
+
+
 def _write(value: Variant, other: Callable[[Variant], str], indent: int | None, margin: str) -> str:
     if isinstance(value, str):
         return encode_basestring(value)
     if isinstance(value, int):
         return str(value).lower()
     if isinstance(value, dict):
+        if other is _stored and isinstance(value, xml.Element):
+            return json.dumps({_TAG: ["XML", xml.write(value), value.converted]}, separators=(",", ":"))
         inner, colon = (margin + " " * indent, ": ") if indent else ("", ":")
         items = []
         for key in sorted(value):
@@ -198,6 +214,7 @@ def _write(value: Variant, other: Callable[[Variant], str], indent: int | None, 
 def _stored(value: Variant) -> str:
     if value is None or isinstance(value, float):
         return UNDEFINED if value is None else f"{value:.16e}"
+    value = storable(value)
     parts = [kind(value), value.hex() if isinstance(value, bytes) else value.isoformat()]
     if parts[0] == "TIMESTAMP_LTZ":
         parts += [value.tzinfo.key, value.fold]

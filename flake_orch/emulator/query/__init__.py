@@ -6,6 +6,7 @@ constants. A node that no module has said how to translate is unsupported.
 
 from sqlglot import exp
 
+from flake_orch.emulator.query.aggregates import sketches, statistics  # noqa: F401
 from flake_orch.emulator.query.clauses import queries
 from flake_orch.emulator.query.evaluation import evaluate
 from flake_orch.emulator.query.expressions import arithmetic, to_functions  # noqa: F401  (they register themselves)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from flake_orch.emulator.core.datatypes.moments import storable
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.settings import Settings
 from flake_orch.emulator.core.types import TEMPORAL, UNTYPED, SqlType, decoder, encoder, exported
@@ -36,9 +37,15 @@ def call(
 
     def make() -> Callable[..., Any]:
         compute, encode = _guarded(function, name, strict, returns, settings), encoder(returns)
-        return (
-            (lambda *row: None if (found := compute(*row)) is None else encode(found)) if encode else compute
-        )
+        steps = [each for each in (returns.name in TEMPORAL and storable, encode) if each]
+
+        def run(*row: Any) -> Any:
+            if (found := compute(*row)) is not None:
+                for step in steps:
+                    found = step(found)
+            return found
+
+        return run if steps else compute
 
     def library() -> str:
         return _registered(scope, (function, strict, returns), make, arguments, _passed_as(returns))

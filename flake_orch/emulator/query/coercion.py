@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 from sqlglot import exp
 
 from flake_orch.emulator.core import errors, types
+from flake_orch.emulator.core.datatypes.collation import collation
+from flake_orch.emulator.core.datatypes.moments import epoch_nanos, nanosecond
 from flake_orch.emulator.core.settings import Settings
 from flake_orch.emulator.core.types import (
     FLOAT,
@@ -21,7 +23,7 @@ from flake_orch.emulator.core.types import (
 )
 from flake_orch.emulator.query import bridge, shortcuts
 from flake_orch.emulator.query.library import arrays, number_formats
-from flake_orch.emulator.query.library.conversions import convert, convert_variant
+from flake_orch.emulator.query.library.conversions import convert, convert_interval, convert_variant
 from flake_orch.emulator.query.library.strings import or_null
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.syntax import describe
@@ -60,13 +62,15 @@ _SPELLED = {"TEXT": "VARCHAR", "VARBINARY": "BINARY", "TIMESTAMPTZ": "TIMESTAMP_
 
 
 def data_type(scope: Scope, node: exp.DataType) -> SqlType:
+    if written := next((each.name for each in node.find_all(exp.Literal) if each.is_string), None):
+        return types.read_type(Cursor(written), scope.planner.settings.timestamp_type_mapping)
     if not isinstance(node.this, exp.DType) or node.this.name in ("INTERVAL", "USERDEFINED"):
         raise Unsupported(f"the data type {describe(node)}")
     name = node.this.name
     if name == "TIMESTAMP":
         name = scope.planner.settings.timestamp_type_mapping
     if not all(isinstance(each, exp.DataTypeParam) for each in node.expressions):
-        raise Unsupported(f"structured {name} types")
+        raise Unsupported(f"the data type {describe(node)}")
     sizes = ", ".join(each.name for each in node.expressions)
     return type_named(_SPELLED.get(name, name) + (f"({sizes})" if sizes else ""))
 
@@ -77,6 +81,11 @@ def type_named(text: str) -> SqlType:
 
 
 def castable(source: SqlType, to: SqlType) -> bool:
+    if source.units or to.units:
+        interval, other = (source, to) if source.units else (to, source)
+        return other.name in (interval.name, "VARCHAR", "NULL") or (
+            other.name == "NUMBER" and len(interval.units) == 1
+        )
     allowed = _CASTS.get(source.name, ())
     return (
         source.name in (to.name, "NULL") or to.name in ("VARCHAR", "VARIANT", "ARRAY") or to.name in allowed
@@ -94,10 +103,19 @@ def _converter(to: SqlType, from_variant: bool, safe: bool) -> Callable[..., Any
     return run
 
 
+@cache
+def _interval_converter(source: SqlType, to: SqlType, safe: bool) -> Callable[..., Any]:
+    change = partial(convert_interval, source, to)
+    return or_null(change) if safe else change
+
+
 def cast(scope: Scope, value: Value, to: SqlType, model: Value | None = None, safe: bool = False) -> Value:
     source = value.type
     if source == to and not model:
         return value
+    if source.collation or to.collation:
+        found = cast(scope, collated(value, ""), to._replace(collation=""), model, safe)
+        return collated(found, to.collation or source.collation)
     if value.constant is None:
         return known(None, to)
     if source.name == "NULL":  # not dropped, since it may be a query's only aggregate
@@ -105,6 +123,8 @@ def cast(scope: Scope, value: Value, to: SqlType, model: Value | None = None, sa
     if not castable(source, to):
         detail = f"invalid type [{source}] for parameter 'TO_{to.name}'"
         raise errors.compilation(detail, 1007, "22023")
+    if source.units or to.units:
+        return bridge.call(scope, _interval_converter(source, to, safe), [value], to)
     if not model and source.name != "NUMBER" and _widens(source, to):
         return Value(value.sql, to, value.constant)
     if not (model or safe or value.known):
@@ -117,7 +137,24 @@ def cast(scope: Scope, value: Value, to: SqlType, model: Value | None = None, sa
     return bridge.call(scope, converter, given, to, name=f"TO_{to.name}", shortcut=shortcuts.cast)
 
 
+def collated(value: Value, written: str) -> Value:
+    if value.type.name != "VARCHAR" or value.type.collation == written:
+        return value
+    return value._replace(type=value.type._replace(collation=written))
+
+
+def common_collation(values: Sequence[Value]) -> str:
+    """That of the highest precedence: COLLATE's, then a column's."""
+    given = [each for each in values if each.type.collation]
+    found = [each.type.collation for each in [v for v in given if v.collates] or given]
+    if other := next((each for each in found if collation(each) != collation(found[0])), None):
+        raise errors.compilation(f"Incompatible collations: '{other}' and '{found[0]}'", 2322, "42846")
+    return found[0] if found else ""
+
+
 def _widens(source: SqlType, to: SqlType) -> bool:
+    if to.members:
+        return False
     if source.name == to.name:
         return (to.precision or 0) >= (source.precision or 0)
     return source.name in SEMI_STRUCTURED and to == VARIANT
@@ -155,6 +192,10 @@ def _meet(first: SqlType, second: SqlType) -> SqlType:
         scale = max(first.scale or 0, second.scale or 0)
         whole = max((each.precision or 38) - (each.scale or 0) for each in (first, second))
         return SqlType("NUMBER", min(38, whole + scale), scale)
+    if first.name == second.name and first.units:
+        return widest_interval(first)
+    if (first.units and second.name == "VARCHAR") or (second.units and first.name == "VARCHAR"):
+        return first if first.units else second
     if first.name == second.name:
         return max(first, second, key=lambda each: each.precision or 0)
     for chain in _CHAINS:
@@ -162,6 +203,10 @@ def _meet(first: SqlType, second: SqlType) -> SqlType:
             found = max(first, second, key=lambda each: chain.index(each.name))
             return VARCHAR if found.name == "VARCHAR" else found
     raise incompatible(second, first)
+
+
+def widest_interval(kind: SqlType) -> SqlType:
+    return type_named("INTERVAL YEAR TO MONTH" if kind.name == types.YEAR_MONTH else "INTERVAL DAY TO SECOND")
 
 
 def incompatible(source: SqlType, to: SqlType) -> SqlError:
@@ -175,7 +220,8 @@ def unify(scope: Scope, values: Sequence[Value]) -> list[Value]:
     if any(each.type.name == "NUMBER" for each in values) and not any(each.type == FLOAT for each in values):
         values = [numeric(scope, each) if each.type.name == "VARCHAR" else each for each in values]
     common = reduce(_meet, (each.type for each in values))
-    return [cast(scope, each, common) for each in values]
+    written = common_collation(values)
+    return [collated(cast(scope, each, common), written) for each in values]
 
 
 def comparable(scope: Scope, values: Sequence[Value]) -> list[Value]:
@@ -189,7 +235,30 @@ def comparable(scope: Scope, values: Sequence[Value]) -> list[Value]:
             else numeric(scope, v)
             for v in values
         ]
-    return [sortable(scope, each) for each in (values if names == {"VARCHAR"} else unify(scope, values))]
+    if names == {"VARCHAR"}:
+        written = common_collation(values)
+        return [sortable(scope, collated(each, written)) for each in values]
+    if names & (TIMESTAMPS | {"TIME"}):  # a constant may have more digits than the column that it meets
+        values = [
+            v._replace(type=v.type._replace(precision=9)) if v.type.name in TIMESTAMPS | {"TIME"} else v
+            for v in values
+        ]
+    unified = unify(scope, values)
+    if any(nanosecond(each.constant) for each in unified):
+        return [_in_nanoseconds(scope, each) for each in unified]
+    return [sortable(scope, each) for each in unified]
+
+
+def _in_nanoseconds(scope: Scope, value: Value) -> Value:
+    if value.known:
+        return known(None if value.constant is None else epoch_nanos(value.constant), types.INTEGER)
+    micros = sortable(scope, value).sql if value.type.name == "TIMESTAMP_TZ" else f"epoch_us({value.sql})"
+    return Value(f"(CAST({micros} AS HUGEINT) * 1000)", types.INTEGER)
+
+
+def has_spellings(kind: SqlType) -> bool:
+    """Whether values that are equal may be stored differently, so that rows are grouped by `sortable`."""
+    return bool(kind.collation) or kind.name == "TIMESTAMP_TZ"
 
 
 def sortable(scope: Scope, value: Value) -> Value:
@@ -197,6 +266,8 @@ def sortable(scope: Scope, value: Value) -> Value:
         return bridge.call(scope, arrays.sort_key, [value], VARCHAR)
     if value.type.name == "TIMESTAMP_TZ":
         return Value(f"({value.sql}).micros", types.INTEGER)
+    if value.type.collation:
+        return Value(collation(value.type.collation).key(value.typed), VARCHAR)
     return value
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from flake_orch.emulator.core import errors, variant
+from flake_orch.emulator.core.datatypes.moments import storable
 from flake_orch.emulator.core.types import SEMI_STRUCTURED
 from flake_orch.emulator.query.plan import Effect
 from flake_orch.emulator.query.planner import Planner
@@ -28,12 +29,12 @@ def evaluate(session: Session, expression: str | exp.Expr) -> Any:
     planner = Planner(session)
     scope = Scope.of(planner)
     value = scope.value(node)
-    if not value.known:
+    if not value.known or value.type.units:
         plan = planner.finish(scope.select([Visible("", value)]))
         return plan.fetch(session.reading(plan.streams)).rows[0][0]
     if value.type.name in SEMI_STRUCTURED and value.constant is not None:
-        return variant.show(value.constant, indent=2)
-    return value.constant
+        return variant.display(value.constant)
+    return storable(value.constant)
 
 
 def session_value(planner: Planner, name: str, arguments: Sequence[exp.Expr]) -> Value:

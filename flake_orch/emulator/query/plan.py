@@ -71,7 +71,7 @@ class Plan:
         rows = read.session.storage.run(sql)
         if any(converters):
             rows = list(zip(*(_column(rows, n, each) for n, each in enumerate(converters)), strict=True))
-        return Result(self.fields, rows)
+        return Result([Field(each.name) if each.type.units else each for each in self.fields], rows)
 
 
 def _column(rows: Sequence[Row], index: int, convert: Callable[[Any], Any] | None) -> Iterable[Any]:

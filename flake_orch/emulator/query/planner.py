@@ -28,6 +28,7 @@ class Planner:
         self.settings = settings_of(session)
         self.cacheable = True
         self.names: list[Name] = []  # of the objects that the statement uses
+        self.ctes: list[str] = []  # the definitions in scope, for `peek`
         self._slots: list[Slot] = []
         self._streams: dict[Offset, None] = {}
         self.sequences = 0  # how many NEXTVALs have been met
@@ -52,7 +53,8 @@ class Planner:
     def peek(self, query: Query) -> Sequence[Row]:
         """Run a part of the statement now, because its translation depends on the rows."""
         self.cacheable = False
-        plan = Plan(query.sql, self._slots, [], query.fields, self.settings.timezone)
+        sql = f"WITH RECURSIVE {', '.join(self.ctes)} FROM ({query.sql})" if self.ctes else query.sql
+        plan = Plan(sql, self._slots, [], query.fields, self.settings.timezone)
         return plan.fetch(self.session.reading(), decoder).rows
 
     def name(self, hint: str) -> str:

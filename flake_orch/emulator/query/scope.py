@@ -56,6 +56,8 @@ class Scope:
     aggregating: bool = False  # inside an aggregate's arguments
     grouped: Callable[[], bool] = bool  # whether the present expression is computed per group
     caller: Scope | None = None  # of the function whose body this is
+    summaries: list[str] = field(default_factory=list)  # the SQL of its aggregates
+    hoisted: list[str] = field(default_factory=list)  # windows that are computed first, for others to use
     row: str = ""  # the column that numbers the source's rows, if one is needed
 
     @classmethod
@@ -113,11 +115,11 @@ class Scope:
             return f" FROM (SELECT *, row_number() OVER () AS {self.row} FROM {self.source})"
         return f" FROM {self.source}" if self.source else ""
 
-    def select(self, columns: list[Visible], rest: str = "", distinct: bool = False) -> Query:
+    def select(self, columns: list[Visible], rest: str = "", distinct: str = "") -> Query:
         names = [self.planner.name(each.name) for each in columns]
         items = ", ".join(f"{c.value.typed} AS {name}" for c, name in zip(columns, names, strict=True))
         result = [Visible(c.name, Value(name, c.value.type)) for c, name in zip(columns, names, strict=True)]
-        return Query(f"SELECT {'DISTINCT ' * distinct}{items}{self.from_clause()}{rest}", result)
+        return Query(f"SELECT {distinct}{items}{self.from_clause()}{rest}", result)
 
     def over(self, query: Query) -> Scope:
         """A scope in which to select from `query`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.query import Planner, parse, plan_query
+from flake_orch.emulator.query.clauses.queries import FETCHED
 from flake_orch.emulator.sessions.dispatch import Prepared, Request, handles
 
 
@@ -11,7 +12,8 @@ from flake_orch.emulator.sessions.dispatch import Prepared, Request, handles
 def select(request: Request) -> Result:
     def prepare() -> tuple[Prepared, bool]:
         planner = Planner(request.session)
-        plan = plan_query(planner, parse(request.text))
+        (tree := parse(request.text)).meta[FETCHED] = True
+        plan = plan_query(planner, tree)
         return lambda session: plan.fetch(session.reading(plan.streams)), planner.cacheable
 
     return request.cached(prepare)

@@ -96,10 +96,10 @@ def _div0(site: Site, left: Value, right: Value) -> str | None:
     return quotient and f"CASE WHEN {right.sql} = 0 AND {left.sql} IS NOT NULL THEN 0 ELSE {quotient} END"
 
 
-def _as_printed(value: Value, to: str) -> str:
-    """A FLOAT rounds by its shortest digits. With an exponent among them, DuckDB would round twice."""
-    text = f"CAST({value.sql} AS VARCHAR)"
-    return f"CASE WHEN NOT contains({text}, 'e') THEN CAST({text} AS {to}) END"
+def _nearest(value: Value, to: SqlType) -> str:
+    """DuckDB multiplies a FLOAT before it rounds, which is sure only well away from a half."""
+    shifted = f"abs({value.sql}) * 1e{to.scale}"
+    return f"CASE WHEN {shifted} < 1e12 AND abs({shifted} % 1 - 0.5) > 0.001 THEN {value.sql} END"
 
 
 @_shortcut(numbers.round_to)
@@ -107,8 +107,10 @@ def _round(site: Site, value: Value, scale: Value | None = None, mode: Value | N
     digits = _small(scale) if scale else 0
     if mode or digits is None or digits > 18:
         return None
-    exact = f"CAST({_as_printed(value, f'DECIMAL(38, {digits})')} AS VARCHAR)"
-    return site.tried(exact if value.type == FLOAT else value.sql, value)
+    if value.type == FLOAT:
+        shifted = f"{value.sql} * 1e{digits}"
+        return f"if(abs({value.sql}) < {2**52 / 10**digits}, round({shifted}) / 1e{digits} + 0, {value.sql})"
+    return site.tried(value.sql, value)
 
 
 def _to_whole(name: str) -> Shortcut:
@@ -310,7 +312,7 @@ def cast(site: Site, value: Value, model: Value | None = None) -> str | None:
     if source == "VARCHAR":
         return _read(site, value, value.sql)
     if (source, to.name) == ("FLOAT", "NUMBER"):
-        return site.tried(_as_printed(value, to.storage), value)
+        return site.tried(_nearest(value, to), value)
     if source in _UNZONED and to.name == "TIMESTAMP_LTZ" and (to.precision or 0) >= 6:
         # The two differ around a change of the clocks, and in the rules that they know for distant years.
         before, after = (f"epoch_us(CAST({value.sql} {sign} INTERVAL 1 DAY AS TIMESTAMPTZ))" for sign in "-+")

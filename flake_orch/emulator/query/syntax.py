@@ -11,6 +11,8 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.datatypes.intervals import SIZES
+from flake_orch.emulator.core.types import read_type
 from flake_orch.errors import Unsupported
 from flake_orch.sql.references.tree import is_key, open_values
 from flake_orch.sql.references.tree import name_parts as name_parts
@@ -27,6 +29,7 @@ _AFTER_SELECT_LIST = {
     TokenType[name]
     for name in "FROM WHERE GROUP_BY HAVING QUALIFY ORDER_BY LIMIT UNION EXCEPT INTERSECT SEMICOLON".split()  # noqa: SIM905
 }
+_TYPES_OF_OURS = {TokenType.INTERVAL, TokenType.ARRAY, TokenType.OBJECT, TokenType.MAP}
 AGGREGATES: set[str] = set()  # the names of aggregate and window functions
 _TEXT = "text"  # in a select item's meta
 
@@ -39,7 +42,7 @@ def parse(text: str) -> exp.Expr:
         tokens = [each for each in _DIALECT.tokenize(text) if each.token_type != TokenType.HINT]
         if _lists_after_values(tokens) and (edits := sorted(open_values(Cursor(text)))):
             return parse(apply_edits(text, edits))
-        _annotate(tokens, text)
+        _annotate(tokens := _with_types(tokens, text), text)
         with parser_room():
             tree, *others = _DIALECT.parser().parse(tokens, text)
     except TokenError as error:
@@ -75,6 +78,42 @@ def parse(text: str) -> exp.Expr:
 def _lists_after_values(tokens: list[Token]) -> bool:
     places = (TokenType.FROM, TokenType.JOIN, TokenType.COMMA)
     return any(b.token_type == TokenType.VALUES and a.token_type in places for a, b in pairwise(tokens))
+
+
+def _with_types(tokens: list[Token], text: str) -> list[Token]:
+    """Interval and structured types are for `read_type`, and pass through sqlglot as `CHAR('their text')`."""
+    for index in reversed([n for n, each in enumerate(tokens) if each.token_type in _TYPES_OF_OURS]):
+        first, following = tokens[index], [each.text.upper() for each in tokens[index + 1 : index + 4]]
+        literal = (
+            first.token_type == TokenType.INTERVAL
+            and tokens[index + 1 :]
+            and tokens[index + 1].token_type == TokenType.STRING
+        )
+        if literal:  # but not the constant `INTERVAL '2 days'`, nor the bound of a window
+            if len(following) < 2 or following[1] not in SIZES or {"PRECEDING", "FOLLOWING"} & {*following}:
+                continue
+        elif (
+            not index
+            or tokens[index - 1].token_type not in (TokenType.DCOLON, TokenType.ALIAS)
+            or not following
+            or following[0] not in (SIZES if first.token_type == TokenType.INTERVAL else ("(",))
+        ):
+            continue
+        start = tokens[index + 1].end + 1 if literal else first.end + 1
+        cursor = Cursor(f"{first.text} {text[start:]}")
+        read_type(cursor)
+        written = cursor.since(0)
+        end = start + len(written) - len(first.text) - 2
+        parts = [
+            (TokenType.CHAR, "CHAR"),
+            (TokenType.L_PAREN, "("),
+            (TokenType.STRING, written),
+            (TokenType.R_PAREN, ")"),
+        ]
+        parts[:0] = [(TokenType.STRING, tokens[index + 1].text), (TokenType.DCOLON, "::")] if literal else []
+        new = [Token(kind, word, first.line, first.col, first.start, end) for kind, word in parts]
+        tokens[index:] = new + [each for each in tokens[index:] if each.start > end]
+    return tokens
 
 
 def _annotate(tokens: list[Token], text: str) -> None:

@@ -7,9 +7,11 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from flake_orch.emulator.core import variant
+from flake_orch.emulator.core.datatypes.moments import nanosecond, storable
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.types import FLOAT, SEMI_STRUCTURED, UNTYPED, SqlType
-from flake_orch.emulator.storage.duck import literal, text_literal
+from flake_orch.emulator.storage.duck import literal, raising, text_literal
+from flake_orch.errors import Unsupported
 
 VARIES: Any = object()
 
@@ -18,6 +20,7 @@ class Value(NamedTuple):
     sql: str  # safe as an operand, and of the type's storage unless it is a constant
     type: SqlType
     constant: Any = VARIES  # as the library would see it
+    collates: bool = False  # its collation is from COLLATE, and so goes before a column's
 
     @property
     def known(self) -> bool:
@@ -40,6 +43,13 @@ def known(value: Any, kind: SqlType) -> Value:
         sql = text_literal(value)
     elif kind.name in SEMI_STRUCTURED:
         sql = f"CAST({text_literal(variant.dumps(value))} AS JSON)"
+    elif nanosecond(value):
+        try:
+            sql = literal(storable(value), kind)
+        except Unsupported as error:  # only if DuckDB comes to need it
+            sql = (
+                f"CAST({raising(error.errno, error.sqlstate, text_literal(error.message))} AS {kind.storage})"
+            )
     else:
         sql = str(value) if kind.name == "BOOLEAN" else literal(value, kind)
     return Value(sql, kind, value)
@@ -66,7 +76,9 @@ def number(text: str) -> Value:
 
 def native(sql: str, kind: SqlType) -> Value:
     """What DuckDB computes, whatever numeric type it picks."""
-    return Value(f"CAST({sql} AS {kind.storage})" if kind.name == "NUMBER" else f"({sql})", kind)
+    return Value(
+        f"CAST({sql} AS {kind.storage})" if kind.name == "NUMBER" or kind.units else f"({sql})", kind
+    )
 
 
 def listed(values: Sequence[Value]) -> str:

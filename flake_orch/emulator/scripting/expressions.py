@@ -46,6 +46,16 @@ def evaluate(session: Session, scope: Scope, text: str) -> Typed:
     return compute(session, apply_edits(text, edits))
 
 
+def is_field(scope: Scope, text: str) -> bool:
+    """Whether it is just a column of a cursor's row, whose type is unknown until the cursor is opened."""
+    return any(
+        each.column
+        and isinstance(scope.find(each.name), Record)
+        and text[each.start : each.end] == text.strip()
+        for each in _references(text)
+    )
+
+
 def binds(scope: Scope, text: str) -> dict[str, str]:
     """The constants for the `:names` in a statement."""
     found = {key: scope.find(name) for key, name in _bind_names(text)}

@@ -18,7 +18,7 @@ from flake_orch.emulator.scripting.exceptions import (
     Raised,
     Returned,
 )
-from flake_orch.emulator.scripting.expressions import binds, equal, evaluate, positional
+from flake_orch.emulator.scripting.expressions import binds, equal, evaluate, is_field, positional
 from flake_orch.emulator.scripting.values import (
     NULL,
     Misuse,
@@ -159,7 +159,7 @@ class Interpreter:
         self.run(block.declarations, scope, guards)  # a block's handlers do not cover its declarations
         guard = Guard(block.handlers, scope)
         try:
-            self.run(block.body, scope, (*guards, guard))
+            self.run(block.body, Scope(scope), (*guards, guard))  # handlers do not see what LET declares
         except Caught as caught:
             if caught.guard is not guard:
                 raise
@@ -185,6 +185,9 @@ class Interpreter:
             case nodes.DeclareResultSet():
                 self._initialize(node, ResultSet(), scope)
             case nodes.DeclareVariable():
+                if not node.type and isinstance(node.value, Expression) and is_field(scope, node.value.text):
+                    detail = f"variable '{node.name}' cannot have its type inferred from initializer"
+                    raise Misuse.of(errors.compilation(detail, 92228, "P0000"))
                 self._initialize(
                     node, Variable(Typed(None, parse_type(node.type) if node.type else None)), scope
                 )

@@ -5,11 +5,13 @@ Their arguments must be constant. Each is called once a statement, just before D
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
 from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.catalog import DAY
 from flake_orch.emulator.core.result import Field, Row
 from flake_orch.emulator.core.types import VARCHAR, SqlType
 from flake_orch.emulator.sessions.session import Session
@@ -68,6 +70,15 @@ scalar("CURRENT_VERSION")(lambda session: "9.0.0")
 scalar("CURRENT_CLIENT")(lambda session: "PythonConnector")
 scalar("CURRENT_STATEMENT")(lambda session: session.jobs.job.query.text)
 scalar("CURRENT_TRANSACTION")(lambda session: session.transaction and str(session.transaction.id))
+scalar("CURRENT_IP_ADDRESS")(lambda session: "127.0.0.1")
+
+
+@scalar("CURRENT_SCHEMAS")
+def current_schemas(session: Session) -> str:
+    database, schema = session.context[:2]
+    return json.dumps(
+        [f"{database}.{each}" for each in dict.fromkeys([schema, "PUBLIC"]) if database and each]
+    )
 
 
 @scalar("SYSTEM$WAIT")
@@ -98,7 +109,8 @@ def last_query_id(session: Session, number: int = -1) -> str | None:
 def result_scan(session: Session, query: str | int = -1) -> tuple[Sequence[Field], Sequence[Row]]:
     query_id = last_query_id(session, query) if isinstance(query, int) else query
     found = session.jobs.queries.get(query_id or "")
-    if found is None:
+    others = found and found.session.user != session.user and not found.session.rights.task
+    if found is None or others or session.clock.now - (found.end or session.clock.now) > DAY:
         raise errors.compilation(f"Statement {query_id} not found", 709, "02000")
     if found.result is None:
         raise errors.compilation(f"Query {query_id} has no result because it failed", 710, "02000")

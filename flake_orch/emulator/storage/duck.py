@@ -157,6 +157,8 @@ def _snowflake_error(error: duckdb.Error) -> SqlError:
     text = str(error).partition("\n\nLINE ")[0].partition(": ")[2]
     first = text.partition("\n")[0]
     if raised := _RAISED.match(text):
+        if raised[3].startswith("unsupported: "):
+            return Unsupported(raised[3].removeprefix("unsupported: "))
         return SqlError(raised[3], int(raised[1]), raised[2])
     if isinstance(error, duckdb.InterruptException):
         return errors.cancelled()

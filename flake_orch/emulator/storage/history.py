@@ -27,6 +27,9 @@ class History:
         self._statements: OrderedDict[str, tuple[float, Snapshot, Snapshot]] = OrderedDict()
         self._written: dict[Table, None] = {}  # those that may have superseded versions
         self._purged = self._clock.now
+        # The clock stands still between statements, so each time that was read is kept with its snapshot.
+        self._readings: OrderedDict[int, tuple[Snapshot, bool]] = OrderedDict()  # by microsecond
+        self._ahead: dict[int, int] = {}  # by session: the microsecond after its last mark
 
     def committed(self, snapshot: Snapshot, tables: Iterable[Table]) -> None:
         self._commits.append(Point(self._clock.now, snapshot))
@@ -40,8 +43,31 @@ class History:
         if len(self._statements) > KEPT_STATEMENTS:
             self._statements.popitem(last=False)
 
+    def read_clock(self, session: int, writing: bool, marking: bool) -> int:
+        """CURRENT_TIMESTAMP, in microseconds. Commits that follow at the same instant sort after it.
+
+        A mark, which SET makes, also differs from each earlier reading that a commit has followed.
+        """
+        micros, latest = (
+            max(round(self._clock.now * 1000) * 1000, self._ahead.get(session, 0)),
+            self._commits[-1].snapshot,
+        )
+        if marking:
+            while self._readings.get(micros, (latest,))[0] != latest:
+                micros += 1
+            self._ahead[session] = micros + 1
+        if micros not in self._readings or (self._readings[micros][1] and not writing):
+            self._readings[micros] = (latest, writing)
+        if len(self._readings) > KEPT_STATEMENTS:
+            self._readings.popitem(last=False)
+        return micros
+
+    def at_reading(self, time: float) -> Point | None:
+        found = self._readings.get(round(time * 10**6))
+        return Point(time, found[0]) if found else None
+
     def at_time(self, time: float, inclusive: bool = True) -> Point:
-        if time > self._clock.now:
+        if time > self._clock.now + 0.001:
             raise SqlError("Future data is not yet available.", 708, "02000")
         index = (bisect_right if inclusive else bisect_left)(self._commits, time, key=attrgetter("time"))
         return Point(time, self._commits[index - 1].snapshot)

@@ -33,7 +33,7 @@ class ResultMetadata(NamedTuple):
 
     @classmethod
     def of(cls, field: Field) -> ResultMetadata:
-        name, size, scale = field.type
+        name, size, scale = field.type[:3]
         length = size if name in ("VARCHAR", "BINARY") else None
         precision, scale = (0, size) if name.startswith("TIME") else (None if length else size, scale)
         return cls(field.name, _TYPE_CODES.index(name), None, length, precision, scale, True)

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from flake_orch.emulator.clients.submission import Binds
+from flake_orch.emulator.core.datatypes.moments import storable, with_nanosecond
 from flake_orch.emulator.core.types import SqlType, constant
 from flake_orch.errors import SqlError
 
@@ -15,7 +16,9 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def _moment(nanoseconds: str) -> datetime:
-    return _EPOCH + timedelta(microseconds=int(nanoseconds) // 1000)
+    micros, rest = divmod(int(nanoseconds), 1000)
+    moment: datetime = storable(with_nanosecond(_EPOCH + timedelta(microseconds=micros), rest))
+    return moment
 
 
 def _zoned(text: str) -> datetime:

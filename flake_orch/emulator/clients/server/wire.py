@@ -40,7 +40,7 @@ _ENCODERS: dict[str, Callable[[Any], str]] = {
 
 
 def row_type(field: Field) -> dict[str, Any]:
-    name, precision, scale = field.type
+    name, precision, scale = field.type[:3]
     sized = name in ("VARCHAR", "BINARY")
     return {
         "name": field.name,

@@ -51,11 +51,13 @@ def _table(request: Request, table: Table) -> Entry:
     DynamicTable,
     """created_on name database_name schema_name cluster_by rows bytes owner target_lag refresh_mode
     refresh_mode_reason warehouse comment text automatic_clustering scheduling_state last_suspended_on
-    is_replica is_iceberg data_timestamp owner_role_type""",
+    is_replica is_iceberg data_timestamp owner_role_type immutable_where initialization_warehouse
+    scheduler""",
 )
 def _dynamic_table(request: Request, table: DynamicTable) -> Entry:
     return _table(request, table) | {
         "target_lag": table.target_lag,
+        "scheduler": table.scheduler,
         "refresh_mode": table.refresh_mode,
         "refresh_mode_reason": table.refresh_mode_reason,
         "warehouse": table.warehouse,

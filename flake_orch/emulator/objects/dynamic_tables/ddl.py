@@ -29,7 +29,7 @@ from flake_orch.model import Context, Name
 
 lifecycle.droppable(DynamicTable)
 lifecycle.undroppable(DynamicTable)
-_ALTERABLE = frozenset({"TARGET_LAG", "LAG", "WAREHOUSE", RETENTION, EXTENSION, CLUSTER_BY})
+_ALTERABLE = frozenset({"TARGET_LAG", "LAG", "WAREHOUSE", "SCHEDULER", RETENTION, EXTENSION, CLUSTER_BY})
 _OPTIONS = _ALTERABLE | {"REFRESH_MODE", "INITIALIZE"}
 MIN_LAG = 60
 
@@ -84,7 +84,8 @@ def _read(request: Request, name: Name) -> tuple[DynamicTable, Options]:
     declared = read_columns(cursor)[0] if cursor.at("(") else []
     given |= options.read_options(cursor, _OPTIONS)
     cursor.expect("AS")
-    if "WAREHOUSE" not in given or not given.keys() & {"TARGET_LAG", "LAG"}:
+    manual = _choice(given, "SCHEDULER", "ENABLE", "DISABLE") == "DISABLE"
+    if "WAREHOUSE" not in given or not (manual or given.keys() & {"TARGET_LAG", "LAG"}):
         raise errors.compilation(
             "Missing option(s): a dynamic table needs TARGET_LAG and WAREHOUSE.", 2029, "42601"
         )
@@ -122,7 +123,15 @@ def _refresh_mode(table: DynamicTable, given: Options) -> tuple[str, str | None]
 
 
 def _configure(request: Request, table: DynamicTable, given: Options) -> None:
-    for key in given.keys() & {"TARGET_LAG", "LAG"}:
+    lags = given.keys() & {"TARGET_LAG", "LAG"}
+    if given.get("SCHEDULER") and _choice(given, "SCHEDULER", "ENABLE", "DISABLE") == "DISABLE":
+        if any(given[key] for key in lags):
+            raise errors.compilation("TARGET_LAG cannot be set when SCHEDULER is DISABLE.")
+        table.scheduler, table.lag, lags = "DISABLE", None, set()
+        table.schedule()
+    elif lags or "SCHEDULER" in given:
+        table.scheduler = "ENABLE"
+    for key in lags:
         lag = _seconds(str(given[key]))
         _check_lag(request, table, lag)
         table.lag = lag

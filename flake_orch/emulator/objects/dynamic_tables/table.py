@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.clock import Timer
 from flake_orch.emulator.objects.dynamic_tables.query import DynamicQuery
+from flake_orch.emulator.objects.streams.feeds import Feed
 from flake_orch.emulator.objects.tables.maintained import MaintainedTable
 from flake_orch.emulator.sessions.session import Read, Session
 from flake_orch.emulator.storage.duck import Storage
@@ -40,6 +41,7 @@ class DynamicTable(MaintainedTable):
     query: str
     text: str  # the statement that made it
     lag: int | None = None  # in seconds; None is DOWNSTREAM
+    scheduler: str = "ENABLE"  # with DISABLE it refreshes only when told to, and then alone
     warehouse: str = ""
     refresh_mode: str = "INCREMENTAL"
     refresh_mode_reason: str | None = None
@@ -54,17 +56,18 @@ class DynamicTable(MaintainedTable):
     _timer: Timer | None = None
 
     @property
-    def target_lag(self) -> str:
+    def target_lag(self) -> str | None:
         if self.lag is None:
-            return "DOWNSTREAM"
+            return "DOWNSTREAM" if self.scheduler == "ENABLE" else None
         unit, size = next((unit, size) for unit, size in LAG_UNITS.items() if self.lag % size == 0)
         return f"{self.lag // size} {unit.lower()}{'s' * (self.lag != size)}"
 
     def ddl(self) -> str:
         names = ",\n\t".join(quote(column.name) for column in self.columns)
+        when = f"target_lag = '{self.target_lag}'" if self.target_lag else "scheduler = DISABLE"
         return (
             f"create or replace {'transient ' * self.transient}dynamic table {quote(self.name.name)}"
-            f"(\n\t{names}\n) target_lag = '{self.target_lag}' refresh_mode = {self.refresh_mode} "
+            f"(\n\t{names}\n) {when} refresh_mode = {self.refresh_mode} "
             f"warehouse = {quote(self.warehouse)}{comment_ddl(self.comment)}\n as {self.query};"
         )
 
@@ -122,6 +125,16 @@ class DynamicTable(MaintainedTable):
         visit(self, (self,))
         return list(found)
 
+    def _pipeline(self) -> list[DynamicTable]:
+        """Those that refresh when it does, in order."""
+        joined = {self} if self.scheduler == "ENABLE" else set()
+        for each in reversed(order := [*self.upstream(), self]):
+            if each in joined:
+                joined |= {
+                    t for t in each.bound().tables if isinstance(t, DynamicTable) and t.scheduler == "ENABLE"
+                }
+        return [each for each in order if each in joined or each is self]
+
     # Scheduling
 
     def suspend(self) -> None:
@@ -146,7 +159,7 @@ class DynamicTable(MaintainedTable):
             return
         table, now = self, self.session.clock.now
         try:
-            order = [*self.upstream(), self]
+            order = self._pipeline()
             for table in [] if any(each.suspended for each in order) else order:
                 last = table.refreshes[-1] if table.refreshes else None
                 if not (last and last.time == now and last.trigger == "SCHEDULED"):
@@ -160,7 +173,7 @@ class DynamicTable(MaintainedTable):
 
     def refresh(self, trigger: str) -> Refresh:
         """Those upstream go first. No statement can run in between, so all see one snapshot (X-DYN-1)."""
-        for each in [*self.upstream(), self]:
+        for each in self._pipeline():
             each._record(each._refresh(Refresh(self.session.clock.now, trigger, "NO_DATA")))
         return self.refreshes[-1]
 
@@ -176,6 +189,10 @@ class DynamicTable(MaintainedTable):
         query, transactions = self.bound(), self.session.transactions
         versions = {table: table.changed for table in query.tables}
         anew = self._versions is None or versions.keys() != self._versions.keys()
+        if self._versions is not None and self.refresh_mode != "FULL":  # X-DYN-2
+            Feed(self, [t for t in query.tables if t.kind == Table.kind]).check_tracked(
+                transactions.snapshot()
+            )
         if not anew and versions == self._versions and not query.follows_clock:
             return nothing
         transaction = transactions.begin(self.session.id, self.session.user)

@@ -14,6 +14,8 @@ from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.objects.streams.view_feeds import ViewFeed
 from flake_orch.emulator.query import Planner, evaluate, parse, plan_query
 from flake_orch.emulator.query.expressions.basic import cast_node
+from flake_orch.emulator.query.expressions.calls import read_call
+from flake_orch.emulator.query.expressions.volatile import CLOCK
 from flake_orch.emulator.query.relations import Relation, resolver
 from flake_orch.emulator.query.syntax import name_parts
 from flake_orch.emulator.sessions.session import Read, Session
@@ -51,7 +53,9 @@ def _point(session: Session, word: str, kind: str, value: exp.Expr) -> Point:
     if kind == "STATEMENT":
         return session.transactions.history.at_statement(str(given), inclusive)
     time = given.timestamp() if isinstance(given, datetime) else session.clock.now + float(given)
-    return session.transactions.history.at_time(time, inclusive)
+    history = session.transactions.history
+    present = kind == "OFFSET" or any(read_call(each)[0] in CLOCK for each in value.walk())
+    return (not present and history.at_reading(time)) or history.at_time(time, inclusive)
 
 
 def _clause_point(session: Session, clause: exp.Expr) -> Point:

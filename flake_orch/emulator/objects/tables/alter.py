@@ -16,6 +16,7 @@ from flake_orch.emulator.objects.tables.columns import (
     at_key,
     check_distinct,
     check_keys,
+    read_collation,
     read_column,
     read_columns,
     read_default,
@@ -158,10 +159,13 @@ def _any_row(session: Session, table: Table, condition: str = "true") -> bool:
 def _check_change(session: Session, table: Table, old: Column, new: Column) -> None:
     was, to = old.type, new.type
     if to != was:
-        allowed = to.name == was.name and to.scale == was.scale and to.name in ("NUMBER", "VARCHAR")
+        allowed = to._replace(precision=was.precision) == was and to.name in ("NUMBER", "VARCHAR")
         if allowed and (to.precision or 0) < (was.precision or 0):
             limit = 10 ** ((to.precision or 0) - (to.scale or 0)) if to.name == "NUMBER" else None
             allowed = limit is not None and not _any_row(session, table, f"abs({old.stored}) >= {limit}")
+        if to.name == was.name and to.collation != was.collation:
+            detail = f'from type "{was}" to "{to}" because they have incompatible collations.'
+            raise errors.compilation(f"cannot change column {old.name} {detail}", 40053, "22000")
         if not allowed:
             raise errors.compilation(
                 f"cannot change column {old.name} from type {was} to {to}", 2108, "22000"
@@ -326,4 +330,4 @@ def _modified(cursor: Cursor, column: Column) -> Column:
         raise Unsupported("policies on columns")
     cursor.accept("DATA")
     cursor.accept("TYPE")
-    return replace(column, type=read_type(cursor))
+    return replace(column, type=read_collation(cursor, read_type(cursor)))

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.datatypes.collation import collation
 from flake_orch.emulator.core.types import SqlType, read_type
 from flake_orch.emulator.query import parse
 from flake_orch.emulator.storage.columns import Column, Key, numbered
@@ -79,14 +80,26 @@ def read_column(cursor: Cursor, keys: list[Key], timestamp: object) -> Column:
             column = replace(column, comment=cursor.comment())
         elif cursor.peek().key in _CONSTRAINTS:
             keys.append(read_key(cursor, name))
-        elif not (cursor.accept("NULL") or skip_tags(cursor) or cursor.accept("COLLATE", "''")):
+        elif cursor.at("COLLATE"):
+            column = replace(column, type=read_collation(cursor, column.type))
+        elif not (cursor.accept("NULL") or skip_tags(cursor)):
             cursor.accept("WITH")
-            if cursor.peek().key not in ("COLLATE", "MASKING", "PROJECTION"):
+            if cursor.peek().key not in ("MASKING", "PROJECTION"):
                 raise cursor.error()
             raise Unsupported(f"the column option {cursor.peek().key}", cursor.peek().start)
     if column.identity and (column.default or column.type.name not in ("NUMBER", "FLOAT")):
         raise errors.compilation(f"AUTOINCREMENT column '{name}' must be numeric, and have no DEFAULT.")
     return column
+
+
+def read_collation(cursor: Cursor, kind: SqlType) -> SqlType:
+    """`kind` with the COLLATE clause that comes next, if one does."""
+    if not cursor.accept("COLLATE"):
+        return kind
+    collation(written := cursor.string())
+    if kind.name != "VARCHAR":
+        raise errors.compilation(f"Cannot specify column collation for data type '{kind}'.", 2321, "42601")
+    return kind._replace(collation=written)
 
 
 def read_default(cursor: Cursor) -> str | None:

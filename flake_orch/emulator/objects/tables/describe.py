@@ -10,6 +10,7 @@ from flake_orch.emulator.core.result import Result, status
 from flake_orch.emulator.core.types import MAX_LENGTH
 from flake_orch.emulator.objects.common.listing import MAX_ROWS, columns
 from flake_orch.emulator.objects.common.show import Entry, read_like, scope, table_of
+from flake_orch.emulator.query.clauses.protection import policies_on
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.storage.columns import Column
@@ -32,6 +33,7 @@ def describe(request: Request) -> Result:
         raise Unsupported("DESCRIBE with a TYPE other than COLUMNS")
     keys = relation.keys if isinstance(relation, Table) else []
     keyed = {(key.kind, name) for key in keys for name in key.columns}
+    masked = policies_on(request.session, relation)
     entries: list[Entry] = [
         {
             "name": column.name,
@@ -44,7 +46,7 @@ def describe(request: Request) -> Result:
             "check": None,
             "expression": column.expression,
             "comment": column.comment,
-            "policy name": None,
+            "policy name": str(masked[column.name].policy.name) if column.name in masked else None,
             "privacy domain": None,
         }
         for column in relation.all_columns
@@ -96,6 +98,7 @@ def _data_type(column: Column) -> Entry:
         length = size or MAX_LENGTH
         byte_length = length if name == "BINARY" else max(length, min(4 * length, MAX_LENGTH))
         found |= {"length": length, "byteLength": byte_length}
+        found |= {"collation": column.type.collation} if column.type.collation else {}
         return found | {"nullable": column.nullable, "fixed": name == "BINARY"}
     if size is not None:
         found |= {"precision": size, "scale": scale} if name == "NUMBER" else {"precision": 0, "scale": size}

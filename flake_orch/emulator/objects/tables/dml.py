@@ -87,11 +87,12 @@ def append(read: Read, table: Table, rows: str | list[str]) -> int:
     return int(count)
 
 
-def replace_rows(read: Read, table: Table, query: str | None) -> int:
-    """Delete every row, and in the same statement insert those of `query` (S-NET-8, S-NET-9)."""
+def replace_rows(read: Read, table: Table, query: str | None, chosen: str | None = None) -> int:
+    """Delete every row, or the `chosen` ones, and at once insert those of `query` (S-NET-8, S-NET-9)."""
     assert read.transaction
     nulls = ", NULL" * len(table.columns)
     plan = f"SELECT {identifier(ROW)}, 'D'{nulls} FROM ({read.rows(table, identity=True)})"
+    plan += f" WHERE {identifier(ROW)} IN ({chosen})" if chosen else ""
     plan += f" UNION ALL SELECT NULL, 'I', * FROM ({query})" if query else ""
     report = "SELECT count(_id), count(*) - count(_id) FROM p"
     ((deleted, inserted),) = read.session.storage.run(

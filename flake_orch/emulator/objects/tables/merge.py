@@ -198,9 +198,13 @@ def _merge(scope: Scope, tree: exp.Expr, table: Table, keeping: bool = False) ->
     )
     both, identity = scope.columns, scope.column(ROW).sql
     clauses = [Clause("K", "_given IS NULL", _updated(scope, table, both[len(source) :], []))] * keeping
+    settled = set()  # MATCHED or NOT MATCHED, once a clause without AND has taken all those rows
     for when in whens:
         only(when, "matched", "condition", "then")
         then, matched, extra = when.args["then"], when.args["matched"], when.args.get("condition")
+        if matched in settled:
+            raise errors.compilation("Unreachable merge case.", 2070, "42601")
+        settled |= set() if extra else {matched}
         scope.columns = both if matched else source  # the target is out of scope where it has no row
         test = f"{identity} IS {'NOT NULL' if matched else 'NULL'}" + (
             f" AND {condition(scope, extra)}" if extra else ""

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.types import INTEGER, VARCHAR
 from flake_orch.emulator.query.coercion import condition, text
 from flake_orch.emulator.query.expressions import calls
@@ -28,8 +27,6 @@ def connect(scope: Scope, select: exp.Select) -> None:
     """
     clause, name = select.args["connect"], scope.planner.name
     only(clause, "start", "connect")
-    if not clause.args.get("start"):
-        raise errors.compilation("syntax error: CONNECT BY needs START WITH.")
     if select.args.get("where") and any(not j.args.get("on") for j in select.args.get("joins") or ()):
         raise Unsupported("CONNECT BY with tables that WHERE may join; use JOIN ... ON")
     level, parent, tree = name("LEVEL"), name("parent"), name("tree")
@@ -54,7 +51,7 @@ def connect(scope: Scope, select: exp.Select) -> None:
             _stand_in(node, Value(column, VARCHAR))
 
     first, later = (", ".join(f"{pair[n]} AS {key}" for key, pair in carried.items()) for n in (0, 1))
-    start, link = (condition(rows, clause.args[key]) for key in ("start", "connect"))
+    start, link = (condition(rows, clause.args.get(key) or exp.true()) for key in ("start", "connect"))
     source = name("rows")
     scope.source = (
         f"(WITH RECURSIVE {source} AS (SELECT * FROM {scope.source}), {tree} AS ("

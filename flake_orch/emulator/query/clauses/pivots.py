@@ -46,9 +46,9 @@ def _choices(scope: Scope, node: exp.Expr, subject: Value) -> list[tuple[str, Va
     first, planner = node.expressions[0], scope.planner
     if isinstance(first, exp.PivotAny):
         order = ordering.order_by(scope, first.this.expressions) if first.this else " ORDER BY 1"
-        query = scope.select([Visible("", subject)], order, distinct=True)
+        query = scope.select([Visible("", subject)], order, "DISTINCT ")
     elif isinstance(first, exp.Query):
-        query = Scope(planner, scope.context).query(first)
+        query = Scope(planner, scope.context, ctes=scope.ctes).query(first)
     else:
         return [
             (

@@ -9,20 +9,22 @@ from sqlglot import exp
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import Object
+from flake_orch.emulator.core.datatypes.moments import nanosecond, without_nanoseconds
 from flake_orch.emulator.core.types import MAX_LENGTH, VARCHAR, SqlType
-from flake_orch.emulator.query.clauses import hierarchy, sources
+from flake_orch.emulator.query.clauses import grouping, hierarchy, sources
 from flake_orch.emulator.query.clauses.hierarchy import ENDLESS, MAX_RECURSION
 from flake_orch.emulator.query.clauses.values_clause import cells
-from flake_orch.emulator.query.coercion import cast, condition, unify
+from flake_orch.emulator.query.coercion import cast, condition, has_spellings, unify
 from flake_orch.emulator.query.expressions import ordering
 from flake_orch.emulator.query.expressions.aggregates import is_aggregate
 from flake_orch.emulator.query.expressions.select_all import expand, is_star
 from flake_orch.emulator.query.scope import Scope, compiles_queries
 from flake_orch.emulator.query.syntax import column_name, describe, only
-from flake_orch.emulator.query.values import NULL, Query, Visible, listed
+from flake_orch.emulator.query.values import NULL, Query, Value, Visible, known, listed
 from flake_orch.emulator.storage.duck import raising
 from flake_orch.errors import Unsupported
 
+FETCHED = "fetched"  # in the meta of a query whose rows go to a client, which keeps no nanoseconds
 _CLAUSES = ("from_", "joins", "connect", "where", "group", "having", "qualify")
 _ENDING = ("with_", "order", "limit", "offset")
 _GROUPINGS: dict[type, str] = {
@@ -36,6 +38,7 @@ _GROUPINGS: dict[type, str] = {
 @compiles_queries
 def query(node: exp.Expr, outer: Scope) -> Query:
     scope = outer.inner()
+    defined = len(scope.planner.ctes)
     prefix = define(scope, node.args.get("with_"))
     if isinstance(node, exp.Select):
         found = _select(scope, node)
@@ -52,6 +55,7 @@ def query(node: exp.Expr, outer: Scope) -> Query:
         if any(node.args.get(key) for key in _ENDING[1:]):
             scope = scope.over(found)
             found = scope.select(found.columns, ordering.ending(scope, node, found.columns))
+    del scope.planner.ctes[defined:]
     body = f"SELECT * FROM ({found.sql})" if prefix and found.sql.startswith("WITH") else found.sql
     return Query(prefix + body, found.columns)
 
@@ -67,7 +71,7 @@ def _select(scope: Scope, node: exp.Select) -> Query:
     if node.args.get("connect"):
         hierarchy.connect(scope, node := node.copy())
     results: list[Visible] = []
-    keys = []  # for GROUP BY ALL
+    keys: list[Value] = []  # for GROUP BY ALL
     for item in node.expressions:
         before, drawn = scope.aggregates, scope.planner.sequences
         scope.grouped = partial(_per_group, node, item)
@@ -81,13 +85,16 @@ def _select(scope: Scope, node: exp.Select) -> Query:
             scope.aliases.setdefault(item.alias, (found[0].value, scope.aggregates > before))
             if scope.planner.sequences > drawn:
                 scope.drawn.add(item.alias)
-    scope.grouped, rest = bool, ""
-    if where := node.args.get("where"):
-        rest += f" WHERE {condition(scope, where.this)}"
+    scope.grouped, where, groups, rest = bool, "", "", ""
+    if node.args.get("where"):
+        where = f" WHERE {condition(scope, node.args['where'].this)}"
     if group := node.args.get("group"):
         only(group, "expressions", "all")
-        items = listed(keys) if group.args.get("all") else _group_keys(scope, group.expressions, results)
-        rest += f" GROUP BY {items}" if items else ""
+        if group.args.get("all"):
+            items = listed([grouping.key(scope, each) for each in keys])
+        else:
+            items = _group_keys(scope, group.expressions, results, keys := [])
+        groups = f" GROUP BY {items}" if items else ""
     scope.grouped, scope.prefers = partial(_per_group, node, None), bool
     if having := node.args.get("having"):
         test = condition(scope, having.this)
@@ -96,7 +103,25 @@ def _select(scope: Scope, node: exp.Select) -> Query:
     if qualify := node.args.get("qualify"):
         scope.prefers = None if not group else bool
         rest += f" QUALIFY {condition(scope, qualify.this)}"
-    return scope.select(results, rest + ordering.ending(scope, node, results), bool(distinct))
+    if node.meta.get(FETCHED):
+        results = [
+            c._replace(value=known(without_nanoseconds(c.value.constant), c.value.type))
+            if nanosecond(c.value.constant)
+            else c
+            for c in results
+        ]
+    rest += ordering.ending(scope, node, results)
+    if scope.hoisted:
+        if group or having:
+            raise Unsupported("a window function inside another, with GROUP BY or HAVING")
+        for each in scope.hoisted:
+            scope.source, scope.row, where = f"(SELECT *, {each}{scope.from_clause()}{where})", "", ""
+    unique = grouping.distinct(scope, [each.value for each in results]) if distinct else ""
+    if group:
+        chosen = grouping.representing(scope, keys)
+        results = [c._replace(value=c.value._replace(sql=chosen(c.value.sql))) for c in results]
+        rest, unique = chosen(rest), chosen(unique)
+    return scope.select(results, where + groups + rest, unique)
 
 
 def _per_group(select: exp.Select, item: exp.Expr | None) -> bool:
@@ -114,13 +139,16 @@ def _per_group(select: exp.Select, item: exp.Expr | None) -> bool:
     return any(map(is_aggregate, inside))
 
 
-def _group_keys(scope: Scope, nodes: Sequence[exp.Expr], results: list[Visible]) -> str:
-    return ", ".join(
-        f"{_GROUPINGS[type(node)]}({_group_keys(scope, node.expressions, results)})"
-        if type(node) in _GROUPINGS
-        else (ordering.by_position(node, results, "group by") or scope.value(node)).typed
-        for node in nodes
-    )
+def _group_keys(scope: Scope, nodes: Sequence[exp.Expr], results: list[Visible], keys: list[Value]) -> str:
+    """Each is also added to `keys`."""
+    items = []
+    for node in nodes:
+        if type(node) in _GROUPINGS:
+            items.append(f"{_GROUPINGS[type(node)]}({_group_keys(scope, node.expressions, results, keys)})")
+        else:
+            keys.append(ordering.by_position(node, results, "group by") or scope.value(node))
+            items.append(grouping.key(scope, keys[-1]).typed)
+    return ", ".join(items)
 
 
 def _combined(scope: Scope, node: exp.SetOperation) -> Query:
@@ -148,6 +176,8 @@ def _combined(scope: Scope, node: exp.SetOperation) -> Query:
         scope.over(branch).select([Visible(*pair) for pair in zip(names, row, strict=True)])
         for branch, row in zip(queries, table, strict=True)
     ]
+    if node.args.get("distinct") and any(has_spellings(each.type) for each in table[0]):
+        return grouping.combine(scope, node.key.upper(), parts)
     operator = f" {node.key.upper()} {'' if node.args.get('distinct') else 'ALL '}"
     return Query(operator.join(part.sql for part in parts), parts[0].columns)
 
@@ -171,6 +201,7 @@ def define(scope: Scope, clause: exp.Expr | None) -> str:
         else:
             found = query(cte.this, scope)
         definitions.append(f"{stored} AS ({found.sql})")
+        scope.planner.ctes.append(definitions[-1])
         scope.ctes = {**scope.ctes, cte.alias: Query(stored, sources.renamed(found.columns, cte))}
     return f"{keyword} {', '.join(definitions)} "
 

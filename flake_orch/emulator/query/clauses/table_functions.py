@@ -14,6 +14,7 @@ from flake_orch.emulator.query import bridge, shortcuts, values
 from flake_orch.emulator.query.coercion import cast
 from flake_orch.emulator.query.evaluation import session_rows
 from flake_orch.emulator.query.expressions import calls, udfs
+from flake_orch.emulator.query.expressions.basic import next_value
 from flake_orch.emulator.query.library import objects, strings
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.syntax import call_name, describe
@@ -35,7 +36,7 @@ _SPLIT = [Field("INDEX", INTEGER), Field("VALUE")]
 
 def expands(node: exp.Expr) -> bool:
     """Whether it turns each row to its left into several."""
-    return calls.read_call(node)[0] in ("FLATTEN", "SPLIT_TO_TABLE", "STRTOK_SPLIT_TO_TABLE")
+    return calls.read_call(node)[0] in ("FLATTEN", "SPLIT_TO_TABLE", "STRTOK_SPLIT_TO_TABLE", "GETNEXTVAL")
 
 
 def _arguments(scope: Scope, node: exp.Expr, defaults: Mapping[str, Value | None]) -> list[Value]:
@@ -77,6 +78,11 @@ def _tokens(text: str | None, delimiters: str | None) -> list[tuple[int, str]]:
 def expand(scope: Scope, node: exp.Expr) -> list[Visible]:
     """Unnest beside the scope's rows, and give the new columns. A lateral join would lose the order."""
     name, no = calls.read_call(node)[0], known(False, BOOLEAN)
+    if name == "GETNEXTVAL":
+        calls.check_count(name, len(node.expressions), 1, 1)
+        drawn, column = next_value(scope, call_name(node.expressions[0])), scope.planner.name("NEXTVAL")
+        scope.source = f"(SELECT *, {drawn.sql} AS {column} FROM {scope.source or '(SELECT 1)'})"
+        return [Visible("NEXTVAL", Value(column, INTEGER))]
     if name == "FLATTEN":
         defaults = {
             "INPUT": None,
@@ -107,6 +113,13 @@ def expand(scope: Scope, node: exp.Expr) -> list[Visible]:
     if name == "FLATTEN":
         whole = calls.apply(scope, "GET_PATH", given[:2])
         columns[-1] = Visible("THIS", Value(f"coalesce({columns[-1].value.sql}, {whole.sql})", VARIANT))
+        whole_type = given[0].type
+        if (
+            whole_type.members
+            and (kind := whole_type.member(""))
+            and (given[1].constant, given[3].constant) == ("", False)
+        ):
+            columns[-2] = Visible("VALUE", cast(scope, columns[-2].value, kind))
     return [Visible("SEQ", values.native(number, INTEGER)), *columns]
 
 

@@ -10,7 +10,16 @@ from typing import Any
 from sqlglot import exp
 
 from flake_orch.emulator.core import errors
-from flake_orch.emulator.core.types import DATE, FLOAT, NUMERIC, TEMPORAL, SqlType
+from flake_orch.emulator.core.types import (
+    DATE,
+    FLOAT,
+    INTEGER,
+    NUMERIC,
+    TEMPORAL,
+    TIMESTAMPS,
+    YEAR_MONTH,
+    SqlType,
+)
 from flake_orch.emulator.query import bridge, coercion, values
 from flake_orch.emulator.query.expressions import calls
 from flake_orch.emulator.query.library import numbers
@@ -36,6 +45,8 @@ def _binary(scope: Scope, node: exp.Binary) -> Value:
 
 
 def operate(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
+    if left.type.units or right.type.units:
+        return _with_interval(scope, symbol, left, right)
     if symbol == "+" and right.type == DATE:
         left, right = right, left
     if left.type == DATE and symbol == "-" and right.type.name in ("DATE", "VARCHAR"):
@@ -44,8 +55,9 @@ def operate(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
         return calls.apply(
             scope, "DATEADD", [values.string("day"), negated(scope, right) if symbol == "-" else right, left]
         )
-    if symbol == "-" and {left.type.name, right.type.name} <= TEMPORAL:
-        raise Unsupported("subtracting timestamps, which gives an INTERVAL")
+    if symbol == "-" and {left.type.name, right.type.name} <= TIMESTAMPS | {"DATE"}:
+        elapsed = calls.apply(scope, "DATEDIFF", [values.string("nanosecond"), right, left])
+        return native(elapsed.sql, coercion.type_named("INTERVAL DAY TO SECOND"))
     if not {left.type.name, right.type.name} <= _OPERANDS:
         raise errors.argument_types(symbol, [left.type, right.type])
     operands = [coercion.numeric(scope, left), coercion.numeric(scope, right)]
@@ -63,6 +75,21 @@ def operate(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
     )
 
 
+def _with_interval(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
+    interval, other = (right, left) if right.type.units else (left, right)
+    amount, kind = interval._replace(type=INTEGER), coercion.widest_interval(interval.type)
+    if other.type.name in TEMPORAL and (symbol == "+" or (symbol == "-" and other is left)):
+        unit = values.string("month" if kind.name == YEAR_MONTH else "nanosecond")
+        return calls.apply(
+            scope, "DATEADD", [unit, negated(scope, amount) if symbol == "-" else amount, other]
+        )
+    if other.type.name == kind.name and symbol in "+-":
+        return native(f"{left.sql} {symbol} {right.sql}", kind)
+    if other.type.name in NUMERIC and (symbol == "*" or (symbol == "/" and other is right)):
+        return native(f"trunc({operate(scope, symbol, amount, other).sql})", kind)
+    raise errors.argument_types(symbol, [left.type, right.type])
+
+
 def _result_type(symbol: str, left: SqlType, right: SqlType) -> SqlType:
     scales = [left.scale or 0, right.scale or 0]
     wholes = [(each.precision or 38) - (each.scale or 0) for each in (left, right)]
@@ -74,6 +101,8 @@ def _result_type(symbol: str, left: SqlType, right: SqlType) -> SqlType:
 
 
 def negated(scope: Scope, value: Value) -> Value:
+    if value.type.units:
+        return Value(f"(- {value.sql})", value.type)
     if value.type.name not in _OPERANDS:
         raise errors.argument_types("NEGATE", [value.type])
     value = coercion.numeric(scope, value)

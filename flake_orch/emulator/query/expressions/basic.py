@@ -12,7 +12,7 @@ from flake_orch.emulator.query import coercion, values
 from flake_orch.emulator.query.coercion import cast
 from flake_orch.emulator.query.expressions import calls
 from flake_orch.emulator.query.scope import Scope, compiles
-from flake_orch.emulator.query.syntax import describe, only, qualifier
+from flake_orch.emulator.query.syntax import describe, only, parse, qualifier
 from flake_orch.emulator.query.values import NULL, Query, Value, known, native
 from flake_orch.emulator.storage.sequences import SequenceObject
 from flake_orch.errors import SqlError, Unsupported
@@ -53,11 +53,11 @@ def _column(scope: Scope, node: exp.Column) -> Value:
         return _positional(scope, node.this, qualifier(node))
     name, table = node.name, qualifier(node)
     if name == "NEXTVAL" and table and not scope.find(name, *table):
-        return _next_value(scope, table)
+        return next_value(scope, table)
     return scope.column(name, *table)
 
 
-def _next_value(scope: Scope, name: tuple[str, ...]) -> Value:
+def next_value(scope: Scope, name: tuple[str, ...]) -> Value:
     sequence = scope.planner.session.find(SequenceObject.namespace, scope.context.resolve(name))
     if not isinstance(sequence, SequenceObject):
         raise errors.invalid_identifier(".".join([*name, "NEXTVAL"]))
@@ -143,3 +143,13 @@ def cast_node(value: exp.Expr, to: SqlType) -> exp.Expr:
 def raw(sql: str, kind: SqlType) -> exp.Expr:
     """A node for DuckDB SQL of our own."""
     return deferred(lambda *_: native(sql, kind))
+
+
+@calls.special("GETVARIABLE", 1)
+def _variable(scope: Scope, name: Value) -> Value:
+    if not name.known:
+        raise errors.not_constant("GETVARIABLE")
+    scope.planner.cacheable = False
+    return coercion.text(
+        scope, scope.value(parse(f"({scope.planner.session.variables.get(name.constant, 'NULL')})"))
+    )

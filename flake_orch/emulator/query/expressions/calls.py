@@ -11,10 +11,11 @@ from flake_orch.emulator.core import errors, types
 from flake_orch.emulator.core.types import SEMI_STRUCTURED, TEMPORAL, SqlType
 from flake_orch.emulator.query import bridge, coercion, values
 from flake_orch.emulator.query.evaluation import session_value
-from flake_orch.emulator.query.expressions import udfs
+from flake_orch.emulator.query.expressions import collations, udfs
 from flake_orch.emulator.query.expressions.select_all import expand, is_star
 from flake_orch.emulator.query.library import FUNCTIONS, Function, objects
 from flake_orch.emulator.query.library.dates import PARTS
+from flake_orch.emulator.query.library.registry import ON_BINARY
 from flake_orch.emulator.query.scope import Scope, compiles
 from flake_orch.emulator.query.syntax import call_name, only
 from flake_orch.emulator.query.values import Value
@@ -51,6 +52,7 @@ _RECAST: dict[type[exp.Expr], tuple[str, ...]] = {
     exp.Struct: ("OBJECT_CONSTRUCT", "expressions"),
     exp.JSONObject: ("OBJECT_CONSTRUCT_KEEP_NULL", "expressions"),
     exp.RegexpLike: ("RLIKE", "this", "expression", "flag"),
+    exp.Collate: ("COLLATE", "this", "expression"),
     exp.DPipe: ("CONCAT", "this", "expression"),
     exp.GroupConcat: ("LISTAGG", "this", "separator"),
     exp.ArgMax: ("MAX_BY", "this", "expression", "count"),
@@ -62,6 +64,7 @@ _RECAST: dict[type[exp.Expr], tuple[str, ...]] = {
     exp.CurrentUser: ("CURRENT_USER",),
     exp.CurrentRole: ("CURRENT_ROLE",),
 }
+_PARAMETERS = {"ROUND": ("EXPR", "SCALE", "ROUNDING_MODE")}
 _DIALECT_FLAGS = (
     "zero_start",
     "clamp_position",
@@ -118,7 +121,7 @@ def _call(scope: Scope, node: exp.Expr) -> Value:
         return udfs.scalar(scope, call_name(node), nodes)
     function = FUNCTIONS.get(name)
     arguments = []
-    for position, each in enumerate(nodes):
+    for position, each in enumerate(_in_order(name, nodes)):
         is_part = (
             bool(function and function.kinds) and function is not None and function.kind(position) == "Part"
         )
@@ -127,6 +130,20 @@ def _call(scope: Scope, node: exp.Expr) -> Value:
         else:
             arguments += read_argument(scope, each, keyed=name.startswith("OBJECT_CONSTRUCT"))
     return apply(scope, name, arguments)
+
+
+def _in_order(name: str, nodes: list[exp.Expr]) -> list[exp.Expr]:
+    """The arguments, of which some functions take all by name."""
+    if not any(isinstance(each, exp.Kwarg) for each in nodes):
+        return nodes
+    if name not in _PARAMETERS:
+        raise Unsupported(f"named arguments to {name}")
+    named = {each.this.name.upper(): each.expression for each in nodes if isinstance(each, exp.Kwarg)}
+    if named.keys() != set(keys := _PARAMETERS[name][: len(nodes)]) or len(named) < len(nodes):
+        raise errors.compilation(
+            f"The named arguments of function [{name}] are {', '.join(_PARAMETERS[name])}.", 937, "22023"
+        )
+    return [named[key] for key in keys]
 
 
 def qualified(scope: Scope, node: exp.Dot) -> Value:
@@ -156,10 +173,21 @@ def check_count(name: str, count: int, least: int, most: int | None) -> None:
 
 
 def apply(scope: Scope, name: str, arguments: Sequence[Value]) -> Value:
+    written = ""
+    if any(each.type.collation for each in arguments):
+        arguments, written = collations.prepared(scope, name, arguments)
+    if name in ON_BINARY and arguments and arguments[0].type.name == "BINARY":
+        return invoke(scope, name, ON_BINARY[name], arguments)
     if found := SPECIAL.get(name):
         check_count(name, len(arguments), found.least, found.most)
-        return found.build(scope, *arguments)
-    return invoke(scope, name, FUNCTIONS[name], arguments)
+        result = found.build(scope, *arguments)
+    else:
+        result = invoke(scope, name, FUNCTIONS[name], arguments)
+    return coercion.collated(result, written) if written else result
+
+
+special("COLLATE", 2)(collations.collate)
+special("COLLATION", 1)(collations.collation_of)
 
 
 def invoke(scope: Scope, name: str, function: Function, arguments: Sequence[Value]) -> Value:
@@ -185,7 +213,7 @@ def _argument(scope: Scope, name: str, kind: str, value: Value) -> Value | None:
     loose = given in ("VARCHAR", "VARIANT", "NULL")
     match kind:
         case "Variant":  # the library sees any value as a variant
-            return value
+            return None if value.type.units else value
         case "Part":
             if (part := PARTS.get(str(value.constant).lower())) is None:
                 written = value.constant if value.known else "an expression"
@@ -230,4 +258,13 @@ def element(scope: Scope, value: Value, steps: Sequence[Value]) -> Value:
     keys = all(each.type.name in types.NUMERIC | {"VARCHAR", "VARIANT", "NULL"} for each in steps)
     if not keys or value.type.name not in SEMI_STRUCTURED | {"NULL"}:
         raise errors.argument_types("GET", [each.type for each in (value, *steps)])
+    if value.type.members and steps:
+        step, *steps = steps
+        if not (kind := value.type.member(step.constant)):
+            raise errors.compilation(
+                f"Function GET: expected structured object to contain field {step.sql}", 93201, "22023"
+            )
+        step = coercion.text(scope, step) if value.type.is_map else step
+        found = coercion.cast(scope, element(scope, value._replace(type=types.VARIANT), [step]), kind)
+        return element(scope, found, steps) if steps else found
     return bridge.call(scope, objects.follow, [value, *steps], types.VARIANT, name="GET")

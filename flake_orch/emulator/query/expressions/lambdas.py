@@ -1,10 +1,10 @@
-"""FILTER and TRANSFORM."""
+"""FILTER, TRANSFORM and REDUCE."""
 
 from __future__ import annotations
 
 from sqlglot import exp
 
-from flake_orch.emulator.core import types
+from flake_orch.emulator.core import errors, types
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.types import VARIANT
 from flake_orch.emulator.core.variant import UNDEFINED
@@ -14,7 +14,6 @@ from flake_orch.emulator.query.expressions import calls
 from flake_orch.emulator.query.expressions.calls import converted
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.values import Value, Visible
-from flake_orch.errors import Unsupported
 
 
 def _elements(items: list[object] | None) -> list[tuple[object]]:
@@ -29,16 +28,66 @@ def json_array(items: str) -> Value:
     return Value(f"CAST('[' || coalesce(array_to_string({elements}, ','), '') || ']' AS JSON)", types.ARRAY)
 
 
+def _inside(scope: Scope, name: str, function: exp.Expr, *arguments: Value) -> Scope:
+    if not isinstance(function, exp.Lambda) or len(function.expressions) != len(arguments):
+        raise errors.compilation(
+            f"{name} needs a lambda expression of {len(arguments)} argument(s).", 939, "22023"
+        )
+    inner = scope.inner()
+    inner.columns = [
+        Visible(each.name, value) for each, value in zip(function.expressions, arguments, strict=True)
+    ]
+    return inner
+
+
+def _items(scope: Scope, name: str, node: exp.Expr) -> tuple[Value, str, types.SqlType]:
+    """An array, SQL for the list of its elements, and their type."""
+    given = scope.value(node)
+    (array,) = converted(scope, name, ["Array"], [given])
+    return (
+        array,
+        bridge.rows(scope, _elements, [array], [Field("", VARIANT)]),
+        given.type.member("") or VARIANT,
+    )
+
+
+def _reduce(scope: Scope, node: exp.Expr) -> Value:
+    name, nodes = calls.read_call(node)
+    calls.check_count(name, len(nodes), 3, 3)
+    (array, items, kind), first = _items(scope, name, nodes[0]), scope.value(nodes[1])
+    total, item = scope.planner.name("total"), scope.planner.name("item")
+
+    def step(so_far: types.SqlType) -> Value:
+        given = (
+            cast(scope, Value(f"{each}.f0", VARIANT), to) for each, to in ((total, so_far), (item, kind))
+        )
+        return _inside(scope, name, nodes[2], *given).value(nodes[2].this)
+
+    start = (
+        VARIANT
+        if first.type == types.UNTYPED
+        else types.VARCHAR
+        if first.type.name == "VARCHAR"
+        else first.type
+    )
+    result = step(start).type
+    result = (
+        result._replace(precision=38)
+        if result.name == "NUMBER"
+        else types.VARCHAR
+        if result.name == "VARCHAR"
+        else result
+    )
+    body, initial = (f"{{f0: {cast(scope, each, VARIANT).typed}}}" for each in (step(result), first))
+    folded = f"list_reduce({items}, lambda {total}, {item}: {body}, {initial}).f0"
+    return cast(scope, Value(f"CASE WHEN {array.sql} IS NOT NULL THEN {folded} END", VARIANT), result)
+
+
 def _map_array(scope: Scope, node: exp.Expr) -> Value:
     name, nodes = calls.read_call(node)
     calls.check_count(name, len(nodes), 2, 2)
-    function = nodes[1]
-    if not isinstance(function, exp.Lambda) or len(function.expressions) != 1:
-        raise Unsupported(f"{name} without a lambda of one argument")
-    (array,) = converted(scope, name, ["Array"], [scope.value(nodes[0])])
-    items, item = bridge.rows(scope, _elements, [array], [Field("", VARIANT)]), scope.planner.name("item")
-    inner = scope.inner()
-    inner.columns = [Visible(function.expressions[0].name, Value(f"{item}.f0", VARIANT))]
+    (array, items, kind), function, item = _items(scope, name, nodes[0]), nodes[1], scope.planner.name("item")
+    inner = _inside(scope, name, function, cast(scope, Value(f"{item}.f0", VARIANT), kind))
     if name == "FILTER":
         items, result = (
             f"list_filter({items}, lambda {item}: {condition(inner, function.this)})",
@@ -50,4 +99,4 @@ def _map_array(scope: Scope, node: exp.Expr) -> Value:
     return Value(f"CASE WHEN {array.sql} IS NOT NULL THEN {mapped.sql} END", types.ARRAY)
 
 
-calls.SYNTAX.update(FILTER=_map_array, TRANSFORM=_map_array)
+calls.SYNTAX.update(FILTER=_map_array, TRANSFORM=_map_array, REDUCE=_reduce)

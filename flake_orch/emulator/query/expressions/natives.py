@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from flake_orch.emulator.core import types
+from flake_orch.emulator.core import errors, types
+from flake_orch.emulator.core.datatypes.intervals import SIZES
 from flake_orch.emulator.core.types import BINARY, BOOLEAN, MAX_LENGTH, VARCHAR, SqlType
 from flake_orch.emulator.query import values
 from flake_orch.emulator.query.coercion import cast, text
@@ -52,11 +53,11 @@ _template("SIGN", "Number", "sign({})", SqlType("NUMBER", 2, 0))
 
 @special("ABS", 1)
 def _abs(scope: Scope, value: Value) -> Value:
-    (value,) = converted(scope, "ABS", ["Number"], [value])
+    (value,) = [value] if value.type.units else converted(scope, "ABS", ["Number"], [value])
     return native(f"abs({value.typed})", value.type)
 
 
-@special("LENGTH LEN", 1)
+@special("LENGTH LEN CHAR_LENGTH CHARACTER_LENGTH", 1)
 def _length(scope: Scope, value: Value) -> Value:
     if value.type.name == "BINARY":
         return native(f"octet_length({value.sql})", COUNT)
@@ -84,6 +85,29 @@ def _get(scope: Scope, value: Value, step: Value) -> Value:
     return calls.element(scope, value, [step])
 
 
+def _offer_map(name: str, count: int, returns: Callable[[SqlType], SqlType]) -> None:
+    """It is a function on objects, whose keys are text."""
+
+    @special(f"MAP_{name}", count, None)
+    def build(scope: Scope, *arguments: Value) -> Value:
+        if not (kind := arguments[name == "CONTAINS_KEY"].type).is_map:
+            raise errors.argument_types(f"MAP_{name}", [each.type for each in arguments])
+        keys = range(len(arguments)) if name != "INSERT" else [1]
+        given = [
+            text(scope, v) if n in keys and v.type.name == "NUMBER" else v for n, v in enumerate(arguments)
+        ]
+        function = FUNCTIONS.get(f"MAP_{name}") or FUNCTIONS[f"OBJECT_{name}"]
+        return cast(scope, invoke(scope, f"MAP_{name}", function, given), returns(kind))
+
+
+for _name in ("CAT", "INSERT", "DELETE", "PICK"):
+    _offer_map(_name, 2, lambda kind: kind)
+_offer_map("KEYS", 1, lambda kind: SqlType("ARRAY", members=kind.members[:1]))
+_offer_map("ENTRIES", 1, lambda _: types.ARRAY)
+_offer_map("SIZE", 1, lambda _: types.INTEGER)
+_offer_map("CONTAINS_KEY", 2, lambda _: BOOLEAN)
+
+
 @special("SYSTEM$TYPEOF", 1)
 def _typeof(scope: Scope, value: Value) -> Value:
     kind, digits = value.type, value.type.precision or 0
@@ -92,7 +116,9 @@ def _typeof(scope: Scope, value: Value) -> Value:
         largest = abs(int((value.constant or 0) * 10 ** (kind.scale or 0))) if value.known else 10**digits - 1
         width = next((each for each in (1, 2, 4, 8) if largest.bit_length() < 8 * each), 16)
     stored = {"FLOAT": "DOUBLE", "BOOLEAN": "SB1", "DATE": "SB4", "TIME": "SB8"}.get(kind.name, "LOB")
-    return values.string(f"{kind}[{f'SB{width}' if kind.name in types.TIMESTAMPS | {'NUMBER'} else stored}]")
+    sized = kind.name in (*types.TIMESTAMPS, "NUMBER", *types.INTERVALS)
+    written = str(kind._replace(collation="")).replace(f"({MAX_LENGTH})", "")
+    return values.string(f"{written}[{f'SB{width}' if sized else stored}]")
 
 
 @special("TRUNC TRUNCATE", 1, 2)
@@ -102,11 +128,24 @@ def _truncate(scope: Scope, value: Value, *rest: Value) -> Value:
     return invoke(scope, "TRUNC", FUNCTIONS["TRUNC"], [value, *rest])
 
 
+@special("DATE_PART", 2)
+def _date_part(scope: Scope, part: Value, value: Value) -> Value:
+    if not value.type.units:
+        return invoke(scope, "DATE_PART", FUNCTIONS["DATE_PART"], [part, value])
+    unit, units = converted(scope, "DATE_PART", ["Part"], [part])[0].constant.upper(), value.type.units
+    if unit not in units:
+        raise errors.argument_types("DATE_PART", [part.type, value.type])
+    within = f" % {SIZES[units[units.index(unit) - 1]]}" if unit != units[0] else ""
+    return native(f"CAST({value.sql} AS HUGEINT){within} // {SIZES[unit]}", types.INTEGER)
+
+
 def _offer_part(name: str) -> None:
     special(name, 1)(lambda scope, value: calls.apply(scope, "DATE_PART", [values.string(name), value]))
 
 
 for _name in ("YEAR", "QUARTER", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND", "WEEK", "WEEKISO", "WEEKOFYEAR"):
+    _offer_part(_name)
+for _name in ("DAYOFWEEK_ISO", "WEEK_ISO"):
     _offer_part(_name)
 for _name in ("DAYOFMONTH", "DAYOFWEEK", "DAYOFWEEKISO", "DAYOFYEAR", "YEAROFWEEK", "YEAROFWEEKISO"):
     _offer_part(_name)
@@ -115,6 +154,8 @@ for _name in ("DAYOFMONTH", "DAYOFWEEK", "DAYOFWEEKISO", "DAYOFYEAR", "YEAROFWEE
 @special("CONVERT_TIMEZONE", 2, 3)
 def _convert_timezone(scope: Scope, *arguments: Value) -> Value:
     if len(arguments) == 3:
+        if arguments[2].type.name in ("TIMESTAMP_TZ", "TIMESTAMP_LTZ"):
+            raise errors.argument_types("CONVERT_TIMEZONE", [each.type for each in arguments])
         return invoke(scope, "CONVERT_TIMEZONE", describe(dates.between_zones), arguments)
     zone, moment = arguments
     moment = cast(scope, moment, types.TIMESTAMP_TZ)

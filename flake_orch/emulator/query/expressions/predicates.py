@@ -12,6 +12,7 @@ from flake_orch.emulator.query import values
 from flake_orch.emulator.query.coercion import cast, comparable, condition, numeric, sortable, text, unify
 from flake_orch.emulator.query.expressions.basic import subquery
 from flake_orch.emulator.query.expressions.calls import special
+from flake_orch.emulator.query.expressions.collations import folded
 from flake_orch.emulator.query.scope import Scope, compiles
 from flake_orch.emulator.query.syntax import describe, only
 from flake_orch.emulator.query.values import NULL, Value, listed, native
@@ -112,7 +113,8 @@ def _like(scope: Scope, node: exp.Expr) -> Value:
 
 
 def _matches(scope: Scope, operator: str, *arguments: Value) -> Value:
-    subject, pattern, *escape = (text(scope, each).sql for each in arguments)
+    texts = [text(scope, each) for each in arguments]
+    subject, pattern, *escape = (each.sql for each in (*folded(texts[:2]), *texts[2:]))
     return native(f"{subject} {operator} {pattern}" + "".join(f" ESCAPE {each}" for each in escape), BOOLEAN)
 
 

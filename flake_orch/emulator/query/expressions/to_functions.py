@@ -67,7 +67,8 @@ def _date(scope: Scope, value: Value, *model: Value) -> Value:
     )
 
 
-@special("AS_NUMBER AS_DECIMAL", 1, 3)
+@special("AS_INTEGER", 1)
+@special("AS_NUMBER AS_DECIMAL AS_NUMERIC", 1, 3)
 def _as_number(scope: Scope, value: Value, *sizes: Value) -> Value:
     exact = calls.apply(scope, "IFF", [calls.apply(scope, "IS_DECIMAL", [value]), value, values.NULL])
     return calls.apply(scope, "TO_NUMBER", [exact, *sizes])

@@ -21,9 +21,14 @@ from flake_orch.sql.syntax.tokens import Cursor
 
 # What calls a function that is not written in SQL. The DDL that makes one fills this in.
 LANGUAGES: dict[str, Callable[[Scope, Procedure, Sequence[Value]], Value]] = {}
+# What a simulation puts in the place of a function that it cannot run. They are tried first.
+STAND_INS: list[Callable[[Scope, Sequence[str], Sequence[exp.Expr]], Value | None]] = []
 
 
 def scalar(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Value:
+    for stand_in in STAND_INS:
+        if value := stand_in(scope, name, nodes):
+            return value
     found = _call(scope, _find(scope, name, is_snowflakes(name[-1])), nodes)
     if isinstance(found, Query):
         raise errors.compilation(f"Unknown function {name[-1]}: it is a table function.", 2140, "42601")

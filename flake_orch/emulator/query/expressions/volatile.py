@@ -5,26 +5,39 @@ A random value is a hash of the statement's seed, the call's place in it and the
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from datetime import UTC
 
 from flake_orch.emulator.core import errors
-from flake_orch.emulator.core.types import DATE, FLOAT, TIME, TIMESTAMP_LTZ, TIMESTAMP_NTZ, SqlType, sized
+from flake_orch.emulator.core.types import (
+    DATE,
+    FLOAT,
+    TIME,
+    TIMESTAMP_LTZ,
+    TIMESTAMP_NTZ,
+    TIMESTAMPS,
+    SqlType,
+    at_micros,
+    sized,
+)
 from flake_orch.emulator.query.coercion import cast, unify
 from flake_orch.emulator.query.expressions.calls import converted, invoke, special
 from flake_orch.emulator.query.library import FUNCTIONS
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.values import Value, native
+from flake_orch.emulator.sessions.session import Read, Session
 from flake_orch.emulator.storage.duck import literal
+from flake_orch.sql.syntax.tokens import tokenize
+
+CLOCK = ("CURRENT_TIMESTAMP", "LOCALTIMESTAMP", "GETDATE", "SYSTIMESTAMP", "SYSDATE")
 
 
 def _now(scope: Scope, kind: SqlType, precision: Value | None = None) -> Value:
-    clock, zone = (
-        scope.planner.session.clock,
-        UTC if kind == TIMESTAMP_NTZ else scope.planner.settings.zone,
-    )
+    zone = UTC if kind == TIMESTAMP_NTZ else scope.planner.settings.zone
 
-    def fill(_: object) -> str:
-        now = datetime.fromtimestamp(round(clock.now, 3), zone)
+    def fill(read: Read) -> str:
+        session, writing = read.session, read.transaction is not None
+        marking = kind.name in TIMESTAMPS and not writing and _sets_variables(session)
+        now = at_micros(session.transactions.history.read_clock(session.id, writing, marking), zone)
         local = {DATE: now.date(), TIME: now.time(), TIMESTAMP_NTZ: now.replace(tzinfo=None)}
         return literal(local.get(kind, now), kind)
 
@@ -34,9 +47,12 @@ def _now(scope: Scope, kind: SqlType, precision: Value | None = None) -> Value:
     return cast(scope, value, sized(kind, precision.constant)) if precision else value
 
 
-special("CURRENT_TIMESTAMP LOCALTIMESTAMP GETDATE SYSTIMESTAMP", 0, 1)(
-    lambda scope, *precision: _now(scope, TIMESTAMP_LTZ, *precision)
-)
+def _sets_variables(session: Session) -> bool:
+    job = session.jobs.current
+    return job is not None and tokenize(job.query.text)[0].key == "SET"
+
+
+special(" ".join(CLOCK[:-1]), 0, 1)(lambda scope, *precision: _now(scope, TIMESTAMP_LTZ, *precision))
 special("CURRENT_TIME LOCALTIME", 0, 1)(lambda scope, *precision: _now(scope, TIME, *precision))
 special("CURRENT_DATE", 0)(lambda scope: _now(scope, DATE))
 special("SYSDATE", 0)(lambda scope: _now(scope, TIMESTAMP_NTZ))

@@ -1,7 +1,17 @@
 """Snowflake's scalar functions, as Python. They know nothing of SQL text, sessions or DuckDB."""
 
 from flake_orch.emulator.core.settings import Settings, settings_of
-from flake_orch.emulator.query.library import arrays, conversions, dates, numbers, objects, patterns, strings
+from flake_orch.emulator.query.library import (
+    arrays,
+    binary,
+    conversions,
+    dates,
+    markup,
+    numbers,
+    objects,
+    patterns,
+    strings,
+)
 from flake_orch.emulator.query.library.registry import FUNCTIONS, Function
 
 __all__ = [
@@ -9,8 +19,10 @@ __all__ = [
     "Function",
     "Settings",
     "arrays",
+    "binary",
     "conversions",
     "dates",
+    "markup",
     "numbers",
     "objects",
     "patterns",

@@ -16,7 +16,19 @@ from flake_orch.emulator.query.library.conversions import text
 from flake_orch.emulator.query.library.registry import function
 from flake_orch.errors import SqlError
 
-_ORDER = ("BOOLEAN", "NUMBER", "VARCHAR", "BINARY", "DATE", "TIME", "TIMESTAMP", "OBJECT", "ARRAY", "NULL")
+_ORDER = (
+    "BOOLEAN",
+    "NUMBER",
+    "VARCHAR",
+    "BINARY",
+    "DATE",
+    "TIME",
+    "TIMESTAMP",
+    "OBJECT",
+    "ARRAY",
+    "NULL",
+    "XML",
+)
 MAX_RANGE = 4_000_000
 
 
@@ -172,6 +184,11 @@ def array_generate_range(start: int, stop: int, step: int = 1) -> Array:
     if len(numbers := range(start, stop, step)) > MAX_RANGE:
         raise ValueError(f"the array would have more than {MAX_RANGE} elements")
     return list(numbers)
+
+
+@function()
+def array_repeat(item: Variant | None, count: int) -> Array:
+    return [item for _ in array_generate_range(0, count)]
 
 
 @function()

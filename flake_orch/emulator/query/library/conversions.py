@@ -10,6 +10,8 @@ from decimal import Decimal
 from typing import Any
 
 from flake_orch.emulator.core import variant
+from flake_orch.emulator.core.datatypes import intervals, xml
+from flake_orch.emulator.core.datatypes.moments import nanosecond, with_nanosecond, without_nanoseconds
 from flake_orch.emulator.core.settings import Settings
 from flake_orch.emulator.core.types import (
     SEMI_STRUCTURED,
@@ -56,6 +58,8 @@ def convert(value: Any, to: SqlType, settings: Settings, model: str | int | None
     elif to.name == "BINARY":
         found = decode(value, str(model or settings.binary_input_format)) if isinstance(value, str) else value
         found = found if isinstance(found, bytes) else None
+    elif to.members:
+        found = _structured(value, to, settings)
     elif to.name in SEMI_STRUCTURED:
         wrapped = value if isinstance(value, list) else [value]
         found = wrapped if to.name == "ARRAY" else value if isinstance(value, dict) else None
@@ -72,6 +76,37 @@ def convert(value: Any, to: SqlType, settings: Settings, model: str | int | None
     return found
 
 
+def _structured(value: Any, to: SqlType, settings: Settings) -> Any:
+    if variant.kind(value) != to.name or (
+        to.members[0][0] and not to.is_map and value.keys() != dict(to.members).keys()
+    ):
+        raise SqlError(f"Typed object schema mismatch in conversion to {to}", 220000, "22000")
+    if to.name == "ARRAY":
+        return [convert_variant(each, to.members[0][1], settings) for each in value]
+    found = {key: convert_variant(each, to.member(key) or to, settings) for key, each in value.items()}
+    if to.is_map:
+        found = {
+            text(convert(key, to.members[0][1], settings), settings): each for key, each in found.items()
+        }
+    return {key: variant.NULL if each is None else each for key, each in found.items()}
+
+
+def convert_interval(source: SqlType, to: SqlType, value: Any) -> Any:
+    if not to.units:
+        if to.name == "VARCHAR":
+            return intervals.write(value, source.units, source.scale or 0)
+        return EXACT.divide(value, intervals.SIZES[source.units[0]])
+    if source.name == "NUMBER":
+        value = int(EXACT.multiply(value, intervals.SIZES[to.units[0]]))
+    found = intervals.read(value, to.units) if isinstance(value, str) else value
+    if found is None:
+        raise SqlError(f"Interval '{value}' is not recognized as {to}", 100035, "22007")
+    if abs(found) // intervals.SIZES[to.units[0]] >= 10 ** (to.precision or 9):
+        raise SqlError(f"Interval out of representable range, type: {to}", 100046, "22003")
+    step = intervals.SIZES[to.units[-1]] // 10 ** (to.scale or 0)
+    return abs(found) // step * step * (-1 if found < 0 else 1)
+
+
 def convert_variant(value: Any, to: SqlType, settings: Settings, model: str | int | None = None) -> Any:
     try:
         if type(value) is int and to.name in TIMESTAMPS:  # unlike a plain number, it goes by the local zone
@@ -80,7 +115,7 @@ def convert_variant(value: Any, to: SqlType, settings: Settings, model: str | in
             )
         return convert(value, to, settings, model)
     except SqlError as error:
-        if to.name == "VARCHAR" or error.sqlstate == "22003":
+        if to.name == "VARCHAR" or error.sqlstate in ("22003", "0A000") or to.members:
             raise
         name = {"NUMBER": "FIXED", "FLOAT": "REAL"}.get(to.name, to.name)
         raise SqlError(
@@ -91,6 +126,8 @@ def convert_variant(value: Any, to: SqlType, settings: Settings, model: str | in
 def text(value: Any, settings: Settings, model: str | None = None) -> str:
     if isinstance(value, str):
         return value
+    if isinstance(value, xml.Element):
+        return xml.write(value)
     if isinstance(value, bool | list | dict):
         return variant.show(value)
     if isinstance(value, bytes):
@@ -106,7 +143,7 @@ def fit(value: Number, to: SqlType) -> int | Decimal:
     scale, digits = to.scale or 0, (to.precision or 38) - (to.scale or 0)
     if not scale and type(value) is int and abs(value) < 10**digits:
         return value
-    if math.isfinite(value) and (found := rounded(value, scale)).copy_abs() < 10**digits:
+    if math.isfinite(value) and (found := rounded(Decimal(value), scale)).copy_abs() < 10**digits:
         return found if scale else int(found)
     detail = f"type FIXED({to.precision},{scale}), value {number_formats.plain(value)}"
     raise SqlError(f"Number out of representable range: {detail}", 100046, "22003")
@@ -144,13 +181,21 @@ def _temporal(value: Any, to: SqlType, settings: Settings, model: str | int | No
             value, model, start
         )
     elif isinstance(value, Number) and not isinstance(value, bool):
-        micros = EXACT.scaleb(number_formats.decimal(value), 6 - int(model or 0))
-        value = at_micros(math.floor(micros), UTC)
-        if to.name in ("TIMESTAMP_LTZ", "TIMESTAMP_TZ"):
-            value = value.astimezone(settings.zone)
+        micros, nanos = divmod(
+            math.floor(EXACT.scaleb(number_formats.decimal(value), 9 - int(model or 0))), 1000
+        )
+        zone = settings.zone if to.name in ("TIMESTAMP_LTZ", "TIMESTAMP_TZ") else UTC
+        value = with_nanosecond(at_micros(micros, zone), 0 if isinstance(value, float) else nanos)
     if not isinstance(value, date | time):
         return None
-    moment = as_datetime(value)
+    nanos = nanosecond(value)
+    kept = nanos - nanos % 10 ** (9 - (9 if to.precision is None else to.precision))
+    return with_nanosecond(
+        _as_type(as_datetime(without_nanoseconds(value) if nanos else value), to, settings), kept
+    )
+
+
+def _as_type(moment: datetime, to: SqlType, settings: Settings) -> Moment:
     if to.name == "DATE":
         return moment.date()
     if to.precision is not None and to.precision < 6:

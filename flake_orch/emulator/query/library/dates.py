@@ -9,9 +9,11 @@ from decimal import Decimal
 from typing import Any
 
 from flake_orch.emulator.core import errors
+from flake_orch.emulator.core.datatypes.moments import EPOCH, epoch_nanos, nanosecond, with_nanosecond
 from flake_orch.emulator.core.settings import Settings, zone_named
 from flake_orch.emulator.core.types import (
     DATE,
+    TIME,
     TIMESTAMP_LTZ,
     TIMESTAMP_NTZ,
     TIMESTAMP_TZ,
@@ -19,9 +21,9 @@ from flake_orch.emulator.core.types import (
     at_micros,
     epoch_micros,
 )
-from flake_orch.emulator.query.library.conversions import in_zone, with_offset
+from flake_orch.emulator.query.library.conversions import convert, in_zone, with_offset
 from flake_orch.emulator.query.library.registry import Moment, Part, function
-from flake_orch.emulator.query.library.time_formats import DAYS, EPOCH, MONTHS, as_datetime
+from flake_orch.emulator.query.library.time_formats import DAYS, MONTHS, as_datetime
 
 _SPELLINGS = """year y yy yyy yyyy yr years yrs; month mm mon mons months; day d dd days dayofmonth;
     dayofweek weekday dow dw; dayofweekiso dayofweek_iso weekday_iso dow_iso dw_iso; dayofyear yearday doy dy;
@@ -39,15 +41,12 @@ _NANOS = {"hour": 3600 * 10**9, "minute": 60 * 10**9, "second": 10**9}
 _NANOS |= {"millisecond": 10**6, "microsecond": 1000, "nanosecond": 1}
 
 
-def _like(model: Moment, moment: datetime) -> Moment:
+def _like(model: Moment, moment: datetime, nanos: int = 0) -> Moment:
     """`moment` with the type of `model`."""
-    return (
+    typed = (
         moment if isinstance(model, datetime) else moment.date() if isinstance(model, date) else moment.time()
     )
-
-
-def _nanos(moment: datetime) -> int:
-    return epoch_micros(moment) * 1000
+    return with_nanosecond(typed, nanos)
 
 
 def _unit(part: str, name: str) -> int:
@@ -76,22 +75,23 @@ def _sum_type(types: Sequence[SqlType], constants: Sequence[Any]) -> SqlType:
 def dateadd(part: Part, amount: int, value: Moment, *, settings: Settings) -> Moment:
     moment = as_datetime(value)
     if part in MONTHS_IN:
-        return _like(value, _months_on(moment, amount * MONTHS_IN[part]))
+        return _like(value, _months_on(moment, amount * MONTHS_IN[part]), nanosecond(value))
     if part in _DAYS and not (moment.tzinfo and settings.timestamp_day_is_always_24h):
-        return _like(value, moment + timedelta(days=amount * _DAYS[part]))
+        return _like(value, moment + timedelta(days=amount * _DAYS[part]), nanosecond(value))
     nanos = _DAYS[part] * 86_400 * 10**9 if part in _DAYS else _unit(part, "DATEADD")
-    micros = amount * nanos // 1000
+    micros, rest = divmod(amount * nanos + nanosecond(value), 1000)
     zone = moment.tzinfo
     moment = (
         at_micros(epoch_micros(moment) + micros, zone) if zone else moment + timedelta(microseconds=micros)
     )
-    return moment.time() if isinstance(value, time) else moment
+    return with_nanosecond(moment.time() if isinstance(value, time) else moment, rest)
 
 
 @function(returns=lambda types, _: types[0])
 def add_months(value: Moment, months: int) -> Moment:
     moment = _months_on(as_datetime(value), months)
-    return _like(value, moment.replace(day=_month_end(moment)) if value.day == _month_end(value) else moment)
+    moment = moment.replace(day=_month_end(moment)) if value.day == _month_end(value) else moment
+    return _like(value, moment, nanosecond(value))
 
 
 @function("DATEDIFF", "TIMEDIFF", "TIMESTAMPDIFF", returns=SqlType("NUMBER", 38, 0))
@@ -99,14 +99,16 @@ def datediff(part: Part, start: Moment, end: Moment, *, settings: Settings) -> i
     """The number of boundaries crossed."""
     moments = [as_datetime(start), as_datetime(end)]
     if any(each.tzinfo for each in moments):
-        moments = [each.replace(tzinfo=each.tzinfo or settings.zone) for each in moments]
+        moments = [
+            with_nanosecond(m.replace(tzinfo=m.tzinfo or settings.zone), nanosecond(m)) for m in moments
+        ]
     if part in MONTHS_IN:
         first, last = ((each.year * 12 + each.month - 1) // MONTHS_IN[part] for each in moments)
     elif part in _DAYS:
         shift = settings.week_start or 1
         first, last = ((each.toordinal() - shift) // _DAYS[part] for each in moments)
     else:
-        first, last = (_nanos(each) // _unit(part, "DATEDIFF") for each in moments)
+        first, last = (epoch_nanos(each) // _unit(part, "DATEDIFF") for each in moments)
     return last - first
 
 
@@ -131,7 +133,7 @@ def date_trunc(part: Part, value: Moment, *, settings: Settings) -> Moment:
     else:
         excess = (moment - midnight) % timedelta(microseconds=_unit(part, "DATE_TRUNC") // 1000 or 1)
         moment = (moment - excess).replace(fold=moment.fold)
-    return _like(value, moment)
+    return _like(value, moment, nanosecond(value) * (part == "nanosecond"))
 
 
 @function(returns=lambda types, _: types[0])
@@ -154,7 +156,7 @@ def _week(day: date, settings: Settings) -> tuple[int, int]:
 def date_part(part: Part, value: Moment, *, settings: Settings) -> int:
     moment = as_datetime(value)
     if part.startswith("epoch_"):
-        return _nanos(moment) // _NANOS[part.removeprefix("epoch_")]
+        return epoch_nanos(moment) // _NANOS[part.removeprefix("epoch_")]
     minutes = (moment.utcoffset() or timedelta()) / timedelta(minutes=1)
     match part:
         case "year" | "month" | "day" | "hour" | "minute" | "second":
@@ -173,7 +175,7 @@ def date_part(part: Part, value: Moment, *, settings: Settings) -> int:
             return int(minutes / 60)
         case "timezone_minute":
             return int(minutes - int(minutes / 60) * 60)
-    return moment.microsecond * 1000 // _NANOS[part]
+    return (moment.microsecond * 1000 + nanosecond(moment)) // _NANOS[part]
 
 
 @function()
@@ -210,9 +212,9 @@ def date_from_parts(year: int, month: int, day: int) -> date:
     return _months_on(datetime(year, 1, 1), month - 1).date() + timedelta(days=day - 1)
 
 
-@function("TIME_FROM_PARTS", "TIMEFROMPARTS")
-def time_from_parts(hour: int, minute: int, second: int, nanosecond: int = 0) -> time:
-    return from_parts(1970, 1, 1, hour, minute, second, nanosecond).time()
+@function("TIME_FROM_PARTS", "TIMEFROMPARTS", returns=TIME)
+def time_from_parts(hour: int, minute: int, second: int, nanos: int = 0) -> Moment:
+    return with_nanosecond(from_parts(1970, 1, 1, hour, minute, second, nanos).time(), nanos % 1000)
 
 
 @function("TIMESTAMP_NTZ_FROM_PARTS", "TIMESTAMPNTZFROMPARTS")
@@ -220,11 +222,13 @@ def from_parts(
     year: int, month: int, day: int, hour: int, minute: int, second: int, nanos: int = 0
 ) -> datetime:
     elapsed = timedelta(hours=hour, minutes=minute, seconds=second, microseconds=nanos // 1000)
-    return as_datetime(date_from_parts(year, month, day)) + elapsed
+    return as_datetime(
+        with_nanosecond(as_datetime(date_from_parts(year, month, day)) + elapsed, nanos % 1000)
+    )
 
 
 def from_date_and_time(day: date, clock: time) -> datetime:
-    return datetime.combine(day, clock)
+    return as_datetime(with_nanosecond(datetime.combine(day, clock), nanosecond(clock)))
 
 
 @function("TIMESTAMP_LTZ_FROM_PARTS", "TIMESTAMPLTZFROMPARTS", returns=TIMESTAMP_LTZ)
@@ -239,7 +243,7 @@ def local_from_parts(
     *,
     settings: Settings,
 ) -> Moment:
-    return from_parts(year, month, day, hour, minute, second, nanos).replace(tzinfo=settings.zone)
+    return convert(from_parts(year, month, day, hour, minute, second, nanos), TIMESTAMP_LTZ, settings)
 
 
 @function("TIMESTAMP_TZ_FROM_PARTS", "TIMESTAMPTZFROMPARTS", returns=TIMESTAMP_TZ)
@@ -256,13 +260,18 @@ def zoned_from_parts(
     settings: Settings,
 ) -> Moment:
     moment = from_parts(year, month, day, hour, minute, second, nanos)
-    return with_offset(moment.replace(tzinfo=zone_named(zone or settings.timezone)))
+    return with_nanosecond(
+        with_offset(moment.replace(tzinfo=zone_named(zone or settings.timezone))), nanos % 1000
+    )
 
 
 def between_zones(source: str, target: str, moment: datetime) -> datetime:
-    return moment.replace(tzinfo=zone_named(source)).astimezone(zone_named(target)).replace(tzinfo=None)
+    moved = moment.replace(tzinfo=zone_named(source)).astimezone(zone_named(target)).replace(tzinfo=None)
+    return as_datetime(with_nanosecond(moved, nanosecond(moment)))
 
 
 @function(returns=TIMESTAMP_TZ)
 def convert_timezone(target: str, value: Moment, *, settings: Settings) -> Moment:
-    return with_offset(in_zone(as_datetime(value), zone_named(target), settings))
+    return with_nanosecond(
+        with_offset(in_zone(as_datetime(value), zone_named(target), settings)), nanosecond(value)
+    )

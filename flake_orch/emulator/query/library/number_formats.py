@@ -96,10 +96,13 @@ def _grouped(digits: str, model: str) -> str:
 
 def read(text: str, model: str | None = None) -> Decimal | None:
     """None if the text does not fit."""
+    if model is not None:
+        text = re.sub(r"^(\s*[-+]) +", r"\1", text)
     if model is None or model.upper() in ("TM", "TM9", "TME", "AUTO"):
         return Decimal(text.strip()) if _NUMBER.fullmatch(text) else None
     if _HEX.fullmatch(model):
-        return Decimal(int(text, 16)) if re.fullmatch(r"\s*[0-9a-fA-F]+\s*", text) else None
+        digits = len(model.upper().lstrip("FMS"))
+        return Decimal(int(text, 16)) if re.fullmatch(rf"\s*[0-9a-fA-F]{{1,{digits}}}\s*", text) else None
     match = _fixed(model)
     found = re.fullmatch(r"\s*([-+]?)(\$?)([0-9,]*)(?:\.([0-9]*))?(%?)([-+]?)\s*", text)
     if not found or bool(found[2]) != ("$" in model) or bool(found[5]) != ("%" in model):

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_HALF_UP
+from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.types import FLOAT, SqlType
 from flake_orch.emulator.query.library.number_formats import EXACT, decimal, rounded
-from flake_orch.emulator.query.library.registry import FUNCTIONS, Function, Number, function
+from flake_orch.emulator.query.library.registry import (
+    FUNCTIONS,
+    ON_BINARY,
+    Function,
+    Number,
+    describe,
+    function,
+)
 from flake_orch.errors import SqlError
 
 
@@ -32,6 +42,10 @@ def divide(left: Number, right: Number) -> Number:
     return EXACT.divide(left, right)
 
 
+def divide_down(left: Number, right: Number, scale: int) -> Number:
+    return rounded(divide(left, right), scale, ROUND_DOWN)
+
+
 @function(returns=quotient_type)
 def div0(left: Number, right: Number) -> Number:
     return divide(left, right) if right else 0
@@ -51,7 +65,14 @@ def rounded_type(types: Sequence[SqlType], constants: Sequence[Any]) -> SqlType:
 
 
 def _to_scale(value: Number, scale: int, mode: str) -> Number:
-    return rounded(value, max(-39, min(scale, 38)), mode) if math.isfinite(value) else value
+    if not isinstance(value, float):
+        return rounded(value, max(-39, min(scale, 38)), mode)
+    factor = 10.0 ** min(abs(scale), 308)
+    shifted = value * factor if scale >= 0 else value / factor
+    if not abs(shifted) < 2**52:  # it has no digits to lose, or is not finite
+        return value
+    whole = float(rounded(Decimal(shifted), 0, mode))
+    return whole / factor if scale >= 0 else whole * factor
 
 
 @function("ROUND", returns=rounded_type)
@@ -99,6 +120,30 @@ def haversine(latitude: float, longitude: float, to_latitude: float, to_longitud
     return 2 * 6371 * math.asin(math.sqrt(math.sin(north / 2) ** 2 + narrowing * math.sin(east / 2) ** 2))
 
 
+@function()
+def regr_valx(y: float, x: float) -> float:
+    return x
+
+
+@function()
+def regr_valy(y: float, x: float) -> float:
+    return y
+
+
+@function()
+def zipf(exponent: float, count: int, generator: int) -> int:
+    return random.Random(generator).choices(range(1, count + 1), cum_weights=_zipf_weights(exponent, count))[
+        0
+    ]
+
+
+@lru_cache(maxsize=4)
+def _zipf_weights(exponent: float, count: int) -> list[float]:
+    if not 1 <= count < 2**24:
+        raise ValueError(f"the number of elements must be between 1 and {2**24 - 1}")
+    return list(accumulate(rank**-exponent for rank in range(1, count + 1)))
+
+
 def _offer(kind: str, count: int, **calls: Any) -> None:
     for name, call in calls.items():
         FUNCTIONS[name.upper()] = Function(call, (kind,) * count, count, False, kind)
@@ -107,9 +152,29 @@ def _offer(kind: str, count: int, **calls: Any) -> None:
 _FROM_MATH = "sqrt cbrt exp sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh degrees radians"
 _offer("float", 0, pi=lambda: math.pi)
 _offer("float", 1, **{name: getattr(math, name) for name in _FROM_MATH.split()})
-_offer("float", 1, ln=math.log, square=lambda x: x * x, cot=lambda x: 1 / math.tan(x))
+_offer("float", 1, ln=math.log, square=lambda x: x * x, cot=lambda x: 1 / math.tan(x) if x else math.inf)
 _offer("float", 2, pow=math.pow, power=math.pow, atan2=math.atan2)
 _offer("float", 2, log=lambda base, x: math.log10(x) / math.log10(base))
-_offer("int", 1, bitnot=int.__invert__)
+_offer("int", 1, bitnot=int.__invert__, bitcount=lambda x: (x % 2**128).bit_count())
 _offer("int", 2, bitand=int.__and__, bitor=int.__or__, bitxor=int.__xor__, getbit=lambda x, n: x >> n & 1)
 _offer("int", 2, bitshiftleft=lambda x, n: x << min(n, 128), bitshiftright=int.__rshift__)
+for _name in ("AND", "OR", "XOR", "NOT", "SHIFTLEFT", "SHIFTRIGHT"):
+    FUNCTIONS[f"BIT_{_name}"] = FUNCTIONS[f"BIT{_name}"]
+
+
+def _offer_bitwise(name: str) -> None:
+    def combine(first: bytes, second: bytes, side: str = "") -> bytes:
+        if (width := max(len(first), len(second))) != min(len(first), len(second)) and side.upper() not in (
+            "LEFT",
+            "RIGHT",
+        ):
+            raise SqlError("The lengths of two variable-sized fields do not match", 100544, "22026")
+        pad = bytes.ljust if side.upper() == "RIGHT" else bytes.rjust
+        return bytes(map(FUNCTIONS[name].call, pad(first, width, b"\0"), pad(second, width, b"\0")))
+
+    ON_BINARY[name] = ON_BINARY[f"BIT_{name[3:]}"] = describe(combine)
+
+
+for _name in ("BITAND", "BITOR", "BITXOR"):
+    _offer_bitwise(_name)
+ON_BINARY["BITNOT"] = Function(lambda data: bytes(255 - each for each in data), ("bytes",), 1, False, "bytes")

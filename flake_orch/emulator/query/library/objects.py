@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
-from flake_orch.emulator.core import types, variant
+from flake_orch.emulator.core import errors, types, variant
 from flake_orch.emulator.core.types import SqlType
 from flake_orch.emulator.core.variant import NULL, Array, Object, Variant
 from flake_orch.emulator.query.library.registry import FUNCTIONS, Function, function
@@ -20,8 +20,10 @@ _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*")
 
 
 @function()
-def parse_json(text: str) -> Variant:
-    return variant.parse(text)
+def parse_json(text: str, parameter: str = "s") -> Variant:
+    if parameter not in ("s", "d"):
+        raise errors.compilation(f"invalid value [{parameter}] for parameter 'PARSE_JSON'", 1008, "22023")
+    return variant.parse(text, duplicates=parameter == "d")
 
 
 FUNCTIONS["TRY_PARSE_JSON"] = FUNCTIONS["PARSE_JSON"]._replace(call=or_null(parse_json))
@@ -141,6 +143,60 @@ def parse_url(url: str, permissive: int = 0) -> Object:
 
 
 @function()
+def parse_ip(text: str, kind: str, permissive: int = 0) -> Object:
+    from ipaddress import ip_interface, ip_network
+
+    try:
+        address = ip_interface(text)
+        network = {"INET": address.network, "CIDR": None}[kind.upper()] or ip_network(text)
+    except ValueError as error:
+        if permissive:
+            return {"error": str(error)}
+        raise SqlError(f"Error parsing IP: {error}", 100140, "22000") from None
+    packed, numbers = address.packed.ljust(16, b"\0"), {"": address}
+    found: Object = {
+        "family": address.version,
+        "host": text.partition("/")[0],
+        "ip_fields": [int.from_bytes(packed[start : start + 4]) for start in range(0, 16, 4)],
+        "ip_type": kind.lower(),
+        "netmask_prefix_length": network.prefixlen if "/" in text else NULL,
+        "snowflake$type": "ip_address",
+    }
+    ends = (
+        {"_range_start": network.network_address, "_range_end": network.broadcast_address}
+        if "/" in text
+        else {}
+    )
+    for suffix, each in (*numbers.items(), *ends.items()):
+        found |= (
+            {f"ipv4{suffix}": int(each)}
+            if address.version == 4
+            else {f"hex_ipv6{suffix}": f"{int(each):032X}"}
+        )
+    return found
+
+
+@function()
+def map_cat(first: Object, second: Object) -> Object:
+    return first | second
+
+
+@function()
+def map_contains_key(key: str, entries: Object) -> bool:
+    return key in entries
+
+
+@function()
+def map_size(entries: Object) -> int:
+    return len(entries)
+
+
+@function()
+def map_entries(entries: Object) -> Array:
+    return [{"key": key, "value": each} for key, each in sorted(entries.items())]
+
+
+@function()
 def object_insert(old: Object, key: str | None, value: Variant | None, update: bool = False) -> Object:
     return _built([*(pair for pair in old.items() if not update or pair[0] != key), (key, value)])
 
@@ -202,8 +258,8 @@ def _offer_kind(names: str, kinds: str, returns: SqlType | None) -> None:
 _offer_kind("DATE_VALUE", "DATE", None)
 _offer_kind("NULL_VALUE", "NULL_VALUE", None)
 _offer_kind("CHAR VARCHAR", "VARCHAR", types.VARCHAR)
-_offer_kind("INTEGER", "INTEGER", types.INTEGER)
+_offer_kind("INTEGER", "INTEGER", None)
 _offer_kind("DECIMAL NUMBER", "INTEGER DECIMAL", None)
 _offer_kind("DOUBLE REAL", "INTEGER DECIMAL DOUBLE", types.FLOAT)
 for _name in ("ARRAY", "OBJECT", "BOOLEAN", "BINARY", "DATE", "TIME", *types.TIMESTAMPS):
-    _offer_kind(_name, _name, getattr(types, _name))
+    _offer_kind(_name, "OBJECT XML" if _name == "OBJECT" else _name, getattr(types, _name))

@@ -38,6 +38,7 @@ class Function(NamedTuple):
 
 
 FUNCTIONS: dict[str, Function] = {}
+ON_BINARY: dict[str, Function] = {}  # what a name means when its first argument is BINARY
 
 
 def describe(call: Callable[..., Any], returns: SqlType | Typing | None = None) -> Function:

@@ -1,4 +1,4 @@
-"""String, hash and encoding functions. The simplest are DuckDB's: see translate/natives.py."""
+"""String, hash and encoding functions. The simplest are DuckDB's: see expressions/natives.py."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from flake_orch.emulator.core import variant
 from flake_orch.emulator.core.types import MAX_LENGTH, SqlType
 from flake_orch.emulator.core.variant import Array, Variant
 from flake_orch.emulator.query.library.conversions import decode, encode
-from flake_orch.emulator.query.library.registry import FUNCTIONS, function
+from flake_orch.emulator.query.library.registry import FUNCTIONS, ON_BINARY, function
 from flake_orch.errors import SqlError, Unsupported
 
 Data = bytes  # a BINARY, or a string's UTF-8
@@ -88,7 +88,10 @@ def position(part: str, text: str, start: int = 1) -> int:
 @function()
 def initcap(text: str, delimiters: str = ' \t\n\r\f\v!?@"^#$&~_,.:;+-*%/|\\[](){}<>') -> str:
     pairs = zip([None, *text], text, strict=False)
-    return "".join(c.upper() if before is None or before in delimiters else c.lower() for before, c in pairs)
+    return "".join(
+        c if c in delimiters else c.upper() if before is None or before in delimiters else c.lower()
+        for before, c in pairs
+    )
 
 
 @function()
@@ -160,14 +163,27 @@ def rtrimmed_length(text: str) -> int:
     return len(text.rstrip(" "))
 
 
+def _soundex(text: str, merges_first: bool) -> str:
+    letters = [each for each in text[1:].upper() if each.isascii() and each.isalpha() and each not in "HW"]
+    # H and W do not keep two like sounds apart, as vowels do.
+    codes = [
+        _SOUNDS.get(text[:1].upper(), "0") if merges_first else "0",
+        *(_SOUNDS.get(each, "0") for each in letters),
+    ]
+    later = "".join(code for code, _ in groupby(codes))[1:].replace("0", "")
+    return f"{text[:1]}{later}0000"[:4]
+
+
 @function()
 def soundex(text: str) -> str:
-    if not (text[:1].isalpha() and text.isascii()):
-        raise Unsupported("SOUNDEX of a text that is not ASCII, or does not begin with a letter")
-    # H and W do not keep two like sounds apart, as vowels do.
-    codes = (_SOUNDS.get(each, "0") for n, each in enumerate(text.upper()) if not n or each not in "HW")
-    later = "".join(code for code, _ in groupby(codes))[1:].replace("0", "")
-    return f"{text[0]}{later}000"[:4]
+    if not text[:1].isalpha():
+        raise Unsupported("SOUNDEX of a text that does not begin with a letter")
+    return _soundex(text, True)
+
+
+@function()
+def soundex_p123(text: str) -> str:
+    return soundex(text) and _soundex(text, False)
 
 
 def _digest(algorithm: str, data: bytes) -> bytes:
@@ -238,20 +254,18 @@ def hex_encode(data: Data, upper: int = 1) -> str:
 
 @function()
 def base64_encode(data: Data, width: int = 0, alphabet: str = "") -> str:
-    if alphabet:
-        raise Unsupported("BASE64_ENCODE with an alphabet")
-    text = base64.b64encode(data).decode()
+    text = base64.b64encode(data).decode().translate(str.maketrans("+/="[: len(alphabet)], alphabet))
     return "\n".join(re.findall(f".{{1,{width}}}", text)) if width else text
 
 
 def _offer_decoders(model: str) -> None:
     @function(f"{model}_DECODE_BINARY")
-    def binary(text: str) -> bytes:
-        return decode(text, model)
+    def binary(text: str, alphabet: str = "") -> bytes:
+        return decode(text.translate(str.maketrans(alphabet, "+/="[: len(alphabet)])), model)
 
     @function(f"{model}_DECODE_STRING")
-    def string(text: str) -> str:
-        return encode(decode(text, model), "UTF-8")
+    def string(text: str, alphabet: str = "") -> str:
+        return encode(binary(text, alphabet), "UTF-8")
 
     for name in (f"{model}_DECODE_BINARY", f"{model}_DECODE_STRING"):
         FUNCTIONS[f"TRY_{name}"] = FUNCTIONS[name]._replace(call=or_null(FUNCTIONS[name].call))
@@ -273,3 +287,34 @@ def or_null(call: Callable[..., Any]) -> Callable[..., Any]:
 
 _offer_decoders("HEX")
 _offer_decoders("BASE64")
+
+
+def _offer_on_binary(name: str) -> None:
+    """It counts bytes as it would characters."""
+    on_text = FUNCTIONS[name]
+
+    def call(*arguments: Any) -> Any:
+        found = on_text.call(
+            *(each.decode("latin-1") if isinstance(each, bytes) else each for each in arguments)
+        )
+        return found.encode("latin-1") if isinstance(found, str) else found
+
+    kinds = tuple("bytes" if each == "str" else each for each in on_text.kinds)
+    ON_BINARY[name] = on_text._replace(
+        call=call, kinds=kinds, returns="bytes" if on_text.returns == "str" else "int"
+    )
+
+
+for _name in (
+    "SUBSTR",
+    "SUBSTRING",
+    "LEFT",
+    "RIGHT",
+    "LPAD",
+    "RPAD",
+    "REVERSE",
+    "INSERT",
+    "POSITION",
+    "CHARINDEX",
+):
+    _offer_on_binary(_name)

@@ -6,9 +6,9 @@ import re
 from datetime import date, datetime, time, timedelta, timezone
 from functools import lru_cache
 
+from flake_orch.emulator.core.datatypes.moments import EPOCH, nanosecond, with_nanosecond
 from flake_orch.emulator.query.library.registry import Moment
 
-EPOCH = datetime(1970, 1, 1)
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTH_NUMBERS = {name[:length].upper(): n for n, name in enumerate(MONTHS, 1) for length in (3, None)}
@@ -53,7 +53,10 @@ _AUTO = [
 def as_datetime(value: Moment) -> datetime:
     if isinstance(value, datetime):
         return value
-    return datetime.combine(value, time()) if isinstance(value, date) else datetime.combine(EPOCH, value)
+    if isinstance(value, date):
+        return datetime.combine(value, time())
+    found: datetime = with_nanosecond(datetime.combine(EPOCH, value), nanosecond(value))
+    return found
 
 
 def write(value: Moment, model: str) -> str:
@@ -68,7 +71,7 @@ def _element(moment: datetime, written: str) -> str:
     if key in _UNPADDED:
         return str(int(_element(moment, _UNPADDED[key])))
     if key.startswith("FF"):
-        return f"{moment.microsecond:06}000"[: int(key[2:] or 9)]
+        return f"{moment.microsecond:06}{nanosecond(moment):03}"[: int(key[2:] or 9)]
     if key.startswith("TZ"):
         offset = f"{moment:%z}"
         if offset in ("", "+0000") and "H" in key:
@@ -101,9 +104,12 @@ def _patterns(model: str, clock_only: bool) -> list[re.Pattern[str]]:
     between = _ELEMENT.split(model.strip())
     for text, element in zip(between, [*_ELEMENT.findall(model.strip()), '""'], strict=True):
         read = _READ.get(_UNPADDED.get(element.upper(), element.upper())) or re.escape(element[1:-1])
-        pattern += re.escape(text).replace("\\ ", r"\s*")
+        # A space in the model must be in the text, which may also have some before any field.
+        pattern += r"\s++".join(map(re.escape, re.split(r"\s+", text)))
         if "fraction" in read and text.endswith("."):
             pattern += "?"
+        elif element != '""':
+            pattern += r"\s*+"
         # A field may be named twice, as MM is when it is written for minutes.
         name = re.match(r"\(\?P<\w+>", read)
         pattern += read.replace(name[0], "(?:") if name and name[0] in pattern else read
@@ -130,9 +136,12 @@ def _moment(found: dict[str, str], century_start: int) -> datetime:
     hour, minute, second = (int(found.get(key, 0)) for key in ("hour", "minute", "second"))
     if "half" in found and hour <= 12:
         hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
-    micros = int(found.get("fraction", "").ljust(6, "0")[:6])
+    micros, nanos = divmod(int(found.get("fraction", "").ljust(9, "0")[:9]), 1000)
     day = date(year, _MONTH_NUMBERS.get(month.upper()) or int(month), int(found.get("day", 1)))
-    return datetime.combine(day, time(hour, minute, second, micros), _offset(found.get("zone")))
+    moment: datetime = with_nanosecond(
+        datetime.combine(day, time(hour, minute, second, micros), _offset(found.get("zone"))), nanos
+    )
+    return moment
 
 
 def _offset(text: str | None) -> timezone | None:

@@ -1,16 +1,18 @@
-"""JSON and Parquet files, in which each record is one VARIANT."""
+"""JSON, XML and Parquet files, in which each record is one VARIANT."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from flake_orch.emulator.core import variant
+from flake_orch.emulator.core.datatypes import xml
+from flake_orch.emulator.core.datatypes.moments import nanosecond
 from flake_orch.emulator.objects.stages.formats.records import Record
 from flake_orch.emulator.objects.stages.options import Options
 from flake_orch.errors import SqlError
@@ -35,13 +37,13 @@ def read_json(text: str, options: Options) -> Iterator[Record]:
                 raise SqlError(
                     "Error parsing JSON: a record spans lines, but MULTI_LINE is FALSE", 100069, "22P02"
                 )
-            value = _parse(document, options["ALLOW_DUPLICATE"])
+            value = variant.parse(document, options["ALLOW_DUPLICATE"])
         except SqlError as error:
             yield Record(line, [None], error)
             continue
-        value = _without_nulls(value) if options["STRIP_NULL_VALUES"] else value
         for each in value if options["STRIP_OUTER_ARRAY"] and isinstance(value, list) else [value]:
-            yield Record(line, [each])
+            if each is not None:
+                yield Record(line, [_without_nulls(each) if options["STRIP_NULL_VALUES"] else each])
 
 
 def _documents(text: str) -> Iterator[tuple[int, str]]:
@@ -58,16 +60,6 @@ def _documents(text: str) -> Iterator[tuple[int, str]]:
         yield line, text[start:end]
 
 
-def _parse(document: str, allow_duplicates: bool) -> Any:
-    try:
-        return variant.parse(document)
-    except SqlError as error:
-        if allow_duplicates and "duplicate" in error.message:
-            with suppress(ValueError):
-                return variant.parse(json.dumps(_DECODER.decode(document)))
-        raise
-
-
 def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_nulls(each) for key, each in value.items() if each is not variant.NULL}
@@ -77,6 +69,13 @@ def _without_nulls(value: Any) -> Any:
     while kept and kept[-1] is None:
         kept.pop()
     return kept
+
+
+def read_xml(text: str, options: Options) -> Iterator[Record]:
+    for outer in xml.parse(text, not options["DISABLE_AUTO_CONVERT"], options["PRESERVE_SPACE"]):
+        for each in outer.content if options["STRIP_OUTER_ELEMENT"] else [outer]:
+            if isinstance(each, xml.Element):
+                yield Record(1, [each])
 
 
 @contextmanager
@@ -102,9 +101,9 @@ def read_parquet(data: bytes, options: Options, count: Callable[[int, int, int],
         if isinstance(value, bytes):
             return value.decode(errors="replace") if options["BINARY_AS_TEXT"] else value
         if isinstance(value, datetime):
-            return datetime.isoformat(
-                value, " ", "microseconds" if value.microsecond % 1000 else "milliseconds"
-            )
+            digits = "microseconds" if value.microsecond % 1000 or nanosecond(value) else "milliseconds"
+            text = datetime.isoformat(value, " ", digits)
+            return f"{text[:26]}{nanosecond(value):03}{text[26:]}" if nanosecond(value) else text
         return (
             variant.NULL
             if value is None

@@ -17,6 +17,7 @@ from flake_orch.emulator.objects.stages.loading.scan import METADATA, Scan, read
 from flake_orch.emulator.objects.stages.options import Options, invalid
 from flake_orch.emulator.objects.tables.dml import append, assigned, insert_columns
 from flake_orch.emulator.query import Planner, parse, plan_query
+from flake_orch.emulator.query.expressions.aggregates import is_aggregate
 from flake_orch.emulator.query.supplied import SUPPLIED
 from flake_orch.emulator.sessions.session import Read, Session
 from flake_orch.emulator.storage.columns import Column
@@ -40,6 +41,17 @@ class Mapping:
         select = parse(load.query or self._default_query(options["INCLUDE_METADATA"]))
         if not isinstance(select, exp.Select) or select.is_star:
             raise errors.compilation("A COPY transformation must select its fields by number.", 2098, "0A000")
+        if select.find(exp.Window) or any(map(is_aggregate, select.walk())):
+            raise errors.compilation(
+                "Aggregate and window functions are not allowed in a COPY transformation.", 2300, "0A000"
+            )
+        for column in list(select.find_all(exp.Column)):  # Snowpark quotes its positions
+            if (
+                isinstance(column.this, exp.Identifier)
+                and column.name[:1] == "$"
+                and column.name[1:].isdecimal()
+            ):
+                column.set("this", exp.Parameter(this=exp.Literal.number(column.name[1:])))
         insert_columns(table, load.columns, len(select.expressions))
         positions = [int(each.name) for each in select.find_all(exp.Parameter) if each.name.isdecimal()]
         self.scan = Scan(form, min(max(positions, default=1), _MAX_FIELDS), select, session.clock.now)

@@ -17,7 +17,7 @@ from flake_orch.emulator.objects.stages.directory import directory_of
 from flake_orch.emulator.objects.stages.files import StagedFile
 from flake_orch.emulator.objects.stages.formats.compression import decompress
 from flake_orch.emulator.objects.stages.formats.delimited import Dialect
-from flake_orch.emulator.objects.stages.formats.documents import read_json, read_parquet
+from flake_orch.emulator.objects.stages.formats.documents import read_json, read_parquet, read_xml
 from flake_orch.emulator.objects.stages.formats.file_format import DEFAULTS
 from flake_orch.emulator.objects.stages.formats.records import Record, decode
 from flake_orch.emulator.objects.stages.loading.intake import MAX_RECORDS, Intake
@@ -40,7 +40,7 @@ METADATA = [
 def read_records(file: StagedFile, options: Options, intake: Intake | None = None) -> list[Record]:
     """A file that cannot be read at all is one record with an error."""
     kind, count = options["TYPE"], partial((intake or Intake()).add, file.key)
-    if kind not in ("CSV", "JSON", "PARQUET"):
+    if kind not in ("CSV", "JSON", "XML", "PARQUET"):
         raise Unsupported(f"reading {kind} files")
     dialect = Dialect(options) if kind == "CSV" else None
     refuse(options, DEFAULTS["JSON"], "ENABLE_OCTAL")
@@ -53,7 +53,7 @@ def read_records(file: StagedFile, options: Options, intake: Intake | None = Non
         ends, comma = (dialect.newline, dialect.comma) if dialect else ("\n{", ",")
         expected = text.count(ends) if ends else 1
         count(len(data), expected, text.count(comma) if comma else 0)
-        found = dialect.read(text) if dialect else read_json(text, options)
+        found = dialect.read(text) if dialect else (read_xml if kind == "XML" else read_json)(text, options)
         records = list(islice(found, MAX_RECORDS + 1))
         count(records=len(records) - expected)
         return records

@@ -1,0 +1,1 @@
+"""The values of those data types that Python has no class for."""

@@ -1,0 +1,1 @@
+"""The aggregate and window functions."""

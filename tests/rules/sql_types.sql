@@ -1,0 +1,115 @@
+-- case: a collation decides what is equal, wherever rows are compared []
+CREATE TABLE c (s VARCHAR(9) COLLATE 'en-ci', n INT, t STRING COLLATE 'fr');
+INSERT INTO c VALUES ('ab', 1, 'é'), ('AB', 2, 'e'), ('b', 3, 'f'), ('Áb', 4, NULL);
+SELECT UPPER(s), SUM(n), LISTAGG(s) WITHIN GROUP (ORDER BY n) FROM c GROUP BY s HAVING s <> 'B';  -- => (AB, 3, abAB) (ÁB, 4, Áb)
+SELECT LOWER(s), COUNT(*), GROUPING(s) FROM c GROUP BY ROLLUP (s);  -- => (ab, 2, 0) (áb, 1, 0) (b, 1, 0) (NULL, 4, 1)
+SELECT COUNT(DISTINCT s), MAX(t), (SELECT COUNT(*) FROM (SELECT DISTINCT s FROM c)) FROM c;  -- => (3, f, 3)
+SELECT COUNT(*) FROM (SELECT s FROM c UNION SELECT 'B');  -- => (3)
+SELECT s FROM c EXCEPT SELECT 'aB';  -- => (b) (Áb)
+SELECT s FROM c INTERSECT SELECT 'B';  -- => (b)
+SELECT n FROM c WHERE s LIKE 'a%' AND CONTAINS(s, 'B') AND s IN ('Ab');  -- => (1) (2)
+SELECT REPLACE(s, 'a', 'z'), SPLIT_PART(s || 'c', 'b', 2), COLLATION(s || 'x') FROM c WHERE n = 2;  -- => (zB, c, en-ci)
+SELECT s = t FROM c;  -- => error 2322: Incompatible collations
+SELECT n FROM c WHERE s COLLATE 'en-ai-ci' = t || 'x' OR COLLATE(s, 'en-ai-ci') = 'ab';  -- => (1) (2) (4)
+SELECT ' a' COLLATE 'trim' = 'a', 'a-b' COLLATE 'en-pi' = 'ab', 'É' COLLATE 'fr-ai' = 'E', 'é' COLLATE 'fr-ai' = 'E';
+-- => (true, true, true, false)
+SELECT 'ą' COLLATE 'en-ai' = 'a', 'ą' COLLATE 'pl-ai' = 'a', 'a' COLLATE 'en' < 'B', 'a' < 'B', LOWER('I' COLLATE 'tr');
+-- => (true, false, true, false, ı)
+SELECT 'a' COLLATE 'en-xx';  -- => error: Unknown collation
+ALTER TABLE c ALTER COLUMN s SET DATA TYPE VARCHAR(20);  -- => error 40053
+ALTER TABLE c ALTER COLUMN s SET DATA TYPE VARCHAR(20) COLLATE 'en-ci';
+CREATE TABLE d AS SELECT s FROM c; DESCRIBE TABLE d;
+SELECT "type" FROM SHOWN;  -- => (VARCHAR(20) COLLATE 'en-ci')
+
+-- case: one instant is one group, whatever its offset []
+CREATE TABLE z AS SELECT $1::TIMESTAMP_TZ AS t FROM VALUES ('2030-01-01 01:00 +01:00'), ('2030-01-01 00:00 +00:00');
+SELECT COUNT(*) FROM (SELECT DISTINCT t FROM z);  -- => (1)
+SELECT DATE_PART(epoch, t), COUNT(t) FROM z GROUP BY t;  -- => (1893456000, 2)
+
+-- case: a constant keeps its nanoseconds, and a table refuses them []
+SELECT TO_CHAR(DATEADD(ns, 5, '2031-06-10 01:02:03.987654321'::TIMESTAMP_TZ), 'FF9'), TO_CHAR(TO_TIMESTAMP(1000000007, 9), 'FF');
+-- => (987654326, 000000007)
+CREATE TABLE t (at_ts TIMESTAMP, short TIMESTAMP(6));
+INSERT INTO t (at_ts) VALUES ('2031-06-10 01:02:03.000000100');  -- => error 999001: nanoseconds
+INSERT INTO t (at_ts) SELECT $1 FROM VALUES ('2031-06-10 01:02:03.000000100');  -- => error 999001: nanoseconds
+INSERT INTO t VALUES ('9999-12-31 23:59:59.999999999', '2031-06-10 01:02:03.000001900');
+SELECT short >= '2031-06-10 01:02:03.000001001', short >= '2031-06-10 01:02:03.000001' FROM t;  -- => (false, true)
+
+-- case: times that were read sort between the commits of one instant []
+CREATE TABLE l (n INT) CHANGE_TRACKING = TRUE;
+SET a = CURRENT_TIMESTAMP(); INSERT INTO l VALUES (1); SET b = CURRENT_TIMESTAMP(); INSERT INTO l VALUES (2);
+SELECT n FROM l CHANGES (INFORMATION => DEFAULT) AT (TIMESTAMP => $a) END (TIMESTAMP => $b);  -- => (1)
+SELECT n FROM l CHANGES (INFORMATION => DEFAULT) AT (TIMESTAMP => $b) END (TIMESTAMP => CURRENT_TIMESTAMP());  -- => (2)
+-- advance 1m
+CREATE TABLE marks AS SELECT CURRENT_TIMESTAMP() AS t; INSERT INTO l VALUES (3);
+SET w = (SELECT t FROM marks);
+SELECT n FROM l CHANGES (INFORMATION => DEFAULT) AT (TIMESTAMP => $w);  -- => (3)
+
+-- case: interval types []
+SELECT '2030-01-01 08:00:00.5'::TIMESTAMP + INTERVAL '1 01:01:01.25' DAY TO SECOND, '2030-01-03'::DATE - INTERVAL '2 days';
+-- => (2030-01-02 09:01:01.750000, 2030-01-01)
+SELECT ('2030-03-05 01:02:03'::TIMESTAMP - '2030-03-01 11:00:00'::TIMESTAMP)::INTERVAL DAY(2) TO SECOND(2)::VARCHAR;
+-- => (+3 14:02:03.00)
+CREATE TABLE t (m INTERVAL YEAR(2) TO MONTH, h INTERVAL HOUR(2) TO SECOND(0));
+INSERT INTO t VALUES ('12-5', '00:10:00'), ('-0-3', '1:00:00');
+SELECT m::VARCHAR, YEAR(m), MONTH(m), h > INTERVAL '20' MINUTE, HOUR(h * 7) FROM t;
+-- => (+12-05, 12, 5, false, 1) (-0-03, 0, -3, true, 7)
+SELECT MINUTE(SUM(h)), MINUTE(AVG(h)) FROM t;  -- => (10, 35)
+INSERT INTO t (m) VALUES ('100-0');  -- => error: out of representable range
+SELECT m + h FROM t;  -- => error 1044
+
+-- case: structured types []
+SELECT [1, '2']::ARRAY(NUMBER)[1] + 1, {'a': 1, 'b': 'x'}::OBJECT(a NUMBER, b VARCHAR):b;  -- => (3, x)
+SELECT {'a': 1}::OBJECT(b NUMBER);  -- => error 220000
+CREATE TABLE t (m MAP(NUMBER, VARCHAR), a ARRAY(VARCHAR));
+INSERT INTO t SELECT {'1': 'x'}::MAP(NUMBER, VARCHAR), ['p', 'q']::ARRAY(VARCHAR);
+SELECT MAP_KEYS(m), MAP_CONTAINS_KEY(1, m), MAP_INSERT(m, 2, 'y')[2], MAP_SIZE(MAP_DELETE(m, 1)), MAP_CAT(m, m)[1] FROM t;
+-- => ([1], true, y, 0, x)
+SELECT value FROM t, LATERAL FLATTEN(a);  -- => (p) (q)
+
+-- case: XML []
+CREATE TABLE x AS SELECT PARSE_XML('<a id="1"><b>2</b><b k="v">t &amp; u</b><c/></a>') AS v;
+SELECT TYPEOF(v), v:"@id", XMLGET(v, 'b', 1):"$"::STRING, TO_JSON(XMLGET(v, 'b')) FROM x;  -- => (XML, 1, t & u, {"$":2,"@":"b"})
+SELECT TO_XML(v) FROM x;  -- => (<a id="1"><b>2</b><b k="v">t &amp; u</b><c></c></a>)
+SELECT f.value:"@"::STRING FROM x, LATERAL FLATTEN(v:"$") f;  -- => (b) (b) (c)
+SELECT CHECK_XML('<a>') IS NULL, CHECK_XML('<a/>');  -- => (false, NULL)
+SELECT PARSE_XML('<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>');  -- => error: Error parsing XML
+
+-- case: encryption, compression and functions on BINARY []
+SELECT TO_VARCHAR(DECRYPT(ENCRYPT('hi', 'p'), 'p'), 'utf-8'), TRY_DECRYPT(ENCRYPT('hi', 'p'), 'q');  -- => (hi, NULL)
+SELECT HEX_ENCODE(ENCRYPT_RAW(X'00112233445566778899AABBCCDDEEFF', X'000102030405060708090A0B0C0D0E0F', NULL, NULL,
+  'AES-ECB/pad:none'):ciphertext::BINARY);  -- => (69C4E0D86A7B0430D8CDB78070B4C55A)
+SELECT DECOMPRESS_STRING(COMPRESS('abc', $1), $1) FROM VALUES ('zlib(1)'), ('snappy'), ('zstd'), ('bz2');
+-- => (abc) (abc) (abc) (abc)
+SELECT HEX_ENCODE(LPAD(X'AB', 3, X'01')), CHARINDEX(X'BC', X'ABCD'), HEX_ENCODE(BITOR(X'01', X'1000', 'LEFT'));
+-- => (0101AB, 0, 1001)
+SELECT BASE64_ENCODE(X'FBFF', 0, '$%'), SOUNDEX_P123('Pfeil'), SOUNDEX('Pfeil'), PARSE_IP('10.0.0.7/24', 'INET'):ipv4_range_end;
+-- => ($%8=, P140, P400, 167772415)
+
+-- case: states of estimates, REDUCE and events []
+CREATE TABLE t AS SELECT $1::INT AS n FROM VALUES (1), (2), (2), (5);
+SELECT HLL_ESTIMATE(HLL_IMPORT(HLL_EXPORT(HLL_ACCUMULATE(n)))), APPROX_TOP_K(n),
+  APPROX_PERCENTILE_ESTIMATE(APPROX_PERCENTILE_ACCUMULATE(n), 0.5), BITMAP_COUNT(BITMAP_CONSTRUCT_AGG(BITMAP_BIT_POSITION(n)))
+FROM t;  -- => (3, [[2,2]], 2.0, 3)
+SELECT REDUCE([1, 2, 3], 0, (a INT, v INT) -> a + v), REDUCE([1, 2], [], (a, v) -> ARRAY_PREPEND(a, v));  -- => (6, [2,1])
+SELECT n, CONDITIONAL_TRUE_EVENT(LAG(n) OVER (ORDER BY n) > 1) OVER (ORDER BY n) FROM t WHERE n > 1;  -- => (2, 0) (2, 1) (5, 2)
+INSERT OVERWRITE INTO t AS o USING (SELECT 2 AS k) d DELETING WHERE (o.n IN (SELECT k FROM d)) (n) SELECT k + 10 FROM d;
+SELECT n FROM t;  -- => (1) (5) (12)
+SELECT n, LEVEL FROM t CONNECT BY n = PRIOR n + 4;  -- => (1, 1) (5, 1) (12, 1) (5, 2)
+
+-- case: an incremental refresh fails once its base is replaced without change tracking [X-DYN-2]
+CREATE TABLE t AS SELECT 1 AS n;
+CREATE DYNAMIC TABLE d TARGET_LAG = '1 minute' WAREHOUSE = wh REFRESH_MODE = INCREMENTAL AS SELECT n FROM t;
+CREATE OR REPLACE TABLE t AS SELECT 2 AS n;
+ALTER DYNAMIC TABLE d REFRESH;  -- => error 91930
+ALTER TABLE t SET CHANGE_TRACKING = TRUE; ALTER DYNAMIC TABLE d REFRESH;
+SELECT n FROM d;  -- => (2)
+
+-- case: a dynamic table without a scheduler refreshes only when told to []
+CREATE TABLE t AS SELECT 1 AS n;
+CREATE DYNAMIC TABLE d SCHEDULER = 'DISABLE' WAREHOUSE = wh AS SELECT n FROM t;
+CREATE DYNAMIC TABLE e TARGET_LAG = '1 minute' WAREHOUSE = wh AS SELECT n FROM d;
+INSERT INTO t VALUES (2);  -- advance 5m
+SELECT n FROM e;  -- => (1)
+ALTER DYNAMIC TABLE d REFRESH;  -- advance 1m
+SELECT n FROM e;  -- => (1) (2)
