@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from flake_orch.errors import FlakeOrchError, SqlError
 from flake_orch.migrate.output import Stems
@@ -16,12 +17,12 @@ from flake_orch.model import Context, Name, Project, Statement, Stream, Task
 from flake_orch.model.names import quote, split_name
 from flake_orch.model.task import RETRY_ATTEMPTS, SUSPEND_AFTER, TASK_PARAMETERS, TIMEOUT_MS
 from flake_orch.sql.syntax.split import single_statement
-from flake_orch.sql.syntax.tokens import string_literal
+from flake_orch.sql.syntax.tokens import Cursor, string_literal
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError
 from flake_orch.warehouse.grants import read_owner
 from flake_orch.warehouse.objects import ROUTINES, Key, get_ddl, list_objects
 from flake_orch.warehouse.ownership import NATIVE, PREFIX, read_records
-from flake_orch.warehouse.show import ACCOUNT, Scope, account_time, scopes_in
+from flake_orch.warehouse.show import ACCOUNT, Scope, account_time, owning_role, scopes_in
 from flake_orch.warehouse.streams import list_streams
 from flake_orch.warehouse.tasks import list_tasks, read_parameters, with_parameters
 
@@ -145,6 +146,11 @@ class _Objects:
                 why = f"it cannot be read, and is left out: {' '.join(error.message.split())}"
                 self.conversion.add(key, changed("definition", why))
                 continue
+            if hidden := _hidden_policies(text):
+                why = f"it has {hidden} that this role may not see, and is left out so as not to lose that"
+                cure = "Import with a role that has APPLY on it"
+                self.conversion.add(key, changed("definition", f"{why}. {cure}"))
+                continue
             self.follow(text, name.context)
             create = Statement(text, "CREATE", key.kind, name, name.context)
             self.script.add(recreation(create, str(name)), context=name.context._replace(role=owner))
@@ -158,10 +164,11 @@ class _Objects:
                 self.connection, key.kind, key.path
             )
         if key.kind == "STAGE":
-            return _stage(key, row), row["owner"]
-        # A view as it was written, since GET_DDL adds a list of columns.
-        written = row["text"] if key.kind == "VIEW" else None
-        return single_statement(written or get_ddl(self.connection, key)), row["owner"]
+            return _stage(key, row), owning_role(row)
+        # A view as it was written, since GET_DDL adds a list of columns. But ALTER may have added policies.
+        ddl = single_statement(get_ddl(self.connection, key))
+        plain = key.kind == "VIEW" and row["text"] and not _is_governed(ddl)
+        return single_statement(row["text"]) if plain else ddl, owning_role(row)
 
     def _listing(self, scope: Scope) -> dict[str, list[tuple[Key, Record]]]:
         if scope not in self._schemas:
@@ -195,6 +202,21 @@ def _names(text: str, context: Context) -> Iterator[Name]:
         yield context.resolve(parts)
         if parts[-1] == "NEXTVAL" and len(parts) > 1:
             yield context.resolve(parts[:-1])
+
+
+def _is_governed(ddl: str) -> bool:
+    cursor = Cursor(ddl)
+    cursor.until("AS")
+    return any(token.key in ("POLICY", "TAG") for token in cursor.tokens[: cursor.index])
+
+
+def _hidden_policies(ddl: str) -> str | None:
+    """X-POLICY-6: GET_DDL prints a placeholder, which cannot be replayed."""
+    tokens = Cursor(ddl).tokens
+    for mark, word in pairwise(tokens):
+        if mark.key == "#" and word.key.startswith("UNKNOWN_"):
+            return f"a {word.key.removeprefix('UNKNOWN_').lower()}"
+    return None
 
 
 def _stage(key: Key, row: Record) -> str:

@@ -9,6 +9,7 @@ from flake_orch.files.load import ASSUMED_DATABASE
 from flake_orch.migrate.report import Note, exact
 from flake_orch.model import Context, Graph, Name, Task
 from flake_orch.model.names import quote
+from flake_orch.sql.syntax.labels import label_statements
 from flake_orch.sql.syntax.render import render_task, task_properties
 from flake_orch.sql.syntax.tokens import string_literal, tokenize
 from flake_orch.warehouse.session import use_statements
@@ -58,7 +59,8 @@ class Script:
                 "finalizes": task.finalizes and written(task.finalizes),
             }
             shown = replace(task, name=written(task.name), **links)  # type: ignore[arg-type]
-            self.add(render_task(shown, "CREATE OR ALTER TASK"), context=Context(role=task.owner))
+            labels = label_statements("TASK", shown.name, task.labels)
+            self.add(render_task(shown, "CREATE OR ALTER TASK"), *labels, context=Context(role=task.owner))
         self.add(*_states(reversed(graph.tasks)))  # T-VER-7: the root last
 
     def text(self) -> str:

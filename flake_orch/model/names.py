@@ -17,15 +17,22 @@ RESERVED = frozenset(
     SAMPLE SELECT SET SOME START TABLE TABLESAMPLE THEN TO TRIGGER TRUE TRY_CAST UNION UNIQUE UPDATE USING
     VALUES WHEN WHENEVER WHERE WITH""".split()  # noqa: SIM905
 )
+# These may stand bare in most places, and so stay bare in a Name's text.
+BARRED_IN_SHOW = frozenset("ACCOUNT CONNECTION DATABASE GSCLUSTER ISSUE ORGANIZATION SCHEMA VIEW".split())  # noqa: SIM905
 _PLAIN = re.compile(r"[A-Z_][A-Z0-9_$]*")
 _PART = re.compile(r'\s*(?:"((?:[^"]|"")+)"|([^\W\d][\w$]*)|)\s*(\.|\Z)')
 
 
 def quote(part: str) -> str:
     """One identifier as SQL, in quotes only where it needs them."""
-    if _PLAIN.fullmatch(part) and part not in RESERVED:
+    if _PLAIN.fullmatch(part) and part not in RESERVED and part != "WINDOW":
         return part
     return '"' + part.replace('"', '""') + '"'
+
+
+def for_show(parts: Iterable[str | None]) -> str:
+    """A dotted name as a SHOW command takes it."""
+    return ".".join(f'"{part}"' if part in BARRED_IN_SHOW else quote(part) for part in parts if part)
 
 
 def split_name(text: str) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from flake_orch.errors import Source
 from flake_orch.model.names import Name
+from flake_orch.model.task import Label
 
 
 class StreamMode(StrEnum):
@@ -25,4 +26,5 @@ class Stream:
     at: str | None = None  # the AT or BEFORE clause, as written
     comment: str | None = None
     owner: str | None = None
+    labels: tuple[Label, ...] = field(default=(), compare=False)
     defined_at: Source | None = field(default=None, compare=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from flake_orch.errors import Source
 from flake_orch.model.condition import Condition
@@ -43,6 +43,14 @@ class OverlapPolicy(StrEnum):
     ALLOW_ALL_OVERLAP = "ALLOW_ALL_OVERLAP"
 
 
+class Label(NamedTuple):
+    """A tag or a contact. Neither bears on what runs."""
+
+    kind: str  # TAG or CONTACT
+    name: tuple[str, ...]  # of the tag or contact; one part if it is beside its object
+    value: str  # a tag's value, or a contact's purpose
+
+
 @dataclass(frozen=True)
 class Task:
     name: Name
@@ -62,6 +70,7 @@ class Task:
     parameters: Mapping[str, Value] = field(default_factory=dict, hash=False)  # only those set on the task
     owner: str | None = None
     started: bool | None = None  # None: neither resumed nor suspended since it was created
+    labels: tuple[Label, ...] = field(default=(), compare=False)
     defined_at: Source | None = field(default=None, compare=False)
     body_at: Source | None = field(default=None, compare=False)
 

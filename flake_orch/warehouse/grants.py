@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flake_orch.model import Name
-from flake_orch.model.names import quote
+from flake_orch.model.names import for_show, quote
 from flake_orch.sql.syntax.header import namespace
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
 from flake_orch.warehouse.session import session_context
@@ -120,7 +120,7 @@ class Grants:
 
     def holders(self, kind: str, path: Path, *privileges: str) -> set[Role] | None:
         """The owner, and those who hold one of `privileges`. None if the object cannot be found."""
-        rows = self._show(f"GRANTS ON {kind} {'.'.join(map(quote, path))}")
+        rows = self._show(f"GRANTS ON {kind} {for_show(path)}")
         wanted = (row for row in rows or () if row["privilege"] in (OWNERSHIP, *privileges))
         return None if rows is None else set(filter(None, (_grantee(row, path[0]) for row in wanted)))
 
@@ -138,7 +138,7 @@ class Grants:
     def will_hold(self, role: str, kind: str, path: Path, *privileges: str) -> bool:
         """Through a future grant, once the object has been created (X-PRIV-9)."""
         for depth in reversed(range(1, len(path))):
-            container = f"{('DATABASE', 'SCHEMA')[depth - 1]} {'.'.join(map(quote, path[:depth]))}"
+            container = f"{('DATABASE', 'SCHEMA')[depth - 1]} {for_show(path[:depth])}"
             shown = self._show(f"FUTURE GRANTS IN {container}") or ()
             if rows := [row for row in shown if row["grant_on"].replace("_", " ") == kind]:
                 wanted = (row for row in rows if row["privilege"] in (OWNERSHIP, *privileges))
@@ -177,6 +177,6 @@ def grant_statements(connection: Connection, kind: str, name: Name) -> list[str]
     return [
         f"GRANT {row['privilege']} ON {kind} {name} TO {role}"
         + (" WITH GRANT OPTION" if str(row["grant_option"]).lower() == "true" else "")
-        for row in query(connection, f"SHOW GRANTS ON {kind} {name}")
+        for row in query(connection, f"SHOW GRANTS ON {kind} {for_show(name)}")
         if row["privilege"] != OWNERSHIP and (role := _grantee(row, name.database))
     ]

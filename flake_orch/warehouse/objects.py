@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from flake_orch.model import Name
+from flake_orch.model.names import for_show
 from flake_orch.sql.syntax.datatypes import DataType, parse_type
 from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, query
@@ -50,7 +51,7 @@ def _signature(row: Record) -> tuple[str, ...]:
 
 
 def get_ddl(connection: Connection, key: Key) -> str:
-    arguments = f"{string_literal(key.kind)}, {string_literal(key.path)}, TRUE"
+    arguments = f"{string_literal(key.kind.replace(' ', '_'))}, {string_literal(key.path)}, TRUE"
     return str(query(connection, f"SELECT GET_DDL({arguments}) AS ddl")[0]["ddl"])
 
 
@@ -58,7 +59,9 @@ def list_columns(connection: Connection, scope: Scope, tables: list[Name]) -> di
     """The columns of some tables of one schema."""
     rows = query(connection, f"SHOW COLUMNS IN {scope}")
     if len(rows) >= MAX_ROWS:
-        rows = [row for table in tables for row in query(connection, f"SHOW COLUMNS IN TABLE {table}")]
+        rows = [
+            row for table in tables for row in query(connection, f"SHOW COLUMNS IN TABLE {for_show(table)}")
+        ]
     found: dict[Name, dict[str, DataType]] = defaultdict(dict)
     for row in rows:
         shown = json.loads(row["data_type"])

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from flake_orch.model import Context, Name
-from flake_orch.model.names import quote
+from flake_orch.model.names import for_show
 from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
 
@@ -28,7 +28,7 @@ class Scope(NamedTuple):
 
     @property
     def path(self) -> str:
-        return ".".join(quote(part) for part in self if part)
+        return for_show(self)
 
     def __str__(self) -> str:
         return f"{'SCHEMA' if self.schema else 'DATABASE'} {self.path}" if self.database else "ACCOUNT"
@@ -71,7 +71,20 @@ def scopes_in(connection: Connection, scope: Scope) -> list[Scope]:
 
 
 def row_name(row: Record) -> Name:
-    return Name(row.get("database_name") or row["catalog_name"], row["schema_name"], row["name"])
+    if "database_name" in row:
+        return Name(row["database_name"], row["schema_name"], row["name"])
+    # SHOW PROCEDURES and SHOW FUNCTIONS may quote these two.
+    database, schema = (_unquoted(row[key]) for key in ("catalog_name", "schema_name"))
+    return Name(database, schema, row["name"])
+
+
+def _unquoted(part: str) -> str:
+    return part[1:-1].replace('""', '"') if part[:1] == part[-1:] == '"' else part
+
+
+def owning_role(row: Record) -> str | None:
+    """The owner, if USE ROLE can name it. A database role or an application can own objects too."""
+    return row.get("owner") or None if (row.get("owner_role_type") or "ROLE") == "ROLE" else None
 
 
 def stored_name(text: str, context: Context) -> Name:

@@ -12,6 +12,7 @@ from datetime import datetime
 from flake_orch.errors import FlakeOrchError, SqlError, Unsupported
 from flake_orch.model import Graph, Name, OverlapPolicy, Task, Value
 from flake_orch.model.graph import followers, graph_of
+from flake_orch.model.names import for_show
 from flake_orch.model.schedule import parse_schedule
 from flake_orch.sql.syntax.condition import parse_condition
 from flake_orch.sql.syntax.header import read_header
@@ -19,7 +20,7 @@ from flake_orch.sql.syntax.split import split
 from flake_orch.sql.syntax.tasks import read_task, task_parameter
 from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
-from flake_orch.warehouse.show import ACCOUNT, Scope, row_name, show, stored_name
+from flake_orch.warehouse.show import ACCOUNT, Scope, owning_role, row_name, show, stored_name
 
 BULK_FROM = 20  # tasks of one schema; below this, asking each is cheaper than the schema's whole DDL
 
@@ -95,7 +96,7 @@ def parse_task(row: Record) -> LiveTask:
         success_integration=setting("success_integration"),
         execute_as_user=setting("execute_as_user"),
         comment=row.get("comment") or None,
-        owner=row.get("owner") or None,
+        owner=owning_role(row),
         started=row["state"].lower() == "started",
     )
     graph = relations.get("TaskGraph") or relations.get("FinalizedGraph")  # T-OBJ-2
@@ -120,7 +121,7 @@ def parse_task(row: Record) -> LiveTask:
 def read_parameters(connection: Connection, name: Name, inherited: bool = False) -> dict[str, Value]:
     """The parameters set on the task itself; with `inherited`, every one that is in force for it."""
     found: dict[str, Value] = {}
-    for row in query(connection, f"SHOW PARAMETERS IN TASK {name}"):
+    for row in query(connection, f"SHOW PARAMETERS IN TASK {for_show(name)}"):
         if inherited or row["level"] == "TASK":
             found[row["key"]] = row["value"]
             with suppress(SqlError):  # one that is newer than our list stays text

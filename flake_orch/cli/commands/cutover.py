@@ -52,6 +52,10 @@ def command(
         bool,
         typer.Option("--yes", help="Your word for the side of an orchestrator whose address is not given."),
     ] = False,
+    assume_idle: Annotated[
+        bool,
+        typer.Option("--assume-idle", help="Your word that no statement runs where this role cannot see it."),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and show the steps; change nothing.")
     ] = False,
@@ -74,7 +78,7 @@ def command(
             for scheduler, (url, name, _) in addresses.items()
             if url is not None
         }
-        result = cutover.plan(account, project, graph, to.value, remotes=remotes)
+        result = cutover.plan(account, project, graph, to.value, remotes=remotes, assume_idle=assume_idle)
         try:
             if result.refusals:
                 raise typer.Exit(options.REFUSED)

@@ -8,6 +8,8 @@ from datetime import datetime
 from typing import Any
 
 from flake_orch.deploy.privileges import unusable_role, usable
+from flake_orch.deploy.privileges.audit import Audit
+from flake_orch.deploy.privileges.needs import to_reach
 from flake_orch.errors import Refused
 from flake_orch.model import Context, Graph
 from flake_orch.warehouse.connection import Connection, WarehouseError, query
@@ -54,7 +56,11 @@ class Account:
         roles = dict.fromkeys([home.role, graph.root.owner or home.role])
         seeing = [role for role in roles if usable(session, Context(*scope, role))]
         if not seeing:
-            raise Refused(f"schema {scope.path} does not exist, or role {home.role} may not use it")
+            lacking = Audit(session).refusals(
+                to_reach(home.role or "PUBLIC", self.root[:2], "a cutover needs")
+            )
+            problem = f"schema {scope.path} does not exist, or role {home.role} may not use it"
+            raise Refused("\n".join([problem, *lacking]))
         self.live = list_tasks(session.as_role(seeing[-1]), scope).get(self.root)
         self.role = (self.live and self.live.task.owner) or seeing[-1]
         if not usable(session, Context(role=self.role)):
@@ -67,7 +73,7 @@ class Account:
         self.context = next((each for each in contexts if usable(session, each)), Context(role=self.role))
         records = read_records(session.as_role(seeing[0]), scope)
         self.record = records.graphs.get(self.root)
-        self.keeper = records.owners.get(record_name(self.root), seeing[0])
+        self.keeper = records.owners.get(record_name(self.root)) or seeing[0]
 
     @property
     def connection(self) -> Connection:

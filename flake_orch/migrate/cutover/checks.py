@@ -7,15 +7,20 @@ from dataclasses import replace
 
 from flake_orch.deploy.compare import task_differences
 from flake_orch.deploy.privileges import missing_privileges, unusable_role, usable
+from flake_orch.deploy.privileges.audit import Audit
+from flake_orch.deploy.privileges.needs import to_create
 from flake_orch.errors import SqlError
 from flake_orch.migrate.cutover.account import Account
 from flake_orch.migrate.cutover.native import has_trigger
 from flake_orch.migrate.cutover.remote import Deployed
 from flake_orch.model import Context, Graph, Name, Project
 from flake_orch.model.links import check_resumable
+from flake_orch.model.names import quote
 from flake_orch.runtime.decisions import parents, reachable
 from flake_orch.runtime.handover import fingerprint
 from flake_orch.sql.references import Resolver
+from flake_orch.warehouse.grants import unwatched
+from flake_orch.warehouse.ownership import record_name
 from flake_orch.warehouse.show import Scope
 from flake_orch.warehouse.streams import list_streams
 
@@ -33,7 +38,8 @@ def streams(account: Account, project: Project, notes: list[str]) -> Iterator[st
     live = {name: each for scope in scopes for name, each in list_streams(account.connection, scope).items()}
     for name in sorted(needed | (read & live.keys())):
         if name not in live:
-            yield f"stream {name} does not exist, or role {account.role} may not read it"
+            grant = f"GRANT SELECT ON STREAM {name} TO ROLE {quote(str(account.role))}"
+            yield f"stream {name} does not exist, or role {account.role} may not read it: {grant}"
         elif (health := live[name].health(now)) == "stale-soon":
             notes.append(f"stream {name} {live[name].explain(now)}")
         elif health != "ok":
@@ -72,6 +78,20 @@ def privileges(account: Account, native: bool) -> Iterator[str]:
         if native or task.warehouse
     ]
     yield from missing_privileges(session, (), tasks, set())
+    if not account.record and account.keeper:
+        yield from Audit(session).refusals(to_create(account.keeper, "SEQUENCE", record_name(account.root)))
+    if not account.context.warehouse and not any(task.warehouse for task in graph.tasks):
+        grant = f"GRANT USAGE ON WAREHOUSE <name> TO ROLE {quote(str(account.role))}"
+        yield f"reading the graph's history takes a warehouse. Name one in the connection, and {grant}"
+
+
+def sight(account: Account, scheduler: str) -> Iterator[str]:
+    """X-PRIV-6: without it the history is empty, and a body that is still running would go unnoticed."""
+    # An orchestrator runs a serverless task on its connection's warehouse, which is taken to be ours.
+    warehouses = filter(None, (task.warehouse or account.context.warehouse for task in account.graph.tasks))
+    for need in unwatched(account.connection, warehouses):
+        cure = f"{need.grant}. Or see that no statement of {scheduler}'s is running, and add --assume-idle"
+        yield f"{need.lack}: {cure}"
 
 
 def destination(label: str, found: Deployed | None, graph: Graph) -> Iterator[str]:

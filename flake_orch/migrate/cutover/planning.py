@@ -89,8 +89,12 @@ def plan(
     to: str,
     *,
     remotes: Mapping[str, Remote] | None = None,
+    assume_idle: bool = False,
 ) -> Cutover:
-    """`remotes` are the orchestrators whose APIs may be used, by name. A refusal is part of the plan."""
+    """`remotes` are the orchestrators whose APIs may be used, by name. A refusal is part of the plan.
+
+    `assume_idle` is the user's word that none of an orchestrator's statements is running unseen.
+    """
     project.require_valid()
     if project.assumed_database:
         raise FlakeOrchError("the files name no database: give --database, or set one in the connection")
@@ -100,7 +104,7 @@ def plan(
     if (named := project.task(graph).name) != chosen.root.name:
         raise FlakeOrchError(f"{named} is not a root task; its graph is {chosen.root.name}")
     with Session(connection) as session:
-        return _Planner(Account(session, chosen), project, to, remotes or {}).plan()
+        return _Planner(Account(session, chosen), project, to, remotes or {}, assume_idle).plan()
 
 
 def by_hand_after(scheduler: str, graph: Graph, catch_up: str | None) -> Iterator[str]:
@@ -114,7 +118,10 @@ def by_hand_after(scheduler: str, graph: Graph, catch_up: str | None) -> Iterato
 
 
 class _Planner:
-    def __init__(self, account: Account, project: Project, to: str, remotes: Mapping[str, Remote]) -> None:
+    def __init__(
+        self, account: Account, project: Project, to: str, remotes: Mapping[str, Remote], assume_idle: bool
+    ) -> None:
+        self.assume_idle = assume_idle
         self.account, self.project, self.to, self.remotes = account, project, to, remotes
         self.graph, self.record = account.graph, account.record
         self.started = bool(account.live and account.live.task.started)
@@ -215,6 +222,8 @@ class _Planner:
                 yield from checks.definitions(live, graph, f"Run `flake-orch apply{option}` first.")
             if to in self.remotes:
                 yield from checks.destination(self._label(to), self._look(to), graph)
+            if not self.assume_idle and (leaving := [n for n in journal.sources if n not in (to, NATIVE)]):
+                yield from checks.sight(account, leaving[0])
         yield from checks.privileges(account, to == NATIVE)
         if to != NATIVE:
             yield from checks.states(graph, states)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from flake_orch.model import OverlapPolicy, Stream, StreamMode, Task
 from flake_orch.model.names import quote
+from flake_orch.sql.syntax.labels import label_clauses
 from flake_orch.sql.syntax.parameters import render_value
 from flake_orch.sql.syntax.tokens import string_literal
 
@@ -39,11 +40,13 @@ def render_task(task: Task, create: str = "CREATE TASK") -> str:
         clauses.append(f"EXECUTE AS USER {quote(task.execute_as_user)}")
     if task.when:
         clauses.append(f"WHEN {task.when.text}")
-    return "\n  ".join([f"{create} {task.name}", *clauses]) + f"\nAS\n{task.body}"
+    labels = "" if "ALTER" in create else label_clauses(task.name, task.labels)
+    return "\n  ".join([f"{create} {task.name}{labels}", *clauses]) + f"\nAS\n{task.body}"
 
 
 def render_stream(stream: Stream, create: str = "CREATE STREAM") -> str:
-    clauses = [f"{create} {stream.name} ON {stream.source_type} {stream.source}"]
+    labels = label_clauses(stream.name, stream.labels)
+    clauses = [f"{create} {stream.name}{labels} ON {stream.source_type} {stream.source}"]
     if stream.at:
         clauses.append(stream.at)
     if stream.mode is not StreamMode.DEFAULT:

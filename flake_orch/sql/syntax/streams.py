@@ -6,18 +6,23 @@ from dataclasses import replace
 
 from flake_orch.errors import SqlError
 from flake_orch.model import Context, Name, Stream, StreamMode
+from flake_orch.model.task import Label
+from flake_orch.sql.syntax.labels import alter_labels, read_labels
 from flake_orch.sql.syntax.parameters import like, read_value
-from flake_orch.sql.syntax.tasks import alters_tags, skip_tags
+from flake_orch.sql.syntax.tasks import alters_tags
 from flake_orch.sql.syntax.tokens import Cursor
 
 
 def read_stream(cursor: Cursor, name: Name, context: Context) -> Stream:
     """What follows the name in CREATE STREAM."""
     comment = None
+    labels: tuple[Label, ...] = ()
     while not cursor.accept("ON"):
         if cursor.accept("COMMENT", "="):
             comment = cursor.comment()
-        elif not (skip_tags(cursor) or cursor.accept("COPY", "GRANTS")):
+        elif more := read_labels(cursor, name, context):
+            labels += more
+        elif not cursor.accept("COPY", "GRANTS"):
             raise cursor.error("ON")
     source_type = cursor.choice("TABLE", "VIEW", "STAGE", "EXTERNAL", "EVENT", "DYNAMIC", "DIRECTORY")
     if source_type == "DIRECTORY":
@@ -26,9 +31,11 @@ def read_stream(cursor: Cursor, name: Name, context: Context) -> Stream:
         if source_type in ("EXTERNAL", "EVENT", "DYNAMIC"):
             source_type += " " + cursor.choice("TABLE")
         source = context.resolve(cursor.name())
-    stream = Stream(name, source, source_type, comment=comment, owner=context.role)
+    stream = Stream(name, source, source_type, comment=comment, owner=context.role, labels=labels)
     while not cursor.done:
-        if not (cursor.accept(",") or skip_tags(cursor) or cursor.accept("COPY", "GRANTS")):
+        if more := read_labels(cursor, name, context):
+            stream = replace(stream, labels=stream.labels + more)
+        elif not (cursor.accept(",") or cursor.accept("COPY", "GRANTS")):
             stream = _read_option(cursor, stream)
     return stream
 
@@ -52,7 +59,7 @@ def _read_option(cursor: Cursor, stream: Stream) -> Stream:
 def alter_stream(cursor: Cursor, stream: Stream) -> Stream:
     """Apply what follows the name in ALTER STREAM. Source and mode cannot change (S-DDL-2)."""
     if alters_tags(cursor):
-        return stream
+        return replace(stream, labels=alter_labels(cursor, stream.name, stream.labels))
     comment = None
     if cursor.choice("SET", "UNSET") == "SET":
         cursor.expect("COMMENT", "=")

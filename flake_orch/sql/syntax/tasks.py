@@ -11,9 +11,10 @@ from flake_orch.errors import SqlError
 from flake_orch.model import Condition, Context, Name, OverlapPolicy, Task, Value
 from flake_orch.model import task as properties
 from flake_orch.model.links import check_task, unlink
-from flake_orch.model.names import split_name
+from flake_orch.model.names import quote, split_name
 from flake_orch.model.schedule import interval_seconds, parse_schedule, time_zone
 from flake_orch.sql.syntax.condition import parse_condition
+from flake_orch.sql.syntax.labels import alter_labels, read_labels
 from flake_orch.sql.syntax.parameters import SESSION_PARAMETERS, like, read_value
 from flake_orch.sql.syntax.tokens import STRING, WORD, Cursor
 
@@ -57,7 +58,9 @@ def read_task(cursor: Cursor, name: Name, context: Context) -> Task:
             fields["execute_as_user"] = cursor.identifier()
         elif cursor.accept("WHEN"):
             fields["when"] = _read_condition(cursor, "AS")
-        elif not (cursor.accept(",") or skip_tags(cursor)):
+        elif labels := read_labels(cursor, name, context):
+            fields["labels"] = fields.get("labels", ()) + labels
+        elif not cursor.accept(","):
             raise cursor.error("a task property, AFTER, WHEN or AS")
     cursor.index += 1
     return _checked(_DEFAULTS.but(body=_read_body(cursor), parameters=parameters, **fields))
@@ -83,7 +86,7 @@ def alter_task(cursor: Cursor, task: Task) -> Task:
     elif cursor.accept("REMOVE", "WHEN"):
         task = replace(task, when=None)
     elif alters_tags(cursor):
-        cursor.rest()
+        task = replace(task, labels=alter_labels(cursor, task.name, task.labels))
     elif cursor.accept("SET"):
         task = _set(cursor, task)
     elif cursor.accept("UNSET"):
@@ -212,7 +215,9 @@ def _read_field(cursor: Cursor, key: str, name: Name) -> object:
 
 def task_parameter(key: str, given: Value) -> Value:
     """A parameter's value in its one spelling, so that equal settings compare equal."""
-    value = like(_default(key), given)
+    if (default := _default(key)) is None:  # SHOW PARAMETERS gives only text, so the value tells its type
+        return next(each for each in (like(False, given), like(0, given), str(given)) if each is not None)
+    value = like(default, str(given).upper() if key.endswith("_LEVEL") else given)
     if key in _SIZE_ORDER:
         value = str(given).upper().replace("-", "").replace("X2LARGE", "XXLARGE").replace("2X", "XX")
         value = value if value in _SIZES else None
@@ -226,7 +231,8 @@ def task_parameter(key: str, given: Value) -> Value:
     return value
 
 
-def _default(key: str, offset: int = 0) -> Value:
+def _default(key: str, offset: int = 0) -> Value | None:
+    """None for a parameter that may be newer than our list. One that is all but a known name is a typo."""
     known: Mapping[str, Value] = (
         SESSION_PARAMETERS if key in SESSION_PARAMETERS else properties.TASK_PARAMETERS
     )
@@ -234,9 +240,17 @@ def _default(key: str, offset: int = 0) -> Value:
         return known[key]
     import difflib
 
-    close = difflib.get_close_matches(key, [*FIELDS, *properties.TASK_PARAMETERS, *SESSION_PARAMETERS], n=1)
+    names = [*FIELDS, *properties.TASK_PARAMETERS, *SESSION_PARAMETERS, "AFTER", "WHEN"]
+    close = difflib.get_close_matches(key, names, n=1, cutoff=0.88 if "_" in key else 0.6)
+    if not close and "_" in key and quote(key) == key:
+        return None
     hint = f" (did you mean {close[0]}?)" if close and close != [key] else ""
     raise SqlError(f"invalid property '{key}' for 'TASK'{hint}", 1420, "22023", offset)
+
+
+def unknown_parameters(task: Task) -> list[str]:
+    """Those that are passed to Snowflake unchecked, and have no effect in a simulation."""
+    return [key for key in task.session_parameters if key not in SESSION_PARAMETERS]
 
 
 def _invalid_value(key: str, value: Value) -> SqlError:

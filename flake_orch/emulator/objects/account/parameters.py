@@ -42,7 +42,7 @@ def show_parameters(request: Request) -> Result:
     entries = []
     for key in sorted(filter(like.fullmatch, keys)):
         level = next(name for name, values in levels.items() if key in values)
-        value, default = _text(levels[level][key]), DEFAULTS[key]
+        value, default = _text(levels[level][key]), DEFAULTS.get(key, "")
         about = {"default": _text(default), "description": "", "type": _TYPES[type(default)]}
         entries.append({"key": key, "value": value, "level": level, **about})
     return table_of(("key", "value", "default", "level", "description", "type"), entries)
@@ -75,7 +75,7 @@ def _scope(request: Request, kind: str) -> tuple[Collection[str], Levels]:
             return _RETENTION, {kind: table.parameters, **containers(*table.name[:2])}
         case "TASK":
             task = session.get(TaskObject, cursor.name())
-            keys = [*SESSION_PARAMETERS, *TASK_PARAMETERS]
+            keys = {*SESSION_PARAMETERS, *TASK_PARAMETERS, *task.definition.parameters}
             return keys, {kind: task.definition.parameters, **containers(*task.name[:2])}
         case "WAREHOUSE":
             found = request.session.access.warehouses.get(cursor.name()[-1])

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
+from functools import partial
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import DEFAULTS
 from flake_orch.emulator.core.result import Result, status
 from flake_orch.emulator.core.types import constant
+from flake_orch.emulator.objects.tasks.task import TaskObject
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.parameters import parameter_value
+from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import Unsupported
 from flake_orch.model import Value
 from flake_orch.sql.syntax.parameters import SESSION_PARAMETERS, read_value
-from flake_orch.sql.syntax.tasks import alters_tags
+from flake_orch.sql.syntax.tasks import alters_tags, unknown_parameters
 from flake_orch.sql.syntax.tokens import Cursor
 
 # Parameters of clients, security and billing, which are accepted and forgotten.
@@ -78,7 +81,12 @@ def unset_variables(request: Request) -> Result:
     return status()
 
 
-def alter_parameters(cursor: Cursor, parameters: dict[str, Value], known: Container[str] = DEFAULTS) -> None:
+def alter_parameters(
+    cursor: Cursor,
+    parameters: dict[str, Value],
+    known: Container[str] = DEFAULTS,
+    inert: Callable[[str], bool] = lambda key: False,
+) -> None:
     """SET or UNSET a list of parameters."""
     if cursor.choice("SET", "UNSET") == "UNSET":
         for key in cursor.several(cursor.identifier):
@@ -94,18 +102,24 @@ def alter_parameters(cursor: Cursor, parameters: dict[str, Value], known: Contai
                 raise Unsupported(f"{key} = {given}")
         elif key in known:
             changes[key] = parameter_value(key, read_value(cursor))
-        elif _NO_EFFECT.fullmatch(key):
+        elif _NO_EFFECT.fullmatch(key) or inert(key):
             cursor.name() if cursor.peek(1).key == "." else read_value(cursor)
         else:
             raise errors.compilation(f"invalid parameter '{key}'", 1006, "22023")
     parameters.update(changes)
 
 
+def _is_on_a_task(session: Session, key: str) -> bool:
+    """T-PROP-13: a parameter that is newer than our list is known to the account that has it on a task."""
+    return any(key in unknown_parameters(each.definition) for each in session.catalog.each(TaskObject))
+
+
 @handles("ALTER", "SESSION")
 def alter_session(request: Request) -> Result:
     if any(token.key == "AUTOCOMMIT" for token in request.cursor.tokens):
         request.session.commit()  # setting it commits, even to the value that it has
-    alter_parameters(request.cursor, request.session.parameters, SESSION_PARAMETERS)
+    session = request.session
+    alter_parameters(request.cursor, session.parameters, SESSION_PARAMETERS, partial(_is_on_a_task, session))
     return status()
 
 

@@ -14,6 +14,7 @@ from flake_orch.emulator.objects.common.listing import MAX_ROWS, Entry, tabulate
 from flake_orch.emulator.sessions.dispatch import HANDLERS, Request, handles
 from flake_orch.emulator.sessions.functions import instant
 from flake_orch.errors import Unsupported
+from flake_orch.model.names import BARRED_IN_SHOW
 from flake_orch.sql.syntax.tokens import END, Cursor
 from flake_orch.sql.syntax.use import schema_name
 
@@ -123,6 +124,11 @@ def _read_scope(request: Request) -> tuple[str | None, str | None]:
     is_database = cursor.accept("DATABASE")
     cursor.accept("SCHEMA")
     named = cursor.peek().kind != END and cursor.peek().key not in _CLAUSES
+    if named:  # M-SHOW-1
+        ahead = Cursor(cursor.text, cursor.tokens[cursor.index :])
+        ahead.name()
+        if barred := [each.key for each in ahead.tokens[: ahead.index] if each.key in BARRED_IN_SHOW]:
+            raise errors.compilation(f"syntax error: unexpected '{barred[0]}'.")
     if is_database:
         return cursor.name()[-1] if named else context.database, None
     return schema_name(cursor.name(), context) if named else (context.database, context.schema)
