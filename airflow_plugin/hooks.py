@@ -7,6 +7,7 @@ from typing import Any
 
 from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
 
+from airflow_plugin.compat import connection_arguments
 from flake_orch.model import Context
 from flake_orch.runtime.session import login_arguments
 
@@ -17,12 +18,12 @@ class TaskHook(SnowflakeHook):
         from snowflake.connector import connect
 
         arguments: dict[str, Any] = {
-            **self._get_conn_params(),
+            **connection_arguments(self),
             **login_arguments(context),
             "autocommit": True,
         }
         # The provider passes on `host` and `port`, but the served emulator also needs plain HTTP.
-        entry = self.get_connection(self.get_conn_id())
+        entry = self.get_connection(getattr(self, self.conn_name_attr))
         if protocol := entry.extra_dejson.get("protocol"):
             address = {"host": entry.host, "port": entry.port, "protocol": protocol}
             arguments = {key: value for key, value in address.items() if value} | arguments

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import json
 import os
 import time
 from collections.abc import Collection, Iterator
@@ -68,7 +70,8 @@ class AirflowRemote:
         ]
 
     def discard(self, run: Run) -> None:
-        self._send("DELETE", f"/dagRuns/{quote(run.id, safe='')}", tolerate=[404])
+        # 409: it has started meanwhile. It then meets the fence, and is waited for like any other.
+        self._send("DELETE", f"/dagRuns/{quote(run.id, safe='')}", tolerate=[404, 409])
 
     def next_tick(self) -> datetime | None:
         return _time(self._send("GET", "")["next_dagrun_run_after"])
@@ -102,7 +105,13 @@ class AirflowRemote:
         return dict((start.get("params") or {}).get(PARAM, {}).get("value", {}))
 
     def _token(self) -> str | None:
-        if (token := self._api.secret(TOKEN)) or not (password := self._api.secret(PASSWORD)):
+        if (token := self._api.secret(TOKEN)) and _expiry(token) > time.time() + RENEW_AFTER:
+            return token
+        if not (password := self._api.secret(PASSWORD)):
+            if token and _expiry(token) <= time.time():
+                raise FlakeOrchError(
+                    f"{TOKEN} has expired. Run this again with a new one, or with {USERNAME} and {PASSWORD}."
+                )
             return token
         if not self._login or time.time() > self._login[1] + RENEW_AFTER:
             login, now = {"username": os.environ.get(USERNAME, ""), "password": password}, time.time()
@@ -140,6 +149,14 @@ class AirflowRemote:
     def _xcom(self, run_id: str, task_id: str, key: str) -> Any:
         path = f"/dagRuns/{quote(run_id, safe='')}/taskInstances/{task_id}/xcomEntries/{key}"
         return (self._send("GET", path, tolerate=[404]) or {}).get("value")
+
+
+def _expiry(token: str) -> float:
+    """Airflow's own tokens say when they expire. Only a new login renews one."""
+    try:
+        return float(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"])
+    except (IndexError, KeyError, TypeError, ValueError):
+        return float("inf")
 
 
 def _required(answer: Any, request: str) -> Any:

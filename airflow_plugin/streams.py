@@ -7,10 +7,9 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 from typing import Any, Literal
 
-from airflow.sdk import BaseOperator, BaseSensorOperator
-from airflow.sdk.exceptions import AirflowFailException
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
+from airflow_plugin.compat import AirflowFailException, BaseOperator, BaseSensorOperator
 from airflow_plugin.graph.plan import DEFAULT_CONN_ID, connector
 from airflow_plugin.triggers import Poller, serialized
 from flake_orch.model import Context

@@ -1,4 +1,4 @@
-"""Polls that run in the triggerer, so that waiting takes no worker and resumes no warehouse."""
+"""Polls that run in the triggerer, so that waiting takes no worker."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
-from airflow.triggers.base import BaseEventTrigger, TriggerEvent
+from airflow.triggers.base import TriggerEvent
 
+from airflow_plugin.compat import BaseEventTrigger
 from airflow_plugin.graph.plan import connector, log
 from flake_orch.model import Context
 from flake_orch.runtime.session import TaskSession, open_session
@@ -20,8 +21,8 @@ T = TypeVar("T")
 class Poller:
     """Keeps one session for all of a trigger's polls, and logs in again after an error."""
 
-    def __init__(self, conn_id: str, role: str | None = None) -> None:
-        self._conn_id, self._context = conn_id, Context(role=role)
+    def __init__(self, conn_id: str, role: str | None = None, warehouse: str | None = None) -> None:
+        self._conn_id, self._context = conn_id, Context(role=role, warehouse=warehouse)
         self._stack = ExitStack()
         self._session: TaskSession | None = None
 
@@ -58,7 +59,7 @@ class Poller:
 
 
 class ConditionWatcher(BaseEventTrigger):
-    """Asks for a run at each poll that finds a root's WHEN true: only consuming a stream clears it."""
+    """Asks for a run at each poll that finds a root's WHEN true, for which it needs no warehouse."""
 
     def __init__(self, conn_id: str, sql: str, role: str | None, poll_seconds: float) -> None:
         super().__init__()

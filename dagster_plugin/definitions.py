@@ -14,13 +14,14 @@ from dagster_plugin.assets.lineage import Lineage
 from dagster_plugin.assets.observing import history_sensor
 from dagster_plugin.jobs import triggers
 from dagster_plugin.jobs.job import build_job
-from dagster_plugin.resource import RESOURCE_KEY, as_resource
+from dagster_plugin.resource import RESOURCE_KEY, Account, as_resource
 from dagster_plugin.tags import REPORTING
-from dagster_plugin.translation import Account, Translation
+from dagster_plugin.translation import Translation
 from dagster_plugin.translator import Translator
 from flake_orch.errors import FlakeOrchError
 from flake_orch.model import Cron, Graph, Interval, Project
 from flake_orch.model.task import RETRY_ATTEMPTS
+from flake_orch.runtime.inherited import with_inherited
 from flake_orch.runtime.notifications import Notify
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.review import require_translatable
@@ -64,7 +65,8 @@ def build_definitions(
     :param observe_seconds: how often to read the history of `native` graphs, which needs a warehouse.
     """
     translator = translator or Translator()
-    options = Options(warehouse, role, tuple(_listed(accept)))
+    project = with_inherited(project)
+    options = Options.of(project, warehouse, role, accept)
     observed = _observed(project, native)
     graphs = [
         graph for graph in project.graphs if graph.root.name not in {each.root.name for each in observed}

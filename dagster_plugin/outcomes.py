@@ -10,13 +10,15 @@ from typing import Any
 from dagster import DagsterEventType, DagsterInstance
 
 from flake_orch.runtime.attempt import Attempt, Outcome, State
+from flake_orch.sql.redaction import redact
 
 ATTEMPT, OUTCOME = "flake_orch/attempt", "flake_orch/outcome"
 _TYPES = {DagsterEventType.STEP_OUTPUT, DagsterEventType.STEP_FAILURE}
 
 
 def shown(outcome: Outcome) -> dict[str, Any]:
-    fields = {"query id": outcome.query_id, "rows changed": outcome.rows, "return value": outcome.value}
+    value = outcome.value and redact(outcome.value)
+    fields = {"query id": outcome.query_id, "rows changed": outcome.rows, "return value": value}
     return {key: value for key, value in (fields | {"message": outcome.message}).items() if value is not None}
 
 

@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -12,13 +13,15 @@ from dagster import AssetExecutionContext, Failure, OpExecutionContext, Resource
 import flake_orch
 from dagster_plugin.login import Login
 from dagster_plugin.outcomes import shown
-from flake_orch.errors import FlakeOrchError
+from flake_orch.errors import FlakeOrchError, Refused
 from flake_orch.model import Context, Graph, Name
 from flake_orch.runtime.attempt import Attempt, Outcome, State
+from flake_orch.runtime.native import restored_handle, shown_handle, use_history_warehouse
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.session import TaskSession, login_arguments
 from flake_orch.runtime.step import TaskStep
 from flake_orch.runtime.streams import have_data, listed, resolve
+from flake_orch.sql.redaction import redact
 from flake_orch.warehouse import native_run
 from flake_orch.warehouse.show import account_time
 from flake_orch.warehouse.streams import WARN_BEFORE, Health, describe_stream
@@ -104,30 +107,50 @@ class SnowflakeTasksResource(Login):
         *,
         config: Mapping[str, Any] | None = None,
         timeout: timedelta | None = None,
+        warehouse: str | None = None,
     ) -> native_run.RunStatus:
         """EXECUTE TASK, then wait for that very run, through its finalizer and retries. Raises if it fails.
 
-        A timeout or a termination cancels the run. An op that is retried after its process died finds the
-        run again, rather than starting another.
+        A timeout or a termination cancels the run. An op that is retried or re-executed after its process
+        died finds the run again, rather than starting another. `warehouse` is for reading TASK_HISTORY.
         """
         instance, run_id = context.instance, context.run.run_id
         op = context.op_execution_context if isinstance(context, AssetExecutionContext) else context
         with self.get_connection() as connection:
             name = resolve(connection, root)
-            tag = f"flake_orch/native/{uuid.uuid5(uuid.NAMESPACE_URL, f'{run_id}/{op.op_handle}/{name}')}"
-            run = instance.get_run_by_id(run_id)
-            if saved := run and run.tags.get(tag):
-                handle = native_run.RunHandle.from_json(json.loads(saved))
+            use_history_warehouse(connection, name, warehouse)
+            family = context.run.root_run_id or run_id
+            tag = f"flake_orch/native/{uuid.uuid5(uuid.NAMESPACE_URL, f'{family}/{op.op_handle}/{name}')}"
+            tagged = (instance.get_run_by_id(each) for each in (run_id, context.run.parent_run_id) if each)
+            if saved := next((run.tags[tag] for run in tagged if run and tag in run.tags), None):
+                handle = restored_handle(json.loads(saved), config)
             else:
                 handle = native_run.prepare_run(connection, name, config)
-                instance.add_run_tags(run_id, {tag: json.dumps(handle.to_json())})
+            instance.add_run_tags(run_id, {tag: json.dumps(shown_handle(handle))})
             status = _follow(connection, handle, timeout)
             instance.add_run_tags(run_id, {tag: ""})
-        report = "\n".join(status.describe())
+        report = redact("\n".join(status.describe()))
         if not status.ok:
             raise Failure(report if status.done else f"{report}\nIt took too long, and was cancelled.")
         context.log.info(report)
         return status
+
+
+@dataclass(frozen=True)
+class Account:
+    """How ops, sensors and schedules reach Snowflake."""
+
+    key: str = RESOURCE_KEY
+    given: SnowflakeTasksResource | None = None  # for a test's context, which may hold no resources
+    refusal: str | None = None
+
+    def resource(self, context: Any) -> SnowflakeTasksResource:
+        if self.refusal:
+            raise Refused(self.refusal)
+        found = (
+            getattr(context.resources, self.key, None) if self.given else getattr(context.resources, self.key)
+        )
+        return as_resource(found or self.given)
 
 
 def as_resource(resource: object) -> SnowflakeTasksResource:

@@ -1,10 +1,13 @@
 """A sensor that runs a job of the user's own while streams hold changes."""
 
+import time
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any, Literal
 
 from dagster import (
     DagsterRunStatus,
+    RunRecord,
     RunRequest,
     RunsFilter,
     SensorDefinition,
@@ -12,10 +15,10 @@ from dagster import (
     SkipReason,
 )
 
-from dagster_plugin.jobs.history import UNFINISHED, instance_of
+from dagster_plugin.jobs.history import UNFINISHED, instance_of, is_silent, owned_records
+from dagster_plugin.jobs.identity import location_of
 from dagster_plugin.jobs.triggers import POLL_SECONDS, suspension
-from dagster_plugin.resource import RESOURCE_KEY
-from dagster_plugin.translation import Account
+from dagster_plugin.resource import RESOURCE_KEY, Account
 from flake_orch.model.task import SUSPEND_AFTER, TASK_PARAMETERS
 from flake_orch.runtime.streams import listed
 
@@ -28,6 +31,7 @@ def build_stream_sensor(
     match: Literal["any", "all"] = "any",
     poll_seconds: int = POLL_SECONDS,
     max_failures: int = int(TASK_PARAMETERS[SUSPEND_AFTER]),
+    dead_after: timedelta = timedelta(days=1),
     resource_key: str = RESOURCE_KEY,
     run_config: Any = None,
     run_tags: Mapping[str, str] | None = None,
@@ -38,6 +42,7 @@ def build_stream_sensor(
     :param job: an op job or an asset job.
     :param match: whether any stream must hold changes, or all of them.
     :param max_failures: stop after this many failed runs in a row; 0 for never.
+    :param dead_after: an unfinished run that has logged nothing for so long holds up no other.
     :param resource_key: of a SnowflakeTasksResource, or of any resource with `get_connection()`.
     :param options: passed to the sensor, such as `default_status`.
     """
@@ -48,12 +53,23 @@ def build_stream_sensor(
     def evaluate(context: SensorEvaluationContext, **_: object) -> RunRequest | SkipReason:
         # Runs are looked at before streams, or a run could empty the stream and end in between.
         instance = instance_of(context)
-        if instance.get_run_records(RunsFilter(job_name=job.name, statuses=UNFINISHED), 1):
+
+        def runs(statuses: list[DagsterRunStatus], limit: int | None = None) -> list[RunRecord]:
+            here, found = context.code_location_origin, RunsFilter(job_name=job.name, statuses=statuses)
+            return owned_records(
+                instance, found, limit, lambda run: not here or location_of(run) in (None, here.location_name)
+            )
+
+        if not all(
+            is_silent(instance, each, time.time(), dead_after.total_seconds()) for each in runs(UNFINISHED)
+        ):
             return SkipReason("The previous run is unfinished.")
-        ended = RunsFilter(job_name=job.name, statuses=[DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE])
+        ended = (
+            runs([DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE], max_failures) if max_failures else []
+        )
         failures = sum(
             record.dagster_run.is_failure and (record.end_time or 0) >= (context.last_sensor_start_time or 0)
-            for record in (instance.get_run_records(ended, max_failures) if max_failures else ())
+            for record in ended
         )
         if max_failures and failures == max_failures:
             return suspension(max_failures)

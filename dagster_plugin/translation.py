@@ -4,32 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from dagster_plugin.assets.lineage import Lineage
-from dagster_plugin.resource import RESOURCE_KEY, SnowflakeTasksResource, as_resource
+from dagster_plugin.resource import Account
 from dagster_plugin.translator import Translator
-from flake_orch.errors import Refused
 from flake_orch.model import Graph
 from flake_orch.runtime.notifications import Notify
 from flake_orch.runtime.options import Options
-
-
-@dataclass(frozen=True)
-class Account:
-    """How ops, sensors and schedules reach Snowflake."""
-
-    key: str = RESOURCE_KEY
-    given: SnowflakeTasksResource | None = None  # for a test's context, which may hold no resources
-    refusal: str | None = None
-
-    def resource(self, context: Any) -> SnowflakeTasksResource:
-        if self.refusal:
-            raise Refused(self.refusal)
-        found = (
-            getattr(context.resources, self.key, None) if self.given else getattr(context.resources, self.key)
-        )
-        return as_resource(found or self.given)
 
 
 @dataclass(frozen=True)

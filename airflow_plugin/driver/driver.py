@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,10 +17,10 @@ from sqlalchemy import func, select, update
 
 from airflow_plugin.driver import database
 from airflow_plugin.driver.executor import StepExecutor, time_out_virtually
-from airflow_plugin.driver.scheduler import Scheduler
+from airflow_plugin.driver.scheduler import Scheduler, fire_times
 from airflow_plugin.driver.subject import Subject, Translation
 from airflow_plugin.driver.triggerer import Triggerer
-from airflow_plugin.graph.wiring import PAUSING
+from airflow_plugin.graph.dags import PAUSING
 from airflow_plugin.scheduling import records
 from flake_orch.harness.play.driver import Driver, Setup
 from flake_orch.harness.play.world import World
@@ -87,6 +88,12 @@ class AirflowDriver(Driver):
         with self._models(self._dags_of(root)) as models:
             for model in filter(records.suspended, models):
                 records.suspend(model)
+
+    def ticks(self, root: Name, after: datetime) -> Iterator[datetime] | None:
+        """By the DAGs' own timetables. None for those of ours, and for any that do not go by the clock."""
+        dags = [self.subject.bag.dags[each] for each in self._dags_of(root) if each in self._scheduled]
+        every = [fire_times(dag, after) for dag in dags]
+        return heapq.merge(*filter(None, every)) if every and all(every) else None
 
     def suspend(self, root: Name) -> None:
         with self._models([each for each in self._dags_of(root) if each in self._scheduled]) as models:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import time_machine
 from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
 from airflow.jobs.job import Job
 from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
@@ -13,7 +14,7 @@ from airflow.listeners.listener import get_listener_manager
 from airflow.models import DagRun, TaskInstance, TaskReschedule
 from airflow.models.errors import ParseImportError
 from airflow.serialization.definitions.dag import SerializedDAG
-from airflow.serialization.serialized_objects import LazyDeserializedDAG
+from airflow.serialization.serialized_objects import DagSerialization, LazyDeserializedDAG
 from airflow.utils.session import create_session
 from airflow.utils.sqlalchemy import prohibit_commit
 from sqlalchemy import select
@@ -22,6 +23,7 @@ from airflow_plugin.driver.database import peek
 from airflow_plugin.driver.executor import StepExecutor
 from airflow_plugin.scheduling import listener
 from airflow_plugin.scheduling.records import CAN_DRAIN
+from airflow_plugin.scheduling.timetable import TaskTimetable
 from flake_orch.errors import FlakeOrchError
 
 BUNDLE = "dags-folder"
@@ -42,6 +44,30 @@ _PLANNED = (
     "UNION ALL SELECT run_after FROM dag_run WHERE state = 'queued'"
 )
 _WAITING = ("up_for_retry", "up_for_reschedule", "deferred")
+
+
+def fire_times(dag: Any, after: datetime) -> Iterator[datetime] | None:
+    """When a DAG's timetable starts runs, as for a scheduler that is never late."""
+    stored = DagSerialization.from_dict(DagSerialization.to_dict(dag))
+    timetable = stored.timetable
+    if isinstance(timetable, TaskTimetable) or not timetable.periodic or timetable.summary == "@continuous":
+        return None
+
+    def times() -> Iterator[datetime]:
+        bounds = stored._time_restriction
+        # A run that covers an interval starts at the interval's end, so begin with the one under way.
+        with time_machine.travel(after, tick=False):
+            info = timetable.next_dagrun_info_v2(
+                last_dagrun_info=None, restriction=bounds._replace(catchup=False)
+            )
+        while info:
+            if info.run_after > after:
+                yield info.run_after
+            info = timetable.next_dagrun_info_v2(
+                last_dagrun_info=info, restriction=bounds._replace(catchup=True)
+            )
+
+    return times()
 
 
 class Scheduler:

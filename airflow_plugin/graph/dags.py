@@ -1,26 +1,36 @@
-"""Translate a project's graphs into DAGs, or one of them into a task group."""
+"""Translate a project's graphs into DAGs, each with the schedule or trigger of its root."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
-from airflow.sdk import DAG, TaskGroup
+from airflow.sdk import DAG, Asset, AssetWatcher
+from airflow.sdk.definitions.timetables.assets import AssetTriggeredTimetable
 
 from airflow_plugin import ids
+from airflow_plugin.graph.building import Overrides, by_name, checked_options, operators_of, refusal_of
 from airflow_plugin.graph.lineage import Lineage
-from airflow_plugin.graph.operators import SnowflakeTask
-from airflow_plugin.graph.plan import DEFAULT_CONN_ID, Plan, log
-from airflow_plugin.graph.wiring import new_dag, schedule, wire
-from flake_orch.errors import FlakeOrchError, Refused
-from flake_orch.model import Graph, Name, Project
-from flake_orch.model.task import RETRY_ATTEMPTS
+from airflow_plugin.graph.plan import DEFAULT_CONN_ID, Plan
+from airflow_plugin.graph.wiring import wire
+from airflow_plugin.scheduling.timetable import TaskTimetable
+from airflow_plugin.triggers import ConditionWatcher
+from flake_orch.errors import FlakeOrchError
+from flake_orch.model import Name, OverlapPolicy, Project
+from flake_orch.model.task import TRIGGER_INTERVAL
+from flake_orch.runtime.decisions import overlap_policy
+from flake_orch.runtime.functions import condition_sql
+from flake_orch.runtime.inherited import with_inherited
 from flake_orch.runtime.notifications import Notify
-from flake_orch.runtime.options import Options
-from flake_orch.runtime.review import Change, accepted, require_translatable
+from flake_orch.sql.redaction import redact
 
-Overrides = Mapping[str, Mapping[str, Any]]
+# Snowflake sets no limit on overlapping runs, and Airflow needs one.
+MAX_OVERLAPPING_RUNS = 1000
+LONGEST_POLL = 30
+PAUSING = (
+    "Pausing a DAG freezes a run under way, which suspending a Snowflake task does not. "
+    "Draining it (Airflow 3.4 and later) lets the run finish."
+)
 
 
 def build_dags(
@@ -49,11 +59,12 @@ def build_dags(
     :param account: the account identifier to put in the URIs of Assets.
     :param dag_options: passed to each DAG, such as `tags` and `default_args`.
     """
+    project = with_inherited(project)
     options = checked_options(project, warehouse, role, accept, on_error, on_success)
     chosen = {} if callable(dag_id) else {project.task(k).name: v for k, v in (dag_id or {}).items()}
-    lineage, by_name = Lineage(project, account), _by_name(project, overrides)
+    lineage, named = Lineage(project, account), by_name(project, overrides)
     dags: dict[str, DAG] = {}
-    refusal = _refusal(project)
+    refusal = refusal_of(project)
     for graph in project.graphs:
         root = graph.root
         name = dag_id(root.name) if callable(dag_id) else chosen.get(root.name, ids.default_dag_id(root.name))
@@ -61,91 +72,33 @@ def build_dags(
             raise FlakeOrchError(
                 f"two graphs would both be the DAG {name!r}; give {root.name} another dag_id"
             )
-        dags[name] = dag = new_dag(name, {"description": root.comment, **dag_options})
+        dags[name] = dag = new_dag(
+            name, {"description": root.comment and redact(root.comment), **dag_options}
+        )
         plan = Plan(graph, conn_id, options, on_error, on_success, refusal)
-        wire(plan, _operators(graph, lineage, by_name, dag=dag), lineage.streams(graph), dag)
+        wire(plan, operators_of(graph, lineage, named, dag=dag), lineage.streams(graph), dag)
         schedule(plan, dag, dag_options)
     return dags
 
 
-def build_task_group(
-    project: Project,
-    root: str | None = None,
-    conn_id: str = DEFAULT_CONN_ID,
-    *,
-    group_id: str | None = None,
-    overrides: Overrides | None = None,
-    on_error: Notify | None = None,
-    on_success: Notify | None = None,
-    warehouse: str | None = None,
-    role: str | None = None,
-    accept: Iterable[str] = (),
-    account: str | None = None,
-    **group_options: Any,
-) -> TaskGroup:
-    """One graph inside the current DAG, which decides when it runs. Other arguments are as for `build_dags`.
-
-    :param root: any task of the graph. It is needed only if the project has several graphs.
-    """
-    if root is None and len(project.graphs) != 1:
-        roots = ", ".join(graph.root.name.name for graph in project.graphs) or "none"
-        raise FlakeOrchError(f"say which graph with `root`; the project has: {roots}")
-    graph = project.graph(root) if root else project.graphs[0]
-    options = checked_options(
-        replace(project, tasks=graph.tasks), warehouse, role, accept, on_error, on_success
-    )
-    if graph.root.number(RETRY_ATTEMPTS):
-        message = f"a task group cannot start its graph again, so {RETRY_ATTEMPTS} would be lost"
-        change = Change("group-retry", graph.root.name, message, graph.root.defined_at)
-        if not accepted(change, project, options):
-            raise Refused(f"{change}\nUse build_dags, or pass accept=[{change.code!r}].")
-    group = TaskGroup(group_id or ids.identifier(graph.root.name.name), **group_options)
-    if not group.prefix_group_id:
-        raise FlakeOrchError("a graph's task group needs prefix_group_id=True")
-    lineage = Lineage(project, account)
-    operators = _operators(graph, lineage, _by_name(project, overrides), dag=group.dag, task_group=group)
-    plan = Plan(graph, conn_id, options, on_error, on_success, _refusal(project))
-    wire(plan, operators, lineage.streams(graph), group.dag, group)
-    return group
+def new_dag(dag_id: str, options: Mapping[str, Any]) -> DAG:
+    """Paused, as a new task is suspended. `schedule` gives it its trigger."""
+    defaults = {"is_paused_upon_creation": True, "catchup": False, "max_consecutive_failed_dag_runs": 0}
+    return DAG(dag_id, schedule=None, **{**defaults, "doc_md": PAUSING, **options})
 
 
-def checked_options(
-    project: Project,
-    warehouse: str | None,
-    role: str | None,
-    accept: Iterable[str],
-    on_error: Notify | None,
-    on_success: Notify | None,
-) -> Options:
-    options = Options(warehouse, role, (accept,) if isinstance(accept, str) else tuple(accept))
-    changes = require_translatable(project, options, on_error=bool(on_error), on_success=bool(on_success))
-    # One line for each kind, since a DAG file is parsed again and again.
-    for change in {change.code: change for change in reversed(changes)}.values():
-        others = sum(each.code == change.code for each in changes) - 1
-        log.warning("%s%s", change, f" (and {others} more)" if others else "")
-    return options
-
-
-def _refusal(project: Project) -> str | None:
-    if not project.assumed_database:
-        return None
-    log.warning(message := "No DAG will run: the files name no database. Pass `database` to flake_orch.load.")
-    return message
-
-
-def _by_name(project: Project, overrides: Overrides | None) -> dict[Name, Mapping[str, Any]]:
-    return {project.task(name).name: arguments for name, arguments in (overrides or {}).items()}
-
-
-def _operators(
-    graph: Graph, lineage: Lineage, overrides: Mapping[Name, Mapping[str, Any]], **place: Any
-) -> dict[Name, SnowflakeTask]:
-    operators = {}
-    for task in graph.tasks:
-        arguments = {"task_id": ids.identifier(task.name.name), "doc_md": task.comment, **lineage.of(task)}
-        operators[task.name] = SnowflakeTask(
-            sql=task.body,
-            when=task.when.text if task.when else None,
-            **{**arguments, **place, **overrides.get(task.name, {})},
-        )
-    return operators
+def schedule(plan: Plan, dag: DAG, options: Mapping[str, Any]) -> None:
+    root, exclusive = plan.graph.root, overlap_policy(plan.graph) is OverlapPolicy.NO_OVERLAP
+    if "max_active_runs" not in options:
+        dag.max_active_runs = 1 if exclusive else MAX_OVERLAPPING_RUNS
+    if "max_active_tasks" not in options:
+        dag.max_active_tasks = max(dag.max_active_tasks, len(dag.task_dict))
+    if root.schedule:
+        dag.timetable = TaskTimetable(root.schedule.text, dag.dag_id, exclusive)
+    elif root.is_triggered:
+        role, seconds = plan.options.role or root.owner, min(root.number(TRIGGER_INTERVAL), LONGEST_POLL)
+        watcher = AssetWatcher("when", ConditionWatcher(plan.conn_id, condition_sql(root), role, seconds))
+        asset = Asset(name=f"{dag.dag_id}.when", group="trigger", watchers=[watcher])
+        dag.timetable = timetable = AssetTriggeredTimetable(asset)
+        if hasattr(timetable, "batch_asset_events"):  # before Airflow 3.4, events are always batched
+            timetable.batch_asset_events = True

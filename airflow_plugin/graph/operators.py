@@ -4,38 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import Any, ClassVar
 
-from airflow.sdk import BaseOperator, TriggerRule
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
-
-from airflow_plugin import ids
+from airflow_plugin import compat, ids
+from airflow_plugin.compat import (
+    AirflowFailException,
+    AirflowSkipException,
+    AirflowTaskTimeout,
+    BaseOperator,
+    TriggerRule,
+)
 from airflow_plugin.graph.plan import FAILURES, Plan, connector
-from airflow_plugin.links import QueryLink
+from airflow_plugin.links import QueryLink, query_url
+from airflow_plugin.tries import first_try, forget_on_success, recovery
 from flake_orch.model import Context, Task, Value
 from flake_orch.model.condition import COMPLETION_STATE, RETURN_VALUE
 from flake_orch.runtime.attempt import Attempt, Outcome, State
+from flake_orch.runtime.decisions import Decision
 from flake_orch.runtime.functions import inputs
 from flake_orch.runtime.notifications import task_failed
+from flake_orch.runtime.orphans import Unheard
 from flake_orch.runtime.step import TaskStep
+from flake_orch.sql.redaction import redact
 
+# Kept from before a body is sent until Airflow has its outcome: when the run began, and the try.
 _UNSETTLED = "flake_orch_unsettled"
 
 
-def recovery(default_args: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Airflow's own retries serve only a step that broke, as when its worker is lost; never a failed body."""
-    ours = {"retries": 3, "retry_delay": timedelta(seconds=10)}
-    return {key: value for key, value in ours.items() if key not in (default_args or ())}
-
-
-def first_try(ti: Any, retries: int | None) -> int:
-    """The number of the first try since the task was last cleared. A clear gives it all its retries again."""
-    return int(ti.max_tries - (retries or 0) + 1)
-
-
 class Verbatim(BaseOperator):
-    """Template fields are shown on the task's page, but never pass through Jinja."""
+    """Template fields are shown on the task's page, so they are masked. None passes through Jinja."""
 
     template_fields_renderers: ClassVar[dict[str, str]] = {"sql": "sql", "when": "sql"}
     plan: Plan
@@ -60,8 +57,7 @@ class SnowflakeTask(Verbatim):
     operator_extra_links = (QueryLink(),)
     ui_color = "#e1f3fb"
     definition: Task
-    query_id: str | None = None
-    account = ""
+    link = _account = ""
     _step: TaskStep | None = None
 
     def __init__(
@@ -77,7 +73,8 @@ class SnowflakeTask(Verbatim):
         **kwargs: Any,
     ) -> None:
         super().__init__(**recovery(kwargs.get("default_args")) | kwargs)
-        self.sql, self.name, self.when, self.warehouse = sql, name, when, warehouse
+        self.body, self.name, self.condition, self.warehouse = sql, name, when, warehouse
+        self.sql, self.when = redact(sql), when and redact(when)
         self.finalizer, self.started, self.properties = finalizer, started, properties or {}
 
     def execute(self, context: Any) -> None:
@@ -93,14 +90,19 @@ class SnowflakeTask(Verbatim):
         self._step = TaskStep(plan.graph, task, attempt, self._inputs(ti, attempt), plan.options)
         if (outcome := self._run(self._step, context)) is None:
             raise AirflowSkipException("Snowflake would not schedule it.")
-        self.query_id = outcome.query_id
+        if outcome.query_id:
+            self.link = query_url(self._account, outcome.query_id)
+            compat.keep_link(ti, ids.LINK, self.link)
         self.log.info("%s %s (query %s, rows %s)", task.name, outcome.state, outcome.query_id, outcome.rows)
         ti.xcom_push(ids.OUTCOME, outcome.to_json())
         plan.notify(plan.on_error, task_failed(plan.graph, task, attempt, outcome))
         return _conclude(outcome)
 
     def _inputs(self, ti: Any, attempt: Attempt) -> dict[str, Outcome]:
-        names, text = inputs(self.plan.graph, self.definition), f"{self.definition.body} {self.when}".upper()
+        names, text = (
+            inputs(self.plan.graph, self.definition),
+            f"{self.definition.body} {self.condition}".upper(),
+        )
         if (
             self.trigger_rule == TriggerRule.ALL_SUCCESS
             and RETURN_VALUE not in text
@@ -110,25 +112,33 @@ class SnowflakeTask(Verbatim):
         return self.plan.outcomes(ti, attempt, names, values=RETURN_VALUE in text)
 
     def _run(self, step: TaskStep, context: Any) -> Outcome | None:
-        ti, store = context["ti"], context["task_state_store"]
-        # Clearing a task asks for it to run afresh, unless its last try left the body's fate unknown.
-        cleared = ti.try_number == first_try(ti, self.retries)
-        reattach = ti.try_number > 1 and bool(not cleared or store.get(_UNSETTLED))
-        # A first try needs no mark if a retry will follow it, which spares most tasks two requests.
-        if marked := reattach or not self.retries:
-            store.set(_UNSETTLED, True)
+        """Clearing a task asks for its body to run afresh, unless an earlier try's outcome never came."""
+        if step.decision is not Decision.DUE:
+            return step.run(self._connect)
+        ti, attempt, store = context["ti"], step.attempt, compat.store(context)
+        first, unheard = first_try(ti, self.retries), None
+        own: list[Any] = [attempt.began or attempt.scheduled, first]
+        if kept := ti.try_number > 1 and store.get(_UNSETTLED):
+            since, number = kept if isinstance(kept, list) else (own[0], 1)  # version 0.1 kept only True
+            unheard = Unheard(since, {attempt.group_id: (attempt.number, number)})
+        else:
+            store.set(_UNSETTLED, own)
         try:
-            outcome = step.run(self._connect, reattach=reattach)
-        except AirflowTaskTimeout:
-            outcome = Outcome(State.FAILED, "It reached Airflow's execution_timeout, and was cancelled.")
-        if marked:
+            outcome = step.run(
+                self._connect, reattach=ti.try_number > first, unheard=unheard, tries=(first, ti.try_number)
+            )
+        except AirflowTaskTimeout:  # it may have committed just before
+            return Outcome(State.FAILED, "It reached Airflow's execution_timeout, and was cancelled.")
+        if outcome and outcome.state is State.SUCCEEDED:
+            forget_on_success(self, _UNSETTLED)
+        else:
             store.delete(_UNSETTLED)
         return outcome
 
     @contextmanager
     def _connect(self, context: Context) -> Iterator[Any]:
         with connector(self.plan.conn_id)(context) as connection:
-            self.account = connection.account or ""
+            self._account = connection.account or ""
             yield connection
 
     def on_kill(self) -> None:

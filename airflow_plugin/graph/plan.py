@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from airflow_plugin import ids
+from airflow_plugin import compat, ids
 from flake_orch.model import Graph
 from flake_orch.runtime.attempt import Attempt, Outcome, State
 from flake_orch.runtime.notifications import Notification, Notify
@@ -48,8 +48,7 @@ class Plan:
         wanted = {self.task_ids[name]: name for name in names if name not in attempt.settled}
         if not wanted:
             return {}
-        few = list(wanted) if len(wanted) <= 20 else None  # they travel in a URL
-        states = ti.get_task_states(ti.dag_id, task_ids=few, run_ids=[ti.run_id]).get(ti.run_id, {})
+        states = compat.task_states(ti, list(wanted))
         found = {}
         for task_id, name in wanted.items():
             state = states.get(task_id)
@@ -57,7 +56,7 @@ class Plan:
             told = pull(ti, task_id, ids.OUTCOME) if worth_asking else None
             outcome = Outcome.from_json(told) if told else None
             if state == "success":
-                found[name] = Outcome(State.SUCCEEDED, value=outcome.value if outcome else None)
+                found[name] = replace(outcome, state=State.SUCCEEDED) if outcome else Outcome(State.SUCCEEDED)
             elif state == "failed":
                 found[name] = outcome if outcome and outcome.state in FAILURES else LOST
             elif outcome:
@@ -77,5 +76,5 @@ FAILURES = (State.FAILED, State.CANCELLED)
 LOST = Outcome(State.FAILED, "Its Airflow task failed without an outcome from Snowflake.")
 
 
-def pull(ti: Any, task_id: str, key: str, run_id: str | None = None) -> Any:
-    return ti.xcom_pull(task_ids=task_id, key=key, run_id=run_id, map_indexes=-1)
+def pull(ti: Any, task_id: str, key: str, **where: str) -> Any:
+    return ti.xcom_pull(task_ids=task_id, key=key, map_indexes=-1, **where)

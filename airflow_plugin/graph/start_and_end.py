@@ -5,23 +5,27 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, NoReturn
+from typing import Any
 
-from airflow.sdk import Variable
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, DownstreamTasksSkipped
-
-from airflow_plugin import ids
+from airflow_plugin import compat, ids
+from airflow_plugin.compat import AirflowFailException, AirflowSkipException, Variable
 from airflow_plugin.graph.operators import Verbatim
 from airflow_plugin.graph.plan import FAILURES, LOST, Plan, connector, pull
 from flake_orch.errors import Refused
 from flake_orch.runtime.attempt import Attempt, State
 from flake_orch.runtime.decisions import graph_state, next_attempt, reachable
+from flake_orch.runtime.inherited import unusual
 from flake_orch.runtime.notifications import graph_succeeded, task_failed
+from flake_orch.runtime.options import GROUP_RETRY
 from flake_orch.runtime.session import Connect
-from flake_orch.runtime.start import Fenced, begin, condition_holds
+from flake_orch.runtime.start import Fenced, begin, condition_holds, require_no_retries
 from flake_orch.warehouse.connection import answered
 
 WHEN_FALSE = "The root's WHEN condition is false."
+NOT_ADMITTED = (
+    "flake-orch's listener did not admit this run, so the graph's overlap and suspension rules may not hold. "
+    "See that the scheduler loads flake-orch's plugin, and look for the listener's error in its log."
+)
 
 
 class GraphStart(Verbatim):
@@ -32,41 +36,55 @@ class GraphStart(Verbatim):
 
     def execute(self, context: Any) -> None:
         plan, ti, run = self.plan, context["ti"], context["dag_run"]
-        conf = {} if plan.prefix else run.conf or {}
+        conf = {} if plan.prefix else dict(run.conf or {})
+        # Airflow swallows a listener's errors. `dag.test()` has no scheduler, and so no listener.
+        admitted = conf.pop(ids.ADMITTED, None) == run.run_id
+        if not (plan.prefix or admitted or run.triggering_user_name == "dag_test"):
+            raise AirflowFailException(NOT_ADMITTED)
         if ids.RETRY_OF in conf:
             attempt = pull(ti, ids.END, ids.NEXT_ATTEMPT, run_id=conf[ids.RETRY_OF])
             if not attempt:
                 raise AirflowFailException(f"Run {conf[ids.RETRY_OF]} left no attempt to retry.")
+        elif isinstance(begun := self._begin(ti, run, conf), str):
+            self.log.info("Nothing runs. %s", begun)
+            compat.record(ti, ids.SKIPPED_BECAUSE, begun)
+            compat.skip(context, [*plan.task_ids.values(), plan.prefix + ids.END])
+            return
         else:
-            attempt = self._begin(ti, run, conf).to_json()
+            attempt = begun.to_json()
         ti.xcom_push(ids.ATTEMPT, attempt)
         running = {task.name.name for task in reachable(plan.graph)}
         if idle := [task_id for name, task_id in plan.task_ids.items() if name not in running]:
-            raise DownstreamTasksSkipped(tasks=idle)  # type: ignore[no-untyped-call]
+            compat.skip(context, idle)
 
-    def _begin(self, ti: Any, run: Any, conf: dict[str, Any]) -> Attempt:
+    def _begin(self, ti: Any, run: Any, conf: dict[str, Any]) -> Attempt | str:
+        """Or why nothing runs."""
         if self.plan.refusal:
             raise AirflowFailException(self.plan.refusal)
-        plan, connect = self.plan, connector(self.plan.conn_id)
-        if not self._due(connect):
-            self._skip(ti, WHEN_FALSE)
+        plan, connect, due = self.plan, connector(self.plan.conn_id), compat.due(run)
+        # After a clear the root asks for itself: its own lost body may have emptied the stream.
+        if ti.try_number == 1 and not self._due(connect):
+            return WHEN_FALSE
         key = _last_success_key(plan, ti)
         last = Variable.get(key, None) if key else None
         try:
-            return begin(
+            attempt = begin(
                 plan.graph,
                 connect,
                 plan.options,
                 scheduler="airflow",
-                run_id=f"{ti.dag_id}/{ti.run_id}",
-                scheduled=run.run_after if run.run_type == "scheduled" else run.start_date or run.run_after,
+                run_id=f"{ti.dag_id}/{ti.run_id}/{due.timestamp()}",
+                scheduled=due if run.run_type == "scheduled" else run.start_date or due,
                 config=conf,
                 last_success=Attempt(*json.loads(last)) if last else None,
             )
+            if plan.prefix:
+                require_no_retries(plan.graph, attempt, plan.options, GROUP_RETRY, "Use build_dags")
         except Fenced as error:
-            self._skip(ti, str(error))
+            return str(error)
         except Refused as error:
             raise AirflowFailException(str(error)) from None
+        return attempt
 
     def _due(self, connect: Connect) -> bool:
         from snowflake.connector import Error
@@ -77,11 +95,6 @@ class GraphStart(Verbatim):
             if not answered(error):
                 raise
             return True  # T-WHEN-4: the root asks again and fails, and the finalizer runs
-
-    def _skip(self, ti: Any, reason: str) -> NoReturn:
-        self.log.info("Nothing runs. %s", reason)
-        _record(ti, ids.SKIPPED_BECAUSE, reason)
-        raise DownstreamTasksSkipped(tasks=[*self.plan.task_ids.values(), self.plan.prefix + ids.END])  # type: ignore[no-untyped-call]
 
 
 class GraphEnd(Verbatim):
@@ -101,7 +114,8 @@ class GraphEnd(Verbatim):
             assert retry
             self._retry(ti, context["dag_run"], retry)
         elif state in (State.SUCCEEDED, State.FAILED):
-            _record(ti, ids.FINAL, {"state": state.value, "run": this_run})
+            final = {"state": state.value, "run": this_run, "inherited": unusual(attempt.defaults)}
+            compat.record(ti, ids.FINAL, final)
         if state is State.SKIPPED:
             raise AirflowSkipException(WHEN_FALSE)
         if state in FAILURES:
@@ -128,13 +142,6 @@ class GraphEnd(Verbatim):
         )
         SUPERVISOR_COMMS.send(request)
         self.log.info("Attempt %s follows as run %s.", retry.number, request.run_id)
-
-
-def _record(ti: Any, key: str, value: object) -> None:
-    """An XCom in Airflow's own database, where an XCom backend might leave only a path."""
-    from airflow.sdk.execution_time.task_runner import _xcom_push_to_db
-
-    _xcom_push_to_db(ti, key, value)
 
 
 def _last_success_key(plan: Plan, ti: Any) -> str | None:

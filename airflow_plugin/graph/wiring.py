@@ -5,35 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from airflow.sdk import DAG, Asset, AssetWatcher, BaseOperator, TaskGroup, TriggerRule
-from airflow.sdk.definitions.timetables.assets import AssetTriggeredTimetable
-
 from airflow_plugin import ids
-from airflow_plugin.graph.operators import SnowflakeTask, recovery
+from airflow_plugin.compat import BaseOperator, TaskGroup, TriggerRule
+from airflow_plugin.graph.operators import SnowflakeTask
 from airflow_plugin.graph.plan import Plan
 from airflow_plugin.graph.start_and_end import GraphEnd, GraphStart
 from airflow_plugin.scheduling.rules import PARAM, Rules
-from airflow_plugin.scheduling.timetable import TaskTimetable
-from airflow_plugin.triggers import ConditionWatcher
-from flake_orch.model import Name, OverlapPolicy
-from flake_orch.model.task import TRIGGER_INTERVAL
-from flake_orch.runtime.decisions import overlap_policy, parents, reachable
-from flake_orch.runtime.functions import condition_sql
-
-# Snowflake sets no limit on overlapping runs, and Airflow needs one.
-MAX_OVERLAPPING_RUNS = 1000
-LONGEST_POLL = 30
-PAUSING = (
-    "Pausing a DAG freezes a run under way, which suspending a Snowflake task does not. "
-    "Draining it (Airflow 3.4 and later) lets the run finish."
-)
+from airflow_plugin.tries import recovery
+from flake_orch.model import Name
+from flake_orch.runtime.decisions import parents, reachable
+from flake_orch.sql.redaction import redact
 
 
 def wire(
     plan: Plan,
     operators: Mapping[Name, SnowflakeTask],
     streams: tuple[Name, ...],
-    dag: DAG,
+    dag: Any,
     group: TaskGroup | None = None,
 ) -> None:
     graph = plan.graph
@@ -46,7 +34,7 @@ def wire(
     start = GraphStart(task_id=ids.START, params={PARAM: Rules.of(plan, streams).to_json()}, **common)
     end = GraphEnd(task_id=ids.END, trigger_rule=TriggerRule.ALL_DONE, **common)
     start.plan = end.plan = plan
-    start.when = graph.root.when.text if graph.root.when else None
+    start.when = redact(graph.root.when.text) if graph.root.when else None
     plan.prefix = start.task_id.removesuffix(ids.START)
 
     running = {task.name: task for task in reachable(graph)}
@@ -78,26 +66,3 @@ def _follow(operator: BaseOperator, upstream: Iterable[BaseOperator]) -> None:
     for each in upstream:
         operator.upstream_task_ids.add(each.task_id)
         each.downstream_task_ids.add(operator.task_id)
-
-
-def new_dag(dag_id: str, options: Mapping[str, Any]) -> DAG:
-    """Paused, as a new task is suspended. `schedule` gives it its trigger."""
-    defaults = {"is_paused_upon_creation": True, "catchup": False, "max_consecutive_failed_dag_runs": 0}
-    return DAG(dag_id, schedule=None, **{**defaults, "doc_md": PAUSING, **options})
-
-
-def schedule(plan: Plan, dag: DAG, options: Mapping[str, Any]) -> None:
-    root, exclusive = plan.graph.root, overlap_policy(plan.graph) is OverlapPolicy.NO_OVERLAP
-    if "max_active_runs" not in options:
-        dag.max_active_runs = 1 if exclusive else MAX_OVERLAPPING_RUNS
-    if "max_active_tasks" not in options:
-        dag.max_active_tasks = max(dag.max_active_tasks, len(dag.task_dict))
-    if root.schedule:
-        dag.timetable = TaskTimetable(root.schedule.text, dag.dag_id, exclusive)
-    elif root.is_triggered:
-        role, seconds = plan.options.role or root.owner, min(root.number(TRIGGER_INTERVAL), LONGEST_POLL)
-        watcher = AssetWatcher("when", ConditionWatcher(plan.conn_id, condition_sql(root), role, seconds))
-        asset = Asset(name=f"{dag.dag_id}.when", group="trigger", watchers=[watcher])
-        dag.timetable = timetable = AssetTriggeredTimetable(asset)
-        if hasattr(timetable, "batch_asset_events"):  # before Airflow 3.4, events are always batched
-            timetable.batch_asset_events = True

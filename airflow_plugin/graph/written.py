@@ -9,13 +9,14 @@ from typing import Any
 from airflow.sdk import DAG
 
 from airflow_plugin import ids
-from airflow_plugin.graph.dags import checked_options
+from airflow_plugin.graph.building import checked_options
+from airflow_plugin.graph.dags import new_dag
+from airflow_plugin.graph.dags import schedule as give_trigger
 from airflow_plugin.graph.lineage import Lineage
 from airflow_plugin.graph.operators import SnowflakeTask
 from airflow_plugin.graph.plan import DEFAULT_CONN_ID, Plan
 from airflow_plugin.graph.start_and_end import GraphStart
-from airflow_plugin.graph.wiring import new_dag, wire
-from airflow_plugin.graph.wiring import schedule as give_trigger
+from airflow_plugin.graph.wiring import wire
 from flake_orch.errors import FlakeOrchError, SqlError
 from flake_orch.files.build import task as build_task
 from flake_orch.model import Graph, Name, Project, Task
@@ -110,10 +111,10 @@ def _definition(
     try:
         return build_task(
             str(name),
-            operator.sql,
+            operator.body,
             after=map(str, after),
             finalize=str(root) if operator.finalizer else None,
-            when=operator.when,
+            when=operator.condition,
             started=operator.started,
             **{key: value for key, value in properties.items() if value is not None},
         )

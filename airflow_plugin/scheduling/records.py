@@ -20,7 +20,9 @@ CAN_DRAIN = hasattr(DagModel, "is_draining")  # from Airflow 3.4
 AUTO_SUSPENDED, UNPAUSED = "flake_orch_auto_suspend", "cli_dag_unpause"
 MANUAL = ("manual", "operator_triggered")
 _SKIPPED = "Skipped by flake-orch. "
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _RAN = ("success", "failed")
+_PAGE = 10  # runs; the latest success ends a search
 _RECENT = 100  # runs; enough to hold the latest of anything, without reading a DAG's whole history
 
 
@@ -67,7 +69,7 @@ def resumed_at(model: DagModel) -> datetime:
             return moment  # type: ignore[no-any-return]
         if event == AUTO_SUSPENDED:
             return moment + timedelta(microseconds=1)  # type: ignore[no-any-return]
-    return datetime.fromtimestamp(0, UTC)
+    return _EPOCH
 
 
 def last_end(model: DagModel) -> datetime | None:
@@ -125,16 +127,16 @@ def xcoms(run: DagRun, key: str, task_id: str | None = None) -> dict[str, Any]:
     return {row.task_id: XComModel.deserialize_value(row) for row in session_of(run).scalars(query)}
 
 
-def final_states(model: DagModel, since: datetime) -> Iterator[str]:
-    """The states of the graph runs that ended since then, latest first. Earlier attempts have none."""
+def finals(model: DagModel, since: datetime = _EPOCH) -> Iterator[dict[str, Any]]:
+    """How the graph runs since then ended, latest first. Earlier attempts are left out."""
     ended = (TaskInstance.task_id == ids.END) & TaskInstance.state.in_(_RAN)
     query = select(DagRun).join(TaskInstance, TaskInstance.dag_run.expression).where(ended)
     query = query.where(DagRun.dag_id == model.dag_id, DagRun.end_date >= since)
-    query, page = query.order_by(DagRun.end_date.desc(), DagRun.id.desc()).limit(_RECENT), 0
-    while runs := session_of(model).scalars(query.offset(page * _RECENT)).all():
+    query, page = query.order_by(DagRun.end_date.desc(), DagRun.id.desc()).limit(_PAGE), 0
+    while runs := session_of(model).scalars(query.offset(page * _PAGE)).all():
         page += 1
         for run in runs:
-            yield from (final["state"] for final in xcoms(run, ids.FINAL, ids.END).values())
+            yield from xcoms(run, ids.FINAL, ids.END).values()
 
 
 def skip_all(run: DagRun, why: str) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from airflow_plugin import ids
@@ -28,20 +29,23 @@ class Rules:
     role: str | None
     streams: list[str]
     fingerprint: str  # by which a cutover sees that the DAG matches the files
+    unset: list[str] = field(default_factory=list)  # of the two numbers above, those that the root inherits
 
     @classmethod
     def of(cls, plan: Plan, streams: tuple[Name, ...]) -> Rules:
         root = plan.graph.root
+        automatic = root.schedule or root.is_triggered
         return cls(
             str(root.name),
             plan.task_ids[root.name.name],
             overlap_policy(plan.graph).value,
-            root.number(SUSPEND_AFTER) if root.schedule or root.is_triggered else 0,
+            root.number(SUSPEND_AFTER) if automatic else 0,
             root.number(TRIGGER_INTERVAL),
             plan.conn_id,
             plan.options.role or root.owner,
             [str(name) for name in streams],
             fingerprint(plan.graph),
+            [key for key in (SUSPEND_AFTER, TRIGGER_INTERVAL) if automatic and key not in root.parameters],
         )
 
     @classmethod
@@ -52,10 +56,11 @@ class Rules:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    @property
-    def graph(self) -> Graph:
-        """As much of the graph as the decisions about its runs read."""
+    def graph(self, final: Mapping[str, Any] | None = None) -> Graph:
+        """As much of the graph as the decisions about its runs read, with what a run found it to inherit."""
+        inherited = (final or {}).get("inherited", {})
         parameters = {SUSPEND_AFTER: self.suspend_after, TRIGGER_INTERVAL: self.trigger_interval}
+        parameters |= {key: inherited[key] for key in self.unset if key in inherited}
         root = Task(
             Name.parse(self.root), "", overlap_policy=OverlapPolicy(self.overlap), parameters=parameters
         )

@@ -16,9 +16,8 @@ from dagster import (
 )
 
 from dagster_plugin.assets.lineage import Lineage
-from dagster_plugin.resource import StreamHealth, health_of
+from dagster_plugin.resource import Account, StreamHealth, health_of
 from dagster_plugin.tags import REPORTING
-from dagster_plugin.translation import Account
 from dagster_plugin.translator import Translator, dagster_name
 from flake_orch.model import Name, Task
 from flake_orch.warehouse.connection import WarehouseError

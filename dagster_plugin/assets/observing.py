@@ -18,8 +18,8 @@ from dagster import (
 from dagster_plugin.assets import materialization
 from dagster_plugin.assets.lineage import Lineage
 from dagster_plugin.jobs.history import instance_of
+from dagster_plugin.resource import Account
 from dagster_plugin.tags import REPORTING
-from dagster_plugin.translation import Account
 from dagster_plugin.translator import Translator
 from flake_orch.model import Graph
 from flake_orch.warehouse.history import CANCELLED, FAILED, SUCCEEDED, TaskRun, task_history

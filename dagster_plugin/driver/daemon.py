@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import heapq
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 from functools import partial
 from typing import Any
 
 import croniter  # noqa: F401  Its import asks for a child process, which must not be put down to a step.
-from dagster import RunRequest, SensorDefinition
+from dagster import RunRequest, ScheduleDefinition, SensorDefinition
 
 from dagster_plugin.driver import records
 from dagster_plugin.driver.instigators import REACTIVE, Instigator, Role, instigators
-from dagster_plugin.driver.internals import Engine
+from dagster_plugin.driver.internals import Engine, ticks_after
 from dagster_plugin.driver.records import Launched
 from dagster_plugin.driver.subject import Job, Subject
 from dagster_plugin.driver.translated import translated
+from dagster_plugin.jobs.admission import BEGIN
 from dagster_plugin.jobs.history import History
-from dagster_plugin.jobs.ops import BEGIN
+from dagster_plugin.jobs.identity import Identity
 from dagster_plugin.jobs.triggers import WHEN_IS_FALSE
 from dagster_plugin.loading import load_file
 from flake_orch.errors import Unsupported
@@ -66,6 +69,19 @@ class DagsterDriver(Driver):
             job, RunRequest(run_config={"ops": {BEGIN: {"config": {"config": config}}}} if config else None)
         )
 
+    def _schedules(self, root: Name) -> list[ScheduleDefinition] | None:
+        """None if anything but a user's own schedules starts the graph."""
+        found = self._triggers(root)
+        own = (each.definition for each in found if each.job and not each.job.translation)
+        schedules = [each for each in own if isinstance(each, ScheduleDefinition)]
+        return schedules if schedules and len(schedules) == len(found) else None
+
+    def ticks(self, root: Name, after: datetime) -> Iterator[datetime] | None:
+        """When its schedules are evaluated. One that is a function may still skip such a tick."""
+        if (schedules := self._schedules(root)) is None:
+            return None
+        return heapq.merge(*(ticks_after(each, after.timestamp()) for each in schedules))
+
     def suspend(self, root: Name) -> None:
         for instigator in self._triggers(root):
             instigator.started, instigator.due = None, math.inf
@@ -79,7 +95,8 @@ class DagsterDriver(Driver):
         translation = instigator.job and instigator.job.translation
         if instigator.started is None or not translation:
             return instigator.started is None
-        return History(self.engine.instance, translation).suspended(lambda: instigator.started)
+        identity = Identity(str(translation.graph.root.name))
+        return History(self.engine.instance, translation, identity).suspended(lambda _: instigator.started)
 
     def _coming(self) -> list[Instigator]:
         """A follower goes on past the scenario's end, since the runs under way must finish."""

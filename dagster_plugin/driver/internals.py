@@ -99,6 +99,11 @@ def target_of(instigator: ScheduleDefinition | SensorDefinition) -> str | None:
     return next((target.job_name for target in instigator.targets), implicit)
 
 
+def ticks_after(schedule: ScheduleDefinition, now: float) -> Iterator[datetime]:
+    times = schedule_execution_time_iterator(now, schedule.cron_schedule, schedule.execution_timezone)
+    return (time for time in times if time.timestamp() > now)
+
+
 class _SideBySide(Executor):
     """Runs the steps that Dagster's plan makes ready side by side, as `execute_in_process` does not."""
 
@@ -184,8 +189,7 @@ class Engine:
         )
         known = self._schedules.get_instigator_state(state.instigator_origin_id, state.selector_id)
         (self._schedules.update_instigator_state if known else self._schedules.add_instigator_state)(state)
-        times = schedule_execution_time_iterator(now, schedule.cron_schedule, schedule.execution_timezone)
-        return (time for time in times if time.timestamp() > now)
+        return ticks_after(schedule, now)
 
     def evaluate_schedule(self, schedule: ScheduleDefinition, due: datetime) -> Any:
         instance = self.instance

@@ -16,12 +16,14 @@ from dagster import (
     OpDefinition,
 )
 
-from dagster_plugin.jobs.ops import BEGIN, barrier_op, begin_op, success_op, task_op
+from dagster_plugin.jobs.admission import BEGIN
+from dagster_plugin.jobs.ops import barrier_op, begin_op, success_op, task_op
 from dagster_plugin.tags import FINGERPRINT_METADATA, ROOT_METADATA
 from dagster_plugin.translation import Translation
 from flake_orch.model import Task
 from flake_orch.runtime.decisions import parents, reachable
 from flake_orch.runtime.handover import fingerprint
+from flake_orch.sql.redaction import redact
 
 _TRANSLATIONS: WeakKeyDictionary[GraphDefinition, Translation] = WeakKeyDictionary()
 
@@ -89,7 +91,7 @@ def build_job(translation: Translation, executor_def: ExecutorDefinition | None)
     _TRANSLATIONS[definition] = translation
     tags = translation.translator.job_tags(graph)
     return definition.to_job(
-        description=graph.root.comment,
+        description=graph.root.comment and redact(graph.root.comment),
         executor_def=executor_def,
         tags=tags,
         run_tags={"dagster/max_retries": "0", **tags},  # the instance's run retries would add attempts

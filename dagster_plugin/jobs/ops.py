@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from textwrap import indent
 from typing import Any
 
@@ -22,7 +23,7 @@ from dagster import (
 )
 
 from dagster_plugin.assets import materialization, row_count
-from dagster_plugin.jobs.admission import admit
+from dagster_plugin.jobs.admission import BEGIN, admit, config_of, unheard_before
 from dagster_plugin.outcomes import ATTEMPT, outcome_metadata, run_log
 from dagster_plugin.tags import CANCELLED, ROOT
 from dagster_plugin.translation import Translation
@@ -30,10 +31,10 @@ from flake_orch.model import Task
 from flake_orch.runtime import notifications
 from flake_orch.runtime.attempt import Attempt, Outcome, State
 from flake_orch.runtime.decisions import Decision, graph_state, parents
+from flake_orch.runtime.orphans import Unheard
 from flake_orch.runtime.step import TaskStep
 from flake_orch.sql.redaction import redact
 
-BEGIN = "flake_orch__begin"
 # Used only when a step itself breaks, as when its process is killed. A failed body is never retried by it.
 _LOST_WORKER = RetryPolicy(max_retries=2)
 _IN, _OPTIONAL_OUT = In(Nothing), Out(Nothing, is_required=False)
@@ -66,7 +67,7 @@ def _op(
 
 def begin_op(translation: Translation) -> OpDefinition:
     def run(context: OpExecutionContext) -> Iterator[Output[None]]:
-        if attempt := admit(context, translation, (context.op_config or {}).get("config")):
+        if attempt := admit(context, translation):
             yield Output(None, "go", {ATTEMPT: json.dumps(attempt.to_json())})
 
     overrides = Field(dict, is_required=False, description="Merged over the root task's CONFIG.")
@@ -89,8 +90,14 @@ def task_op(translation: Translation, task: Task, inputs: Iterable[str]) -> OpDe
         attempt, outcomes = _state_so_far(context, translation, task)
         if attempt is None:
             return
-        step = TaskStep(graph, task, attempt, outcomes, translation.options)
-        outcome = _run_step(context, translation, step)
+        current = context.instance.get_run_by_id(context.run.run_id) or context.run
+        if current.is_finished:  # it was taken for dead, and another run may have begun
+            raise Failure(f"{task.name} is not run: its run has been marked as ended.", allow_retries=False)
+        attempt = replace(attempt, config=config_of(context.instance, current))
+        step = TaskStep(graph, task, attempt, outcomes, translation.options, context.log.warning)
+        outcome = _run_step(
+            context, translation, step, unheard_before(context.instance, current, task, attempt)
+        )
         if step.decision is Decision.SETTLED:
             context.log.info(f"{task.name} is not run again: it ended as {attempt.settled[name].state}.")
         if not (ended := outcome or attempt.settled.get(name)):
@@ -129,11 +136,12 @@ def _state_so_far(
     assumed = {each.name.name: Outcome(State.SUCCEEDED) for each in above}
     earlier = run_log(context.instance, parent) if parent else log
     kept = {name: outcome for name, outcome in earlier.outcomes.items() if outcome.state is State.SUCCEEDED}
-    config = dict(earlier.attempt.config or {}) if earlier.attempt else None
-    return admit(context, translation, config), assumed | kept | log.with_lost(translation.steps)
+    return admit(context, translation), assumed | kept | log.with_lost(translation.steps)
 
 
-def _run_step(context: OpExecutionContext, translation: Translation, step: TaskStep) -> Outcome | None:
+def _run_step(
+    context: OpExecutionContext, translation: Translation, step: TaskStep, unheard: Unheard | None
+) -> Outcome | None:
     """Run the body, and report what it wrote from the same session."""
     task, connections = step.task, []
     with ExitStack() as stack:
@@ -143,7 +151,7 @@ def _run_step(context: OpExecutionContext, translation: Translation, step: TaskS
             return nullcontext(connections[-1])
 
         try:
-            outcome = step.run(connect, reattach=context.retry_number > 0)
+            outcome = step.run(connect, reattach=context.retry_number > 0, unheard=unheard)
         except (DagsterExecutionInterruptedError, KeyboardInterrupt):  # the step has cancelled its body
             run = context.instance.get_run_by_id(context.run.run_id)
             if run and run.status is DagsterRunStatus.CANCELING:
@@ -151,7 +159,7 @@ def _run_step(context: OpExecutionContext, translation: Translation, step: TaskS
             raise
         except Exception as error:
             if context.retry_number == _LOST_WORKER.max_retries:
-                failed = Outcome(State.FAILED, str(error))
+                failed = Outcome(State.FAILED, redact(str(error)))
                 message = notifications.task_failed(step.graph, task, step.attempt, failed)
                 _notify(context, translation.on_error, message)
             raise

@@ -8,6 +8,7 @@ from typing import Any
 
 from dagster import (
     DagsterInstance,
+    DagsterRun,
     DefaultSensorStatus,
     JobDefinition,
     RunRequest,
@@ -20,12 +21,14 @@ from dagster import (
 
 from dagster_plugin.jobs.cron import dagster_cron, fires
 from dagster_plugin.jobs.history import History, instance_of
+from dagster_plugin.jobs.identity import location_of
 from dagster_plugin.tags import DUE, INTERVAL_SENSOR, ORIGIN, RETRY_OF, RETRY_SENSOR
 from dagster_plugin.translation import Translation
 from flake_orch.model import Cron, Interval
 from flake_orch.model.task import SUSPEND_AFTER
 from flake_orch.runtime.decisions import earliest_trigger
 from flake_orch.runtime.start import condition_holds
+from flake_orch.sql.redaction import redact
 from flake_orch.warehouse.connection import answered
 
 WHEN_IS_FALSE = "Nothing to do: this is false: "
@@ -39,13 +42,14 @@ def suspension(failures: int) -> SkipReason:
 
 
 def _tick(
-    context: Context, translation: Translation, due: datetime, resumed: Callable[[], float | None]
+    context: Context, translation: Translation, due: datetime, resumed: Callable[[DagsterRun], float | None]
 ) -> RunRequest | SkipReason:
     """Runs are looked at before streams, or a run could empty the stream and end in between."""
-    root, past = translation.graph.root, History(instance_of(context), translation)
+    root, past = translation.graph.root, History.at(context, translation)
+    unfinished = past.unfinished(due.timestamp())
     if past.suspended(resumed):
-        return suspension(root.number(SUSPEND_AFTER))
-    if not past.allows_start(past.unfinished()):
+        return suspension(past.graph.root.number(SUSPEND_AFTER))
+    if not past.allows_start(unfinished):
         return SkipReason("The previous run is unfinished, so this tick is lost, as in Snowflake.")
     if root.when:
         from snowflake.connector import Error
@@ -53,7 +57,7 @@ def _tick(
         connect = translation.account.resource(context).connect
         try:
             if not condition_holds(translation.graph, connect, translation.options):
-                return SkipReason(WHEN_IS_FALSE + root.when.text)
+                return SkipReason(WHEN_IS_FALSE + redact(root.when.text))
         except Error as error:
             # An outage must not fail a run at every poll, and so suspend the graph. The next poll asks again.
             if root.is_triggered and not answered(error):
@@ -61,7 +65,7 @@ def _tick(
             # T-WHEN-4: the run asks again, and fails where it can be seen and counted.
             logging.getLogger("flake_orch").warning("Could not evaluate the WHEN of %s: %s", root.name, error)
     origin = "trigger" if root.is_triggered else "schedule"
-    return RunRequest(tags={ORIGIN: origin, DUE: due.isoformat()})
+    return RunRequest(tags={ORIGIN: origin, DUE: due.isoformat(), **past.identity.tags})
 
 
 def _resource_keys(translation: Translation) -> set[str]:
@@ -69,13 +73,13 @@ def _resource_keys(translation: Translation) -> set[str]:
     return {translation.account.key} if translation.graph.root.when else set()
 
 
-def schedule_started(instance: DagsterInstance, name: str) -> float | None:
+def schedule_started(instance: DagsterInstance, name: str, location: str | None) -> float | None:
     """A sensor's context tells when it was switched on. A schedule's does not, so ask the instance."""
     states: Any = instance.all_instigator_state() if instance.schedule_storage else ()
     times = (
         getattr(state.instigator_data, "start_timestamp", None)
         for state in states
-        if state.instigator_name == name
+        if state.instigator_name == name and location in (None, state.origin.location_name)
     )
     return max(filter(None, times), default=None)
 
@@ -90,7 +94,12 @@ def cron_schedule(translation: Translation, job: JobDefinition, cron: Cron) -> S
             due = next(cron.ticks(datetime.now(UTC)))
         if not fires(cron, due):
             return SkipReason(f"Not a tick of {cron.text}.")
-        return _tick(context, translation, due, lambda: schedule_started(instance_of(context), name))
+        return _tick(
+            context,
+            translation,
+            due,
+            lambda run: schedule_started(instance_of(context), name, location_of(run)),
+        )
 
     return ScheduleDefinition(
         name,
@@ -118,7 +127,7 @@ def interval_sensor(translation: Translation, job: JobDefinition, interval: Inte
         context.update_cursor(json.dumps({"started": started, "every": every, "due": following}))
         if missed < 0:
             return SkipReason(f"Next due at {datetime.fromtimestamp(due, UTC):%Y-%m-%d %H:%M:%S} UTC.")
-        return _tick(context, translation, datetime.fromtimestamp(following - every, UTC), lambda: started)
+        return _tick(context, translation, datetime.fromtimestamp(following - every, UTC), lambda _: started)
 
     return SensorDefinition(
         f"{job.name}_{INTERVAL_SENSOR}",
@@ -134,10 +143,10 @@ def trigger_sensor(translation: Translation, job: JobDefinition, poll_seconds: i
     """No run key and no cursor: only consumption clears a stream, so what a failed run leaves fires again."""
 
     def evaluate(context: SensorEvaluationContext, **_: object) -> RunRequest | SkipReason:
-        now, previous = datetime.now(UTC), History(instance_of(context), translation).last_due()
-        if previous and now < earliest_trigger(translation.graph, previous):
+        now, past = datetime.now(UTC), History.at(context, translation)
+        if (previous := past.last_due()) and now < earliest_trigger(past.graph, previous):
             return SkipReason("Too soon after the previous run.")
-        return _tick(context, translation, now, lambda: context.last_sensor_start_time)
+        return _tick(context, translation, now, lambda _: context.last_sensor_start_time)
 
     return SensorDefinition(
         f"{job.name}_streams",
@@ -153,8 +162,10 @@ def retry_sensor(translation: Translation, job: JobDefinition) -> SensorDefiniti
     """Dagster's own run retries need an instance setting, and would not run the finalizer again."""
 
     def evaluate(context: SensorEvaluationContext, **_: object) -> list[RunRequest] | SkipReason:
-        failed = reversed(History(instance_of(context), translation).pending_retries(overdue=True))
-        requests = [RunRequest(f"retry:{run}", tags={ORIGIN: "retry", RETRY_OF: run}) for run in failed]
+        past = History.at(context, translation)
+        past.unfinished()  # which gives up any that has died
+        failed, tags = reversed(past.pending_retries(overdue=True)), {ORIGIN: "retry", **past.identity.tags}
+        requests = [RunRequest(f"retry:{run}", tags=tags | {RETRY_OF: run}) for run in failed]
         return requests or SkipReason("No failed run has attempts left.")
 
     return SensorDefinition(

@@ -36,6 +36,8 @@ class Outcome:
 
 
 Outcomes = Mapping[str, Outcome]
+# The message of a success that was taken over when its result could no longer be read.
+VALUE_GONE = "Its return value is no longer kept."
 
 
 @dataclass(frozen=True)
@@ -45,23 +47,25 @@ class Attempt:
     group_id: str  # shared by the attempts of one run
     scheduled: str  # ISO 8601: when the first attempt was due
     number: int = 1
-    config: Mapping[str, Any] | None = None
+    config: Mapping[str, Any] | None = (
+        None  # this run's, to go over the root's CONFIG, which may hold secrets
+    )
     last_success: tuple[str, str] | None = None  # that run's group id and scheduled time
     role: str | None = None
     root_id: str | None = None
-    defaults: Mapping[str, Value] = field(default_factory=dict)  # the account's parameters
+    defaults: Mapping[str, Value] = field(default_factory=dict)  # the parameters that the tasks inherit
     suspended: tuple[str, ...] = ()  # in the account, though not in the graph's definition
     began: str | None = None  # by the account's clock, which the orchestrator's may be ahead of
-    # From earlier attempts: the outcomes that stand, the tasks that failed, and every return value.
+    # From earlier attempts: the outcomes that stand, and every return value.
     settled: Outcomes = field(default_factory=dict)
-    failed: tuple[str, ...] = ()
     values: Mapping[str, str] = field(default_factory=dict)
+    # The tasks that failed with no word from the account, and the attempt since which they have.
+    unheard: Mapping[str, int] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {
             "last_success": self.last_success and list(self.last_success),
             "settled": {name: outcome.to_json() for name, outcome in self.settled.items()},
-            "failed": list(self.failed),
             "suspended": list(self.suspended),
         }
 
@@ -70,7 +74,8 @@ class Attempt:
         typed = {
             "last_success": data["last_success"] and tuple(data["last_success"]),
             "settled": {name: Outcome.from_json(outcome) for name, outcome in data["settled"].items()},
-            "failed": tuple(data["failed"]),
+            # Version 0.1 stored only which tasks failed.
+            "unheard": data.get("unheard", dict.fromkeys(data.get("failed", ()), data["number"] - 1)),
             "suspended": tuple(data["suspended"]),
         }
-        return cls(**{**data, **typed})
+        return cls(**{key: value for key, value in data.items() if key != "failed"} | typed)

@@ -13,7 +13,8 @@ from enum import Enum
 
 from flake_orch.model import Graph, OverlapPolicy, Task
 from flake_orch.model.task import RETRY_ATTEMPTS, SUSPEND_AFTER, TRIGGER_INTERVAL
-from flake_orch.runtime.attempt import Attempt, Outcomes, State
+from flake_orch.runtime.attempt import Attempt, Outcome, Outcomes, State
+from flake_orch.runtime.inherited import inheriting
 
 
 class Decision(Enum):
@@ -92,11 +93,19 @@ def graph_state(graph: Graph, attempt: Attempt, outcomes: Outcomes) -> State:
     return next((state for state in (State.FAILED, State.CANCELLED) if state in states), State.SUCCEEDED)
 
 
+def cut_off(graph: Graph, attempt: Attempt, outcomes: Outcomes) -> dict[str, Outcome]:
+    """The outcomes of a run that died: a task that was due and has none has failed, if it began at all."""
+    known = dict(outcomes)
+    for task in reachable(graph):
+        if task.name.name not in known and decide(graph, task, attempt, known) is Decision.DUE:
+            known[task.name.name] = Outcome(State.FAILED, "Its run ended before it did.")
+    return known
+
+
 def next_attempt(graph: Graph, attempt: Attempt, outcomes: Outcomes) -> Attempt | None:
     """The automatic retry that follows, if any. T-RETRY-2: it starts at the failed tasks."""
-    if graph_state(graph, attempt, outcomes) is not State.FAILED or attempt.number > graph.root.number(
-        RETRY_ATTEMPTS
-    ):
+    retries = inheriting(graph.root, attempt.defaults).number(RETRY_ATTEMPTS)
+    if graph_state(graph, attempt, outcomes) is not State.FAILED or attempt.number > retries:
         return None
     known = {**attempt.settled, **outcomes}
     failed = [name for name, outcome in known.items() if outcome.state is State.FAILED]
@@ -108,7 +117,9 @@ def next_attempt(graph: Graph, attempt: Attempt, outcomes: Outcomes) -> Attempt 
         attempt,
         number=attempt.number + 1,
         settled={name: outcome for name, outcome in known.items() if name not in again},
-        failed=tuple(failed),
+        unheard={
+            name: attempt.unheard.get(name, attempt.number) for name in failed if not known[name].query_id
+        },
         values={**attempt.values, **{name: o.value for name, o in outcomes.items() if o.value is not None}},
     )
 

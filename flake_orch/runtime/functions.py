@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
@@ -10,7 +11,8 @@ from typing import NamedTuple
 from flake_orch.errors import FlakeOrchError
 from flake_orch.model import Graph, Task
 from flake_orch.model.condition import COMPLETION_STATE, PREDECESSORS_STATE, RETURN_VALUE, STREAM_HAS_DATA
-from flake_orch.runtime.attempt import Attempt, Outcomes
+from flake_orch.model.config import merged
+from flake_orch.runtime.attempt import VALUE_GONE, Attempt, Outcomes
 from flake_orch.runtime.decisions import parents, predecessors_state
 from flake_orch.sql.syntax.split import opens_block, single_statement
 from flake_orch.sql.syntax.tokens import STRING, Cursor, Token, string_literal, string_value
@@ -179,7 +181,10 @@ class Supplier:
         if function == RETURN_VALUE:
             return self._return_value(argument, above)
         if function == CONFIG:
-            return config_text(self.attempt.config, argument)
+            own = json.loads(self.graph.root.config) if self.graph.root.config else None
+            return config_text(
+                merged(own or {}, self.attempt.config) if self.attempt.config else own, argument
+            )
         return str(self.task.name) if function == TASK_NAME else self._runtime_info((argument or "").upper())
 
     def _return_value(self, name: str | None, above: list[str]) -> str | None:
@@ -196,6 +201,8 @@ class Supplier:
         ):
             raise FlakeOrchError(f"Task {name} is not a started predecessor of {self.task.name.name}.")
         outcome = self.outcomes.get(name)
+        if outcome and outcome.message == VALUE_GONE:
+            raise FlakeOrchError(f"Task {name} ran over a day ago, or as another user. {VALUE_GONE}")
         return outcome.value if outcome and outcome.value is not None else self.attempt.values.get(name)
 
     def _runtime_info(self, key: str) -> str | None:

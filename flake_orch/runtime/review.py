@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from flake_orch.errors import Refused, Source
 from flake_orch.model import Graph, Name, Project, Task
-from flake_orch.model.names import is_called
 from flake_orch.runtime.decisions import reachable
 from flake_orch.runtime.functions import SET_RETURN_VALUE, TASK_FUNCTIONS, unwrapped, uses
 from flake_orch.runtime.options import Options
@@ -50,8 +49,7 @@ def review(project: Project, *, on_error: bool = False, on_success: bool = False
 
 
 def accepted(change: Change, project: Project, options: Options) -> bool:
-    pairs = (each.partition(":") for each in options.accept)
-    named = any(code == change.code and (not name or is_called(change.task, name)) for code, _, name in pairs)
+    named = options.accepts(change.code, change.task)
     return not change.needs_consent or named or bool(project.settings.accepted(change.code, change.task))
 
 

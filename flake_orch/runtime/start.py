@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -10,19 +9,22 @@ from typing import Any
 
 from flake_orch.errors import Refused
 from flake_orch.model import Context, Graph, Value
-from flake_orch.model.config import merged
 from flake_orch.model.names import quote
-from flake_orch.model.task import TIMEOUT_MS
+from flake_orch.model.task import RETRY_ATTEMPTS
 from flake_orch.runtime.attempt import Attempt
 from flake_orch.runtime.functions import condition_sql
 from flake_orch.runtime.handover import LAST_SUCCESS, still_suspended, tick_is_taken
-from flake_orch.runtime.options import Options
-from flake_orch.runtime.session import INHERITED, Connect, open_session
-from flake_orch.sql.syntax.parameters import SESSION_PARAMETERS, like
+from flake_orch.runtime.inherited import unusual
+from flake_orch.runtime.options import UNSEEN_ROOT, Options
+from flake_orch.runtime.session import INHERITED, Connect, open_session, shown_parameters
 from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, query
+from flake_orch.warehouse.fit import require_fit
 from flake_orch.warehouse.ownership import Ownership, read_ownership
-from flake_orch.warehouse.show import account_time
+from flake_orch.warehouse.show import Scope, account_time
+
+# They hold MANAGE GRANTS, so SHOW hides nothing from them.
+_SEE_ALL = ("ACCOUNTADMIN", "SECURITYADMIN")
 
 
 class Fenced(Refused):
@@ -55,6 +57,7 @@ def begin(
 ) -> Attempt:
     """The first attempt of a run. Raises unless `scheduler` may drive the graph; so does a failed read.
 
+    `run_id` must be the run's alone, and stay the same if the run is started again.
     With `retry` it is asked for a later attempt. That is part of the run under way, which a cutover lets end.
     """
     root = graph.root
@@ -62,20 +65,20 @@ def begin(
         record = read_ownership(session.connection, root.name)
         native = _native_root(session.connection, graph)
         _require_owner(graph, scheduler, record, native, retry)
+        require_fit(record, root.name, graph.tasks, under_way=retry)
+        if not (record or native or session.connection.role in _SEE_ALL):
+            _require_consent(graph, scheduler, options)
         if tick_is_taken(graph, record, scheduled):
             raise Fenced(f"The tick of {scheduled.isoformat()} had its run before or during the cutover.")
         suspended = still_suspended(session.connection, graph, record)
-        defaults, began = _account_defaults(session.connection), account_time(session.connection)
+        defaults, began = _defaults(session.connection, graph), account_time(session.connection)
     handed_over = record.handover.get(LAST_SUCCESS) if record else None
     previous = [tuple(handed_over)] if handed_over else []
     previous += [(last_success.group_id, last_success.scheduled)] if last_success else []
-    own = json.loads(root.config) if root.config else None
     return Attempt(
-        group_id=str(
-            uuid.uuid5(uuid.NAMESPACE_URL, f"{scheduler}/{root.name}/{run_id}/{scheduled.timestamp()}")
-        ),
+        group_id=str(uuid.uuid5(uuid.NAMESPACE_URL, f"{scheduler}/{root.name}/{run_id}")),
         scheduled=scheduled.astimezone(UTC).isoformat(),
-        config=merged(own or {}, config) if config else own,
+        config=config or None,
         last_success=max(previous, key=lambda run: datetime.fromisoformat(run[1]), default=None),
         role=options.role or native.get("owner") or root.owner,
         root_id=native.get("id"),
@@ -83,6 +86,17 @@ def begin(
         suspended=suspended,
         began=began.isoformat(),
     )
+
+
+def require_no_retries(graph: Graph, attempt: Attempt, options: Options, code: str, cure: str) -> None:
+    """For a graph that was built with no means to retry: the account may give it retries all the same."""
+    root = graph.root
+    inherited = RETRY_ATTEMPTS in attempt.defaults and RETRY_ATTEMPTS not in root.parameters
+    if inherited and not options.accepts(code, root.name):
+        raise Refused(
+            f"{root.name} inherits {RETRY_ATTEMPTS} = {attempt.defaults[RETRY_ATTEMPTS]} in the account, "
+            f"which would be lost. {cure}, or pass accept=[{code!r}]."
+        )
 
 
 def _native_root(connection: Connection, graph: Graph) -> Record:
@@ -106,11 +120,19 @@ def _require_owner(
         raise Refused(f"{root} belongs to a TASK GRAPH object, which may be driving it.")
 
 
-def _account_defaults(connection: Connection) -> dict[str, Value]:
-    values = {}
-    for row in query(connection, "SHOW PARAMETERS IN ACCOUNT"):
-        key = row["key"]
-        if key in INHERITED or key == TIMEOUT_MS:
-            value = like(SESSION_PARAMETERS.get(key, 0), row["value"])
-            values[key] = row["value"] if value is None else value
-    return values
+def _require_consent(graph: Graph, scheduler: str, options: Options) -> None:
+    """SHOW TASKS lists a task only to its owner, or to a role with MONITOR or OPERATE on it."""
+    root = graph.root.name
+    if not options.accepts(UNSEEN_ROOT, root):
+        raise Refused(
+            f"Nothing records who drives {root}, and this role sees no native task of that name, so a "
+            f"started one may be hidden from it. If there is one, GRANT MONITOR ON TASK {root} to this role. "
+            f"If not, run `flake-orch apply --scheduler {scheduler}`, or pass accept=[{UNSEEN_ROOT!r}]."
+        )
+
+
+def _defaults(connection: Connection, graph: Graph) -> dict[str, Value]:
+    """Session parameters come from the account alone, and task parameters through the schema (T-PROP-14)."""
+    account = shown_parameters(connection, "ACCOUNT")
+    schema = shown_parameters(connection, str(Scope.of(graph.root.name)))
+    return {key: value for key, value in account.items() if key in INHERITED} | unusual(account | schema)

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from flake_orch.errors import CANCELLED_ERRNO, FlakeOrchError
+from flake_orch.errors import CANCELLED_ERRNO, FlakeOrchError, Refused
 from flake_orch.model import Context, Graph, Task
 from flake_orch.model.condition import PREDECESSORS_STATE, ConditionCall
-from flake_orch.runtime.attempt import Attempt, Outcome, Outcomes, State
+from flake_orch.runtime.attempt import VALUE_GONE, Attempt, Outcome, Outcomes, State
 from flake_orch.runtime.decisions import Decision, decide
 from flake_orch.runtime.functions import LAST_RETURN_VALUE, Supplier
 from flake_orch.runtime.options import Options
-from flake_orch.runtime.orphans import OutcomeUnknown, settle
+from flake_orch.runtime.orphans import OutcomeUnknown, Unheard, settle
 from flake_orch.runtime.session import Connect, TaskSession, open_session
+from flake_orch.sql.redaction import learn, redact
 from flake_orch.warehouse.bodies import Body, body_tag
 from flake_orch.warehouse.connection import answered, send
+from flake_orch.warehouse.fit import require_fit
+from flake_orch.warehouse.ownership import read_ownership
 
 log = logging.getLogger("flake_orch")
 _BEGINS = re.compile(r"\b(?:BEGIN|START)\s*(?:TRANSACTION|WORK|NAME\b|[;']|$)", re.IGNORECASE)
@@ -28,20 +33,44 @@ class TaskStep:
     """`outcomes` needs only the tasks that `functions.inputs` names, of this attempt."""
 
     def __init__(
-        self, graph: Graph, task: Task, attempt: Attempt, outcomes: Outcomes, options: Options
+        self,
+        graph: Graph,
+        task: Task,
+        attempt: Attempt,
+        outcomes: Outcomes,
+        options: Options,
+        tell: Callable[[str], object] = log.warning,
     ) -> None:
+        self._tell, self._try = tell, 1
         self.graph, self.task, self.attempt = graph, task, attempt
         self.decision = decide(graph, task, attempt, outcomes)
         self._supplier = Supplier(graph, task, attempt, outcomes)
         self._context = Context(*task.name[:2], attempt.role, task.warehouse or options.warehouse)
         self._running: TaskSession | None = None
 
-    def run(self, connect: Connect, *, reattach: bool = False) -> Outcome | None:
+    def run(
+        self,
+        connect: Connect,
+        *,
+        reattach: bool = False,
+        unheard: Unheard | None = None,
+        tries: tuple[int, int] = (1, 1),
+    ) -> Outcome | None:
         """The task's outcome in this attempt, or None if it has none: it is not scheduled, or is settled.
 
         SQL that fails is an outcome. An exception means that the step itself broke; run it again with
         `reattach`, which takes over a body that the earlier try sent, rather than sending it twice.
+
+        A person may also ask for the step again. Then `unheard` names the tries before that whose outcome
+        is unknown: a body that one of them committed is taken over, and one that failed is sent again.
+        `tries` are the numbers of the first try since the person asked, and of this one.
         """
+        first, self._try = tries
+        attempt, name = self.attempt, self.task.name.name
+        if name in attempt.unheard and (first == 1 or (unheard and unheard.runs[attempt.group_id][1] == 1)):
+            unheard = self._unheard(attempt.unheard[name], 1)
+        elif reattach and not unheard:
+            unheard = self._unheard(attempt.number, first)
         if self.decision is Decision.SKIPPED:
             return Outcome(State.SKIPPED, "A predecessor did not succeed.")
         if self.decision is not Decision.DUE:
@@ -55,37 +84,64 @@ class TaskStep:
         ):
             return _FALSE
         with open_session(connect, self._context) as session:
-            return self._run(connect, session, reattach, gated=tree is not None and not by_states)
+            outcome = self._run(connect, session, unheard, first, gated=tree is not None and not by_states)
+        if outcome.message:  # it may quote a secret without its name
+            learn(f"{self.task.body}\n{self.graph.root.config}\n{json.dumps(attempt.config, default=str)}")
+            return replace(outcome, message=redact(outcome.message))
+        return outcome
+
+    def _unheard(self, attempt: int, try_number: int) -> Unheard:
+        since = self.attempt.began or self.attempt.scheduled
+        return Unheard(since, {self.attempt.group_id: (attempt, try_number)})
+
+    def _settle(self, session: TaskSession, unheard: Unheard | None) -> tuple[bool, Body | None]:
+        def waiting(body: Body) -> None:
+            self._tell(f"{self.task.name} waits for query {body.query_id} of {body.task}, which still runs.")
+
+        return settle(session.connection, self.graph, self.task, self.attempt, unheard, waiting)
 
     def cancel(self) -> None:
         """Cancel the body, if it is running. For an orchestrator's kill hook."""
         if session := self._running:
             session.cancel()
 
-    def _run(self, connect: Connect, session: TaskSession, reattach: bool, gated: bool) -> Outcome:
-        again = reattach or self.task.name.name in self.attempt.failed
+    def _run(
+        self, connect: Connect, session: TaskSession, unheard: Unheard | None, first: int, gated: bool
+    ) -> Outcome:
         # The history needs a warehouse, so WHEN goes first, unless an earlier try may have run.
-        if gated and not again and (stop := self._gate(session)):
+        if gated and not unheard and (stop := self._gate(session)):
             return stop
-        waited, earlier = settle(session.connection, self.graph, self.task, self.attempt, again)
-        if earlier and earlier.attempt == self.attempt.number and not earlier.succeeded:
+        waited, earlier = self._settle(session, unheard)
+        if earlier and not earlier.succeeded and self._unheard(self.attempt.number, first).covers(earlier):
             return _outcome_of(earlier, session, returns=False)
-        # The last attempt's body counts if it succeeded, and only its lost worker made the task fail.
-        lost = self.attempt.number - (self.task.name.name in self.attempt.failed)
-        adopted = earlier if earlier and earlier.succeeded and earlier.attempt >= lost else None
-        if gated and not adopted and (again or waited) and (stop := self._gate(session)):
+        adopted = earlier if earlier and earlier.succeeded else None
+        if gated and not adopted and (unheard or waited) and (stop := self._gate(session)):
             return stop
         try:
             sql, returns = self._supplier.body()
         except FlakeOrchError as error:
             return Outcome(State.FAILED, error.message)
         if adopted:
-            log.warning(
-                "%s already succeeded as query %s, and is not run again.", self.task.name, adopted.query_id
+            self._tell(
+                f"{self.task.name} already succeeded as query {adopted.query_id}, and is not run again."
             )
             return _outcome_of(adopted, session, returns)
+        if stop := self._outdated(session):
+            return stop
         session.configure(self.graph, self.task, self.attempt)
         return self._oversee(connect, session, sql, returns)
+
+    def _outdated(self, session: TaskSession) -> Outcome | None:
+        """An apply waits only for bodies that were sent, so one may have passed since the run began."""
+        root, is_root = self.graph.root.name, self.task.is_root
+        record = read_ownership(session.connection, root)
+        if is_root and record and record.fenced and record.applying:
+            return Outcome(State.SKIPPED, f"{root} is fenced against new runs while it is deployed.")
+        try:
+            require_fit(record, root, self.graph.tasks if is_root else [self.task], under_way=not is_root)
+        except Refused as error:
+            return Outcome(State.FAILED, error.message)
+        return None
 
     def _gate(self, session: TaskSession) -> Outcome | None:
         """T-WHEN-4: NULL skips the task, and an error fails it."""
@@ -129,7 +185,7 @@ class TaskStep:
 
         task, attempt = self.task, self.attempt
         own = task.parameters.get("QUERY_TAG")
-        tag = body_tag(self.graph.root.name, task.name.name, attempt.group_id, attempt.number, own)
+        tag = body_tag(self.graph.root.name, task.name.name, attempt.group_id, attempt.number, own, self._try)
         try:
             cursor = send(session.connection, sql, tag, body=True)
         except Error as error:
@@ -146,11 +202,11 @@ class TaskStep:
 
         From another session: its own may have expired, and a query there would change its LAST_QUERY_ID.
         """
-        message = f"Lost touch with the account while {self.task.name} ran: {error}"
+        message = f"Lost touch with the account while {self.task.name} ran: {redact(str(error))}"
         log.warning("%s. Following it in the query history.", message)
         try:
             with open_session(connect, self._context) as session:
-                body = settle(session.connection, self.graph, self.task, self.attempt, again=True)[1]
+                body = self._settle(session, self._unheard(self.attempt.number, self._try))[1]
                 if body and body.session_id == int(lost.connection.session_id):
                     return _outcome_of(body, session, returns)
         except Exception as second:
@@ -159,7 +215,16 @@ class TaskStep:
 
 
 def _outcome_of(body: Body, session: TaskSession, returns: bool) -> Outcome:
+    from snowflake.connector import Error
+
     if not body.succeeded:
-        return Outcome(State.FAILED, body.error, query_id=body.query_id)
-    value = session.result_of(body.query_id) if returns else None
+        return Outcome(
+            State.CANCELLED if body.cancelled else State.FAILED, body.error, query_id=body.query_id
+        )
+    try:
+        value = session.result_of(body.query_id) if returns else None
+    except Error as error:  # a result is kept for a day, and only for the user who asked
+        if not answered(error):
+            raise
+        return Outcome(State.SUCCEEDED, VALUE_GONE, query_id=body.query_id)
     return Outcome(State.SUCCEEDED, value=value, query_id=body.query_id)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from flake_orch.model import Name, Value
 from flake_orch.sql.syntax.tokens import string_literal
-from flake_orch.warehouse.connection import Connection, query
+from flake_orch.warehouse.connection import Connection, Record, query
 from flake_orch.warehouse.history import MAX_ROWS, history_function, timestamp_sql
 from flake_orch.warehouse.show import Scope
 
@@ -16,6 +17,7 @@ BODY_TAG = '{"flake_orch": '
 HOUSEKEEPING_TAG = "flake-orch"  # on the statements around a body
 _ENDED = ("SUCCESS", "FAIL", "ABORTED", "INCIDENT")  # how EXECUTION_STATUS then begins
 _NOW = "CURRENT_TIMESTAMP()"
+_LONGEST_TAG = 2000
 
 
 class Body(NamedTuple):
@@ -26,6 +28,7 @@ class Body(NamedTuple):
     attempt: int
     status: str
     error: str | None
+    try_number: int = 1  # of the orchestrator's step
 
     @property
     def running(self) -> bool:
@@ -35,55 +38,93 @@ class Body(NamedTuple):
     def succeeded(self) -> bool:
         return self.status == "SUCCESS"
 
+    @property
+    def cancelled(self) -> bool:
+        """The history tells this by the message alone."""
+        return (self.error or "").startswith("SQL execution canceled")
+
 
 class Bodies(NamedTuple):
     found: list[Body]  # oldest first
     complete: bool  # or else the history's limit has cut off those that ended first
 
 
-def body_tag(root: Name, task: str, run: str, attempt: int, own: Value | None) -> str:
-    """`own` is the task's QUERY_TAG."""
-    about = {"graph": str(root), "task": task, "run": run, "attempt": attempt}
-    return json.dumps({"flake_orch": about} | ({"tag": own} if own else {}))
+def body_tag(root: Name, task: str, run: str, attempt: int, own: Value | None, try_number: int = 1) -> str:
+    """`own` is the task's QUERY_TAG, of which as much is kept as a tag has room for."""
+    about = {"graph": str(root), "task": task, "run": run, "attempt": attempt, "try": try_number}
+    text = str(own or "")
+    while True:
+        tag = json.dumps({"flake_orch": about} | ({"tag": text} if text else {}))
+        if len(tag) <= _LONGEST_TAG or not text:
+            return tag
+        text = text[:-1]
 
 
 def read_bodies(connection: Connection, root: Name, since: datetime | timedelta = timedelta()) -> Bodies:
     """The graph's bodies that are running, or have ended since an instant or within a span before now."""
+    rows = _page(connection, root, "QUERY_HISTORY", _from(since))
+    return Bodies(_bodies(root, rows), len(rows) < MAX_ROWS)
+
+
+def search_bodies(
+    connection: Connection, root: Name, since: datetime, wanted: Callable[[Body], bool]
+) -> Bodies:
+    """The bodies that this user sent, read backwards page by page until one is `wanted`."""
+    rows: list[Record] = []
+    end: list[str] = []
+    oldest = since
+    while True:
+        rows += (page := _page(connection, root, "QUERY_HISTORY_BY_USER", _from(since), *end))
+        rows.sort(key=lambda row: (row["start_time"], row["query_id"]))
+        found = _bodies(root, rows)
+        if len(page) < MAX_ROWS or any(map(wanted, found)):
+            return Bodies(found, True)
+        ends = [row["end_time"] for row in page if row["end_time"] >= since]  # not those still running
+        if not ends or (end and min(ends) == oldest):
+            return Bodies(found, False)
+        oldest = min(ends)
+        # A millisecond more, as the docs do not say whether the range includes its end.
+        end = [f"END_TIME_RANGE_END => {timestamp_sql(oldest + timedelta(milliseconds=1))}"]
+
+
+def _from(since: datetime | timedelta) -> str:
     if isinstance(since, datetime):
-        start = timestamp_sql(since)
-    else:
-        start = f"DATEADD(SECOND, -{since.total_seconds():.0f}, {_NOW})" if since else _NOW
-    prefix = _tag_prefix(root)
-    rows = query(
+        return f"END_TIME_RANGE_START => {timestamp_sql(since)}"
+    start = f"DATEADD(SECOND, -{since.total_seconds():.0f}, {_NOW})" if since else _NOW
+    return f"END_TIME_RANGE_START => {start}"
+
+
+def _page(connection: Connection, root: Name, function: str, *arguments: str) -> list[Record]:
+    """The graph's statements; or every statement, if there are as many as the history will list."""
+    return query(
         connection,
-        "SELECT query_id, session_id, query_tag, execution_status, error_message, COUNT(*) OVER () AS seen "
-        f"FROM {_history(root, f'END_TIME_RANGE_START => {start}')} "
-        f"QUALIFY seen = {MAX_ROWS} OR STARTSWITH(query_tag, {string_literal(prefix)}) "
+        "SELECT query_id, session_id, query_tag, execution_status, error_message, start_time, end_time, "
+        f"COUNT(*) OVER () AS seen FROM {_history(root, function, *arguments)} "
+        f"QUALIFY seen = {MAX_ROWS} OR STARTSWITH(query_tag, {string_literal(_tag_prefix(root))}) "
         "ORDER BY start_time, query_id",
         HOUSEKEEPING_TAG,
     )
+
+
+def _bodies(root: Name, rows: list[Record]) -> list[Body]:
     found: dict[tuple[int, str], Body] = {}
+    prefix = _tag_prefix(root)
     for row in rows:
         session, text = row["session_id"], row["query_tag"] or ""
         # A block's inner statements share its tag, so the body is the first of its session.
         if text.startswith(prefix) and (session, text) not in found:
-            tag, status = json.loads(text)["flake_orch"], row["execution_status"].upper()
-            found[session, text] = Body(
-                row["query_id"],
-                session,
-                tag["task"],
-                tag["run"],
-                tag["attempt"],
-                status,
-                row["error_message"],
-            )
-    return Bodies(list(found.values()), len(rows) < MAX_ROWS)
+            tag = json.loads(text)["flake_orch"]
+            whose = (tag["task"], tag["run"], tag["attempt"])
+            ending = (row["execution_status"].upper(), row["error_message"])
+            found[session, text] = Body(row["query_id"], session, *whose, *ending, tag.get("try", 1))
+    return list(found.values())
 
 
 def latest_start(connection: Connection, root: Name) -> datetime | None:
     """When the latest statement of any of the graph's bodies began."""
     tagged = f"STARTSWITH(query_tag, {string_literal(_tag_prefix(root))})"
-    (row,) = query(connection, f"SELECT MAX(start_time) AS began FROM {_history(root)} WHERE {tagged}")
+    history = _history(root, "QUERY_HISTORY")
+    (row,) = query(connection, f"SELECT MAX(start_time) AS began FROM {history} WHERE {tagged}")
     began: datetime | None = row["began"]
     return began and began.astimezone(UTC)
 
@@ -92,5 +133,5 @@ def _tag_prefix(root: Name) -> str:
     return json.dumps({"flake_orch": {"graph": str(root)}}).removesuffix("}}") + ","
 
 
-def _history(root: Name, *arguments: str) -> str:
-    return history_function(Scope.of(root), "QUERY_HISTORY", [*arguments, f"RESULT_LIMIT => {MAX_ROWS}"])
+def _history(root: Name, function: str, *arguments: str) -> str:
+    return history_function(Scope.of(root), function, [*arguments, f"RESULT_LIMIT => {MAX_ROWS}"])

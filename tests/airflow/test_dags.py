@@ -153,7 +153,7 @@ def test_a_tick_is_late_rather_than_lost_when_the_scheduler_was_away():
 
 
 def test_the_link_opens_the_query():
-    from airflow_plugin.links import QueryLink
+    from airflow_plugin.links import QueryLink, query_url
 
-    link = QueryLink().get_link(SimpleNamespace(query_id="01ab-cd", account="ORG-Acct"), ti_key=None)
+    link = QueryLink().get_link(SimpleNamespace(link=query_url("ORG-Acct", "01ab-cd")), ti_key=None)
     assert link == "https://app.snowflake.com/org/acct/#/compute/history/queries/01ab-cd/detail"

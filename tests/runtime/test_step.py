@@ -47,12 +47,12 @@ def test_a_transaction_left_open_is_rolled_back_before_the_connection_can_commit
 
 
 @pytest.mark.parametrize("body", ["INSERT INTO log VALUES ('x')", "SELECT 1"])
-def test_a_body_costs_one_login_and_three_more_statements(orchestrate, account, body):
+def test_a_body_costs_one_login_and_four_more_statements(orchestrate, account, body):
     it = orchestrate(f"{TABLES} USE ROLE sysadmin; CREATE TASK t WAREHOUSE = wh AS {body}")
     attempt = it.begin()
     logins, queries = it.logins, len(account.engine.jobs.queries)
     assert it.run("t", attempt).state is State.SUCCEEDED
-    assert (it.logins - logins, len(account.engine.jobs.queries) - queries) == (1, 4)
+    assert (it.logins - logins, len(account.engine.jobs.queries) - queries) == (1, 5)
 
 
 @pytest.mark.parametrize(
