@@ -127,6 +127,11 @@ class Engine:
             with self.mutex:
                 more = self.clock.step(instant)
 
+    def rest(self) -> None:
+        """End the idle threads, so that the process can be forked. They start again when needed."""
+        self._queue.close()
+        self.jobs.fibers.close()
+
     def close(self) -> None:
         """Cancel what is running, and leave no thread behind."""
         if self.closed:

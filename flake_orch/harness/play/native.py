@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,10 +25,6 @@ from flake_orch.sql.syntax.tokens import string_literal
 
 def run_native(project: Project, scenario: Scenario, variant: Variant | None = None) -> Trace:
     return play(World(project, scenario, variant), NativeDriver(), served=False)
-
-
-def run_native_many(project: Project, scenarios: Sequence[Scenario]) -> list[Trace]:
-    return [run_native(project, scenario) for scenario in scenarios]
 
 
 class NativeDriver(Driver):
