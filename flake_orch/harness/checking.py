@@ -12,6 +12,7 @@ from flake_orch.harness.backend import Backend
 from flake_orch.harness.compare import compare
 from flake_orch.harness.compare.coverage import ASSUMED, coverage, exercised, succeeded
 from flake_orch.harness.findings import findings
+from flake_orch.harness.findings.experiments import experiment
 from flake_orch.harness.inputs.sources import feeds
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.report import Report
@@ -39,6 +40,7 @@ def check(
     seed: int = 0,
     progress: Progress | None = None,
     adjust: Adjust = list,
+    experiments: bool = True,
 ) -> Report:
     """Compare each orchestrator with native tasks. `user_code` replaces our translation, by orchestrator.
 
@@ -49,7 +51,7 @@ def check(
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(each)) if isinstance(each, str) else each for each in on]
         checker = Checker(project, backends, user_code, progress)
-        report = checker.report(scenarios, adjust)
+        report = checker.report(scenarios, adjust, experiments)
         if explore and report.outcomes:
             from flake_orch.harness.scenarios.explore import search
 
@@ -85,14 +87,18 @@ class Checker:
         for backend in backends if project.graphs else ():
             backend.prepare(project, self.user_code.get(backend.name))
 
-    def report(self, given: Scenarios = None, adjust: Adjust = list) -> Report:
+    def report(self, given: Scenarios = None, adjust: Adjust = list, experiments: bool = True) -> Report:
         try:
             scenarios = adjust(self._scenarios(given))
         except Unsupported as error:
             return self.summary([], [str(error)])
         outcomes = self.play(scenarios)
         unknown = self._unexercised(outcomes) if all(each.generated for each in scenarios) else []
-        return self.summary(outcomes, unknown)
+        report = self.summary(list(outcomes), unknown)
+        if experiments and self.project.graphs:
+            sources = None if given else feeds(self.project, self.resolver)
+            report.outcomes += experiment(self.project, self.resolver, outcomes, sources, self.progress)
+        return report
 
     def summary(self, outcomes: list[Outcome], unknown: list[str]) -> Report:
         names = [NATIVE, *(backend.name for backend in self.backends)]

@@ -43,7 +43,7 @@ def clock_change(schedule: Schedule, instant: datetime) -> timedelta:
 
 
 def unshared(schedule: Schedule, theirs: Ticks, start: datetime) -> Iterator[datetime]:
-    """Every tick is compared at first. A frequent schedule is then sampled on each day, at a shifting hour."""
+    """Every tick is compared at first. A frequent schedule is then sampled daily, at a shifting hour."""
     end, after, count = start + YEARS * 366 * _DAY, start, WALKED
     while after < end and (given := theirs(after)) is not None:
         reached = after
