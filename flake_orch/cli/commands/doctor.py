@@ -1,0 +1,46 @@
+"""`flake-orch doctor`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from flake_orch.cli import deploying, options
+
+
+class Work(StrEnum):
+    DEPLOYING = "deploying"
+    ORCHESTRATING = "orchestrating"
+    MONITORING = "monitoring"
+
+
+class Scheduler(StrEnum):
+    AIRFLOW = "airflow"
+    DAGSTER = "dagster"
+    NATIVE = "native"
+
+
+def command(
+    paths: options.Paths,
+    connection: options.ConnectionName,
+    scheduler: Annotated[
+        Scheduler, typer.Option("--scheduler", help="The scheduler that is to drive the graphs.")
+    ] = Scheduler.NATIVE,
+    work: Annotated[
+        list[Work] | None, typer.Option("--for", help="Check the login for this work only. Repeatable.")
+    ] = None,
+    database: options.Database = None,
+    schema: options.Schema = None,
+    variables: options.Variables = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what this login lacks, with the GRANTs. It only reads. Exits with 3 if anything is missing."""
+    from flake_orch.deploy.privileges.doctor import doctor
+
+    orchestrator = None if scheduler is Scheduler.NATIVE else scheduler.value
+    with deploying.connected_project(connection, paths, database, schema, variables) as (account, project):
+        found = doctor(account, project, scheduler=orchestrator, duties=work or ())
+    deploying.report(found, as_json)
+    raise typer.Exit(options.FOUND if found.lacks else 0)
