@@ -64,9 +64,15 @@ class Session:
         statements, after = use_statements(
             self._current, context._replace(role=context.role or self.home.role)
         )
-        self._current = Context()  # unknown, should one of them fail
+        role, self._current = self._current.role, Context()  # unknown, should one of them fail
         for statement in statements:
-            query(self.connection, statement)
+            try:
+                query(self.connection, statement)
+            except WarehouseError as error:
+                # A restricted session could not name even its own role again (X-PRIV-7).
+                self._current = Context(role=role if error.rejected else None)
+                raise
+            role = after.role
         self._current = after
         return self.connection
 

@@ -16,4 +16,4 @@ def test_it_prints_a_script_that_cures_what_it_found(account, served, sql, cli, 
     sql(done.stdout)
     done = cli("doctor", EXAMPLE, "--connection", "prod", "--json", env=environment)
     assert (done.returncode, json.loads(done.stdout)["missing"]) == (0, [])
-    assert cli("apply", EXAMPLE, "--connection", "prod", env=environment).returncode == 0
+    assert cli("apply", EXAMPLE, "--yes", "--connection", "prod", env=environment).returncode == 0

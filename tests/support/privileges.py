@@ -20,7 +20,11 @@ def lock_down(account, database="shop", schema="etl", warehouse="etl_wh", withou
     logins = {}
     with account.connect() as connection:
         cursor = connection.cursor()
-        for kind, name in (("DATABASE", database), ("SCHEMA", f"{database}.{schema}"), ("WAREHOUSE", warehouse)):
+        for kind, name in (
+            ("DATABASE", database),
+            ("SCHEMA", f"{database}.{schema}"),
+            ("WAREHOUSE", warehouse),
+        ):
             cursor.execute(f"CREATE {kind} IF NOT EXISTS {name}")
         for text in STATEMENTS:
             if text != without:

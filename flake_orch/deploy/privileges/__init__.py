@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from flake_orch.deploy.privileges.audit import Audit, unusable_role, usable
-from flake_orch.deploy.privileges.needs import to_create, to_read_source, to_run
+from flake_orch.deploy.privileges.needs import to_create, to_reach, to_read_source, to_run
 from flake_orch.deploy.steps import PlanStep
 from flake_orch.model import Context, Task
 from flake_orch.sql.syntax.header import read_header
@@ -56,6 +56,7 @@ def lacking_for_steps(session: Session, steps: Iterable[PlanStep]) -> Iterator[s
             name = step.context.resolve(header.name)
             enough = ("OPERATE",) if cursor.at("RESUME") or cursor.at("SUSPEND") else (OWNERSHIP,)
             need = Need(role, enough, kind, name, "it needs to change it")
+            needs += to_reach(role, name[:2], f"it needs to change {name}")
             # What cannot be found gets its name from an earlier step.
             if (kind, name) not in audit.new and not audit.met(need) and audit.grants.holders(kind, name):
                 needs.append(need)

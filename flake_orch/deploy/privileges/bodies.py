@@ -21,8 +21,12 @@ class Bodies:
         whole = project.whole
         self.resolver, self.streams = Resolver(whole), {each.name: each for each in whole.streams}
         relations = (each for each in whole.definitions if namespace(each.kind) == "RELATION")
-        self.kinds = {Name(*each.name): each.kind for each in relations} | dict.fromkeys(self.streams, "STREAM")
-        self.signatures = {each.name: each.signature for each in whole.definitions if each.kind == "PROCEDURE"}
+        self.kinds = {Name(*each.name): each.kind for each in relations} | dict.fromkeys(
+            self.streams, "STREAM"
+        )
+        self.signatures = {
+            each.name: each.signature for each in whole.definitions if each.kind == "PROCEDURE"
+        }
         self.unseen: dict[Name, str] = {}  # the tasks that may need more, and why
 
     def needs(self, role: str, task: Task) -> Iterator[Need]:

@@ -45,11 +45,18 @@ class Diagnosis:
     def to_json(self) -> dict[str, Any]:
         missing = [{"for": each.duty, "reason": each.reason, "grant": each.grant} for each in self.lacks]
         about = {"user": self.user, "role": self.role, "checked": self.duties}
-        return about | {"missing": missing, "grants": [each.grant for each in self.lacks], "notes": self.notes}
+        return about | {
+            "missing": missing,
+            "grants": [each.grant for each in self.lacks],
+            "notes": self.notes,
+        }
 
     def describe(self) -> Iterator[str]:
         """As a script, so that an administrator can run it."""
-        lines = [f"user {quote(self.user)}, role {quote(self.role)}", *(f"note: {each}" for each in self.notes)]
+        lines = [
+            f"user {quote(self.user)}, role {quote(self.role)}",
+            *(f"note: {each}" for each in self.notes),
+        ]
         yield from map(_comment, lines)
         for each in self.lacks:
             yield from (_comment(f"{each.duty}: {each.reason}"), f"{each.grant};")
@@ -82,7 +89,11 @@ class _Examination:
         self.bodies, self.notes = Bodies(project), list[str]()
 
     def of(self, duties: tuple[Duty, ...]) -> Diagnosis:
-        work = {Duty.DEPLOYING: self._deploying, Duty.ORCHESTRATING: self._orchestrating, Duty.MONITORING: self._monitoring}
+        work = {
+            Duty.DEPLOYING: self._deploying,
+            Duty.ORCHESTRATING: self._orchestrating,
+            Duty.MONITORING: self._monitoring,
+        }
         lacks: dict[str, Lack] = {}
         for duty in duties:
             for need in self.audit.lacking(list(work[duty]())):
@@ -91,16 +102,22 @@ class _Examination:
                     grant = f"GRANT ROLE {quote(need.role)} TO USER {quote(self.user)}"
                     lack = Lack(duty, unusable_role(need.role), grant)
                 elif (need.kind, need.path) in self.audit.new:
-                    self.notes.append(f"{need.on} is not there yet, or is hidden: it must exist before a grant on it")
+                    self.notes.append(
+                        f"{need.on} is not there yet, or is hidden: it must exist before a grant on it"
+                    )
                 lacks.setdefault(lack.grant, lack)
-        self.notes += [f"{name} may need more than is checked here: {why}" for name, why in self.bodies.unseen.items()]
-        return Diagnosis(self.user, self.audit.role, duties, tuple(lacks.values()), tuple(dict.fromkeys(self.notes)))
+        self.notes += [
+            f"{name} may need more than is checked here: {why}" for name, why in self.bodies.unseen.items()
+        ]
+        return Diagnosis(
+            self.user, self.audit.role, duties, tuple(lacks.values()), tuple(dict.fromkeys(self.notes))
+        )
 
     def _may_be(self, role: str) -> bool:
         return usable(self.audit.session, Context(role=role))
 
     def _live_owner(self, kind: str, path: Path, role: str) -> str | None:
-        """None if `role` cannot find the object. A database role's object is taken to be `role`'s to change."""
+        """None if `role` cannot find the object. It must itself hold a database role that is the owner."""
         self._may_be(role)
         owners = self.audit.grants.holders(kind, path)
         return None if owners is None else next((each.name for each in owners if not each.database), role)
@@ -111,13 +128,18 @@ class _Examination:
 
     def _deploying(self) -> Iterator[Need]:
         audit, project = self.audit, self.project
-        containers = [each for each in project.definitions if each.kind in ("WAREHOUSE", "DATABASE", "SCHEMA")]
+        containers = [
+            each for each in project.definitions if each.kind in ("WAREHOUSE", "DATABASE", "SCHEMA")
+        ]
         for each in sorted(containers, key=lambda each: len(each.name)):
             role = each.create.context.role or audit.role
             if not self._exists(each.kind, each.name, role):
                 audit.new[each.kind, each.name] = role
                 yield from to_create(role, each.kind, each.name)
-        members = [(key.kind, key.name, each.create.context.role) for key, each in deployed_definitions(project).items()]
+        members = [
+            (key.kind, key.name, each.create.context.role)
+            for key, each in deployed_definitions(project).items()
+        ]
         members += [("STREAM", each.name, each.owner) for each in project.streams]
         members += [("TASK", each.name, each.owner) for each in project.tasks]
         for kind, name, named in members:
@@ -145,7 +167,11 @@ class _Examination:
                     yield Need(role, WATCHING, "WAREHOUSE", (warehouse,), why)
 
     def _exists(self, kind: str, path: Path, role: str) -> bool:
-        context = Context(role=role, warehouse=path[0]) if kind == "WAREHOUSE" else Context(*path)._replace(role=role)
+        context = (
+            Context(role=role, warehouse=path[0])
+            if kind == "WAREHOUSE"
+            else Context(*path)._replace(role=role)
+        )
         if usable(self.audit.session, context) or self._live_owner(kind, path, role):
             return True
         return kind != "WAREHOUSE" and self.audit.grants.knows(role, path)
@@ -155,10 +181,12 @@ class _Examination:
             if not self._may_be(role := self._owner(graph)):
                 self.notes.append(
                     f"{graph.root.name} belongs to role {quote(role)}, which this login cannot use. "
-                    f"Grant it that role, or give the plugin role={self.audit.role!r}, which is what is checked here"
+                    f"Grant it that role, or give the plugin role={self.audit.role!r}, as checked here"
                 )
                 role = self.audit.role
-            yield from to_use(role, WATCHING, "TASK", graph.root.name, "it needs to see that the root is suspended")
+            yield from to_use(
+                role, WATCHING, "TASK", graph.root.name, "it needs to see that the root is suspended"
+            )
             for task in graph.tasks:
                 yield from self._on_a_warehouse(role, task.warehouse, f"{task.name} needs")
                 yield from self.bodies.needs(role, task)

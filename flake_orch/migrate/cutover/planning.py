@@ -15,6 +15,7 @@ from flake_orch.migrate.cutover.remote import Deployed, Remote, caught_up_tick
 from flake_orch.migrate.cutover.sides import ManualSide
 from flake_orch.model import Graph, Interval, Name, Project
 from flake_orch.runtime.handover import still_suspended
+from flake_orch.runtime.inherited import with_inherited
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.review import accepted, review
 from flake_orch.warehouse.connection import Connection
@@ -221,7 +222,7 @@ class _Planner:
                 option = f" --scheduler {driver}" if driver and to == NATIVE else ""
                 yield from checks.definitions(live, graph, f"Run `flake-orch apply{option}` first.")
             if to in self.remotes:
-                yield from checks.destination(self._label(to), self._look(to), graph)
+                yield from checks.destination(self._label(to), self._look(to), with_inherited(self.project).graph(graph.root.name))
             if not self.assume_idle and (leaving := [n for n in journal.sources if n not in (to, NATIVE)]):
                 yield from checks.sight(account, leaving[0])
         yield from checks.privileges(account, to == NATIVE)
