@@ -222,7 +222,9 @@ class _Planner:
                 option = f" --scheduler {driver}" if driver and to == NATIVE else ""
                 yield from checks.definitions(live, graph, f"Run `flake-orch apply{option}` first.")
             if to in self.remotes:
-                yield from checks.destination(self._label(to), self._look(to), with_inherited(self.project).graph(graph.root.name))
+                yield from checks.destination(
+                    self._label(to), self._look(to), with_inherited(self.project).graph(graph.root.name)
+                )
             if not self.assume_idle and (leaving := [n for n in journal.sources if n not in (to, NATIVE)]):
                 yield from checks.sight(account, leaving[0])
         yield from checks.privileges(account, to == NATIVE)
