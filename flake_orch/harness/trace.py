@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 from flake_orch.harness.scenario import During, span
@@ -176,6 +177,8 @@ class Trace:
     notes: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)  # what had to be supposed of the user's code
     written: Counter[tuple[Name, Name]] = field(default_factory=Counter)  # rows, by task and table
+    # Where a user's schedule and its root's first differ.
+    departures: dict[Name, list[datetime]] = field(default_factory=dict)
     happened: list[tuple[float, During]] = field(default_factory=list)  # when each `during` event did
     started: dict[Name, list[tuple[float, float]]] = field(
         default_factory=dict

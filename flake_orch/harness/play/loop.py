@@ -18,8 +18,10 @@ from flake_orch.harness.play.events.loading import insertion
 from flake_orch.harness.play.events.points import never_reached
 from flake_orch.harness.play.events.twists import Twister
 from flake_orch.harness.play.ledger import Ledger
-from flake_orch.harness.play.runaway import Runaway
+from flake_orch.harness.play.runaway import Runaway, watching_resources
+from flake_orch.harness.play.setting import Exhausted
 from flake_orch.harness.play.tally import Tally
+from flake_orch.harness.play.timetables import departures
 from flake_orch.harness.play.world import World, login_context
 from flake_orch.harness.scenario import Control, Event, Expectation, Load, Put, Twisted, span
 from flake_orch.harness.trace import Trace
@@ -43,6 +45,20 @@ class _Loop:
         self._traveller: Any = None
 
     def run(self, driver: Driver, *, served: bool) -> Trace:
+        try:
+            self._run(driver, served)
+        except MemoryError:
+            self.world.exhaust("memory")
+        except (Exception, Exhausted):
+            if not self.world.exhausted:
+                raise
+        if what := self.world.exhausted:  # nothing that was seen can be trusted
+            return Trace(
+                gaps=[f"flake-orch ran out of {what}; raise the limits (ulimit), or check fewer tasks"]
+            )
+        return self.world.trace
+
+    def _run(self, driver: Driver, served: bool) -> None:
         with ExitStack() as stack:
             stack.callback(self.world.account.close)
             try:
@@ -63,15 +79,16 @@ class _Loop:
                 stack.callback(driver.stop)
                 stack.callback(self.world.steps.kill)
                 driver.start(self.world)
+                self.world.trace.departures = departures(self.world, driver)
                 self._loop(driver)
                 self._observe(driver, ledger)
             except Unsupported as error:
                 self.world.gap(str(error))
-        return self.world.trace
 
     def _serve(self, stack: ExitStack) -> None:
         import time_machine
 
+        stack.enter_context(watching_resources(self.world))
         server = stack.enter_context(Server(self.world.engine, pending=True))
         self.world.params = {**server.params, **login_arguments(login_context(self.world.project))}
         self.world.params["log_imported_packages_in_telemetry"] = False  # half the cost of a login
@@ -120,6 +137,7 @@ class _Loop:
         """Do all that can be done now, and say whether the scheduler acted."""
         acted, interludes = False, self.world.pacer.points.due
         while True:
+            self.world.checkpoint()
             self.world.engine.advance_to(self.world.now)
             if interludes:
                 if isinstance(interlude := interludes.popleft(), Event):

@@ -1,6 +1,15 @@
-"""Hold a scenario to its limit of ticks where no schedule tells their number beforehand."""
+"""End a play that would pass its limit of ticks, or take more threads or memory than there are."""
 
 from __future__ import annotations
+
+import math
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
 from flake_orch.emulator.core.job import Job
 from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
@@ -11,6 +20,7 @@ from flake_orch.harness.play.setting import Setting
 from flake_orch.harness.scenario import MAX_TICKS, span
 
 SAMPLE = 2000  # runs, from which their rate is taken
+HEADROOM = 200 * 2**20  # bytes of address space, below which an allocation anywhere may fail
 
 
 class Runaway(Observer):
@@ -38,3 +48,35 @@ class Runaway(Observer):
                 f"the {span(scenario.duration)} of scenario {scenario.name} hold about {expected:,.0f} {what}"
             )
             self._world.refuse(FlakeOrchError(f"{held}, and the limit is {MAX_TICKS:,}", source))
+
+
+@contextmanager
+def watching_resources(world: Setting) -> Iterator[None]:
+    """An orchestrator takes a server with no thread to answer for a lost connection, and tries again.
+
+    That would show as a difference, or never end. So whoever is refused a thread ends the play.
+    """
+    real_start = threading.Thread.start
+
+    def start(thread: threading.Thread) -> None:
+        if _headroom() < HEADROOM:
+            world.exhaust("memory")
+        try:
+            real_start(thread)
+        except (RuntimeError, MemoryError):
+            if thread.ident is None:
+                world.exhaust("threads")
+            raise
+
+    with patch.object(threading.Thread, "start", start):
+        yield
+
+
+def _headroom() -> float:
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) == resource.RLIM_INFINITY:
+        return math.inf
+    return limit - int(Path("/proc/self/statm").read_bytes().split()[0]) * os.sysconf("SC_PAGE_SIZE")

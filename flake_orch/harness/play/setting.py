@@ -28,6 +28,10 @@ class Variant:
     own_offsets: bool = False  # give each statement an offset of its own in every stream
 
 
+class Exhausted(BaseException):
+    """Not an Exception, so that no step or orchestrator takes it for a failure of its own."""
+
+
 class Setting:
     def __init__(self, project: Project, scenario: Scenario, variant: Variant | None = None) -> None:
         self.project, self.scenario, self.variant = project, scenario, variant or Variant()
@@ -38,6 +42,7 @@ class Setting:
         self.trace = Trace()
         self.zero = scenario.start.timestamp()
         self.mistake: FlakeOrchError | None = None
+        self.exhausted: str | None = None  # what the process has run out of
 
     @property
     def now(self) -> float:
@@ -64,6 +69,14 @@ class Setting:
     def abandon(self, why: str) -> None:
         """End the scenario as inconclusive, since its trace would mislead."""
         self.mistake = self.mistake or Unsupported(why)
+
+    def exhaust(self, what: str) -> None:
+        """For any thread."""
+        self.exhausted = self.exhausted or what
+
+    def checkpoint(self) -> None:
+        if self.exhausted:
+            raise Exhausted
 
     def refuse(self, error: FlakeOrchError) -> None:
         """End the scenario as mistaken. If we made it up, that is our failure to observe, not the user's."""

@@ -16,7 +16,7 @@ from weakref import WeakSet
 import greenlet
 
 from flake_orch.emulator.clients.server import PENDING
-from flake_orch.harness.play.setting import Setting
+from flake_orch.harness.play.setting import Exhausted, Setting
 from flake_orch.model import Name
 
 
@@ -56,6 +56,7 @@ class Steps:
         on_park: Callable[[], Callable[[], object]] | None = None,
     ) -> RunningStep:
         """Run `work` until it ends or parks. What it raises comes out wherever it was last resumed."""
+        self.world.checkpoint()
         step = RunningStep(label, task, on_park)
         step.runner = greenlet.greenlet(work)
         step.runner.gr_context = contextvars.copy_context()
@@ -133,7 +134,7 @@ class Steps:
             self.current, step.runner.parent = step, greenlet.getcurrent()
             try:
                 step.runner.throw()
-            except Exception:  # its clean-up may fail in any way, now that its world has ended
+            except (Exception, Exhausted):  # its clean-up may fail in any way, now that its world has ended
                 continue
             finally:
                 self.current = None
@@ -158,6 +159,7 @@ class Steps:
                 real_close(connection)
 
         def init(connection: SnowflakeConnection, *_: Any, **given: Any) -> None:
+            self.world.checkpoint()
             kept = (
                 "database",
                 "schema",
@@ -178,6 +180,7 @@ class Steps:
         def execute(cursor: SnowflakeCursor, *args: Any, **kwargs: Any) -> Any:
             send = partial(real_execute, cursor, *args, **kwargs)
             while True:
+                self.world.checkpoint()
                 try:
                     return send()
                 except Error as error:
@@ -195,6 +198,7 @@ class Steps:
                 real_close(connection, *args, **kwargs)
 
         def sleep(seconds: float) -> None:
+            self.world.checkpoint()
             (self.sleep if self._inside() and seconds >= 0.1 else real_sleep)(seconds)
 
         with ExitStack() as stack:
