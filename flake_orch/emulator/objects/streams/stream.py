@@ -26,6 +26,7 @@ class StreamObject(Changes):
     feed: Feed
     mode: StreamMode
     show_initial_rows: bool = False
+    pinned: bool | None = None  # what a scenario has told the has-data check to answer
 
     def __post_init__(self) -> None:
         for table in self.tables:
@@ -94,6 +95,9 @@ class StreamObject(Changes):
     def has_data(self, session: Session) -> bool:
         """By commit numbers alone, so it can be true of an empty stream (S-HAS-1)."""
         catalog = session.catalog
+        if self.pinned is not None:
+            self.renewed = catalog.clock.now
+            return self.pinned
         self.check_readable(catalog)
         offset, initial = session.position(self)
         found = self._changed_since(offset)

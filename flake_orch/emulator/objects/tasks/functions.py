@@ -6,6 +6,7 @@ import json
 from datetime import UTC, datetime
 
 from flake_orch.emulator.objects.account.activity import cancel
+from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.objects.tasks.runs import TaskRun
 from flake_orch.emulator.objects.tasks.scheduler import Scheduler
 from flake_orch.emulator.objects.tasks.task import TaskObject
@@ -66,6 +67,16 @@ def runtime_info(session: Session, key: str) -> str | None:
     if key.upper() not in info:
         raise SqlError(f"Invalid argument {json.dumps(key)} for SYSTEM$TASK_RUNTIME_INFO.", 939, "22023")
     return info[key.upper()]
+
+
+@scalar("SYSTEM$EMULATOR_PIN_HAS_DATA")
+def pin_has_data(session: Session, name: str, answer: bool | None) -> str:
+    """Not Snowflake's. A history tells when a WHEN was true, but not the rows. NULL takes the pin out."""
+    stream = session.get(StreamObject, name)
+    stream.pinned = answer
+    if answer is not False:
+        session.service(Scheduler).notice(stream)
+    return "OK"
 
 
 @scalar("SYSTEM$USER_TASK_CANCEL_ONGOING_EXECUTIONS")

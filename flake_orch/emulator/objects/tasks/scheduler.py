@@ -203,6 +203,11 @@ class Scheduler(Observer):
                 if root in self._triggered:
                     self._plan_check(root)
 
+    def notice(self, stream: StreamObject) -> None:
+        """Check the roots that it triggers, as after a change to its source."""
+        for root in [each for each in self._triggered if stream.name in each.definition.when_streams]:
+            self._plan_check(root)
+
     def _watchers(self, table: Table) -> list[TaskObject]:
         catalog = self.engine.catalog
         if not self._watching or self._watching[0] != catalog.version:
