@@ -5,32 +5,60 @@ Tasks are made last, as the files leave them, so none can run while the other st
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from flake_orch.emulator.clients.submission import run_statement
+from flake_orch.emulator.clients.submission import Submission, run_statement
+from flake_orch.emulator.objects.routines.stand_ins import StandIns
 from flake_orch.emulator.objects.stages.staging import Staging
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.objects.tasks.task import TaskObject
 from flake_orch.emulator.sessions.engine import Engine
 from flake_orch.errors import FlakeOrchError, SqlError, Unsupported
+from flake_orch.files.needs import Needed, Needs
 from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Diagnostic, Name, Project, Statement, Stream, Task
 from flake_orch.model.names import is_called
 from flake_orch.sql.references import References, Resolver
-from flake_orch.sql.references.mentions import mentions
+from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.syntax.header import DML_VERBS, read_header
 from flake_orch.sql.syntax.render import render_stream, render_task
 from flake_orch.sql.syntax.tokens import Cursor, source_at
 
+MAX_SLEEPS = 200  # a statement that sleeps more often is taken never to end, and is cancelled
 _EXISTS, _MISSING = 2002, 2003
 _FORMATS = {".csv": "CSV", ".json": "JSON", ".jsonl": "JSON", ".ndjson": "JSON", ".parquet": "PARQUET"}
 _SHARED = ("SNOWFLAKE", "SNOWFLAKE_SAMPLE_DATA")
 _ELSEWHERE = re.compile(r'@|\.[A-Za-z_"]')  # spares long lists of values a second reading
 _ON_TASKS = re.compile(r"\bON\s+(?:ALL\s+)?TASKS?\b", re.IGNORECASE)
+
+
+class Failure(NamedTuple):
+    statement: Statement
+    error: SqlError
+
+    def placed(self) -> FlakeOrchError:
+        """`Unsupported` if the fault is the emulator's."""
+        source = source_at(self.statement.source, self.statement.text, self.error.offset)
+        if isinstance(self.error, Unsupported):
+            self.error.source = source
+            return self.error
+        return FlakeOrchError(" ".join(self.error.message.split("\n")), source)
+
+    def harms(self, needed: Needed) -> bool:
+        statement, error = self
+        if statement.name:
+            return needed.includes(statement.kind, statement.name)
+        if statement.verb not in DML_VERBS:
+            return False
+        targets = [statement.context.resolve(parts) for parts in Mentions(Cursor(statement.text)).writes]
+        absent = error.errno == _MISSING and any(f"{each.name}'" in error.message for each in targets)
+        lost = absent or isinstance(error, Unsupported)
+        return lost and any(needed.includes("TABLE", each) for each in targets)
 
 
 def provision(engine: Engine, project: Project) -> list[Diagnostic]:
@@ -40,15 +68,22 @@ def provision(engine: Engine, project: Project) -> list[Diagnostic]:
     """
     project = project.whole
     project.require_valid()
-    engine.access.enforced = False
-    for name, folder in project.settings.stages.items():
-        engine.service(Staging).folders.setdefault(name, folder)
     builder = _Builder(engine, project)
-    try:
-        builder.build()
-    finally:
-        engine.logout(builder.session)
-    return [_diagnostic(statement, error) for statement, error in builder.failures]
+    builder.build()
+    harmful = [each for each in builder.lasting if each.statement.kind == "TASK"]
+    if builder.lasting and not project.simulated:  # or they have been weighed already, graph by graph
+        needed = Needs(project, builder.resolver).of(project.tasks, builder.sources)
+        harmful = [each for each in builder.lasting if each in harmful or each.harms(needed)]
+    if harmful:
+        raise harmful[0].placed()
+    return [_diagnostic(each) for each in builder.failures]
+
+
+def trial(engine: Engine, project: Project) -> list[Failure]:
+    """Build as much as can be built. Returns the failures that nothing later made good."""
+    builder = _Builder(engine, project)
+    builder.build()
+    return builder.lasting
 
 
 class _Builder:
@@ -56,13 +91,26 @@ class _Builder:
         self.engine = engine
         self.project = project
         self.session = engine.sessions.login()
-        self.failures: list[tuple[Statement, SqlError]] = []
+        self.session.real_time = False
+        self.failures: list[Failure] = []
+        self.lasting: list[Failure] = []
         self.supplied: set[tuple[str, ...]] = set()
         self.stages = {each.name for each in project.script if (each.verb, each.kind) == ("CREATE", "STAGE")}
         self.sources = {stream.name: stream.source for stream in project.streams}
         self.resolver = Resolver(project)
 
     def build(self) -> None:
+        engine, project = self.engine, self.project
+        engine.access.enforced = False
+        for name, folder in project.settings.stages.items():
+            engine.service(Staging).folders.setdefault(name, folder)
+        self.session.service(StandIns).update(project.stand_ins)
+        try:
+            self.replay()
+        finally:
+            engine.logout(self.session)
+
+    def replay(self) -> None:
         project, before = self.project, self.existing()
         grants, last_created = [], {}
         for statement in project.script:
@@ -70,12 +118,12 @@ class _Builder:
                 grants.append(statement)
             elif statement.kind != "TASK" and self.attempt(statement) and statement.verb == "CREATE":
                 last_created[statement.name] = len(self.failures)
-        needed = _needed_names(project) if self.failures else set()
         for index, (statement, error) in enumerate(self.failures):
-            if index >= last_created.get(statement.name, 0) and _is_fatal(
-                statement, error, needed, last_created
-            ):
-                raise _placed(statement, error)
+            # If Snowflake refuses a statement too, what was there before is right.
+            unmade = statement.verb == "CREATE" and statement.name not in last_created
+            broken = error.errno != _EXISTS and (unmade or isinstance(error, Unsupported))
+            if not statement.name or (broken and index >= last_created.get(statement.name, 0)):
+                self.lasting.append(Failure(statement, error))
         run_statement(self.engine, self.session, "COMMIT")
         self.match_project(before)
         for statement in grants:
@@ -115,9 +163,8 @@ class _Builder:
         if not self.attempt(
             Statement(text, verb, type(subject).__name__.upper(), subject.name, context, subject.defined_at)
         ):
-            statement, error = self.failures[-1]
-            error.offset = 0
-            raise _placed(statement, error)
+            self.lasting.append(failure := self.failures.pop())
+            failure.error.offset = 0
 
     def attempt(self, statement: Statement) -> bool:
         context, container = statement.context, _container(statement)
@@ -133,13 +180,27 @@ class _Builder:
             self.supply_for(self.resolver.sql(statement.text, context))
         self.session.context = context._replace(role=context.role or "ACCOUNTADMIN")
         try:
-            folder = Path(statement.source.file).parent if statement.source else Path()
-            run_statement(self.engine, self.session, statement.text, folder=folder)
+            self.run(statement)
         except SqlError as error:
             if not (error.errno == _EXISTS and container in self.supplied):
-                self.failures.append((statement, error))
+                self.failures.append(Failure(statement, error))
                 return False
         return True
+
+    def run(self, statement: Statement) -> None:
+        """Its sleeps end at once: the clock stands still until the project is built."""
+        folder = Path(statement.source.file).parent if statement.source else Path()
+        job = Submission(statement.text, folder=folder).job(self.session)
+        with self.engine.turn():
+            self.engine.jobs.launch(job)
+        for sleeps in itertools.count(1):
+            if job.done.is_set():
+                break
+            if sleeps > MAX_SLEEPS:
+                job.abort()
+            with self.engine.turn():
+                job.wake()
+        job.query.outcome()
 
     def supply_around(self, names: Iterable[Name]) -> None:
         """So that a missing table is reported by its own name, not by its schema's."""
@@ -182,52 +243,9 @@ def _container(statement: Statement) -> tuple[str, ...]:
     return key_of(header.kind, header.name, statement.context).name if header.name else ()
 
 
-def _needed_names(project: Project) -> set[str]:
-    """Every word of the tasks and streams, and of the definitions that those words name, in upper case.
-
-    Going by words errs towards needing too much, and also sees into JavaScript and computed SQL.
-    """
-    definitions = defaultdict(list)
-    for statement in project.script:
-        if statement.name and statement.verb == "CREATE":
-            definitions[statement.name.name.upper()].append(statement.text)
-    texts = [task.body for task in project.tasks] + [str(stream.name) for stream in project.streams]
-    needed: set[str] = set()
-    for text in texts:
-        for word in {
-            *re.findall(r"[\w$]+", text.upper()),
-            *re.findall(r'"([^"\n]+)"', text.upper()),
-        } - needed:
-            needed.add(word)
-            texts += definitions.get(word, ())
-    return needed
-
-
-def _is_fatal(
-    statement: Statement, error: SqlError, needed: set[str], created: Iterable[Name | None]
-) -> bool:
-    gap = isinstance(error, Unsupported)
-    if statement.name:
-        # If Snowflake refuses a statement too, what was there before is right.
-        broken = gap or (statement.verb == "CREATE" and statement.name not in created)
-        return broken and error.errno != _EXISTS and statement.name.name.upper() in needed
-    if statement.verb not in DML_VERBS:
-        return False
-    targets = [parts[-1].upper() for parts in mentions(Cursor(statement.text)).writes]
-    absent = error.errno == _MISSING and any(f"{target}'" in error.message for target in targets)
-    return (gap or absent) and not needed.isdisjoint(targets)
-
-
-def _placed(statement: Statement, error: SqlError) -> FlakeOrchError:
-    source = source_at(statement.source, statement.text, error.offset)
-    if isinstance(error, Unsupported):
-        error.source = source
-        return error
-    return FlakeOrchError(" ".join(error.message.split("\n")), source)
-
-
-def _diagnostic(statement: Statement, error: SqlError) -> Diagnostic:
-    placed, what = _placed(statement, error), f"{statement.verb} {statement.kind}".strip()
+def _diagnostic(failure: Failure) -> Diagnostic:
+    statement, error = failure
+    placed, what = failure.placed(), f"{statement.verb} {statement.kind}".strip()
     if isinstance(error, Unsupported):
         return Diagnostic(
             "unsupported", "warning", f"this {what} was passed over: {placed.message}", placed.source

@@ -14,6 +14,7 @@ from flake_orch.files.reading.reader import Reader
 from flake_orch.files.replay import Replay
 from flake_orch.files.replay.order import ordered
 from flake_orch.model import Context, Diagnostic, Project, Statement
+from flake_orch.sql.redaction import learn
 
 ASSUMED_DATABASE = "PIPELINE"
 _BINDING_ROUNDS = 3  # one loose file may lead to another
@@ -99,6 +100,7 @@ class Origin:
         reader.texts, reader.external = self.texts, self.external
         reader.expect(self._unnamed)
         if self.plain:
+            learn(self.plain[0])
             reader.loose[self.plain[1]] = self._start
             reader.sql(self.plain[0], Source(self.plain[1], 1))
         for file in self.files:

@@ -70,6 +70,7 @@ def read_settings(file: Path, env: str | None = None) -> Settings:
         line = text.count("\n", 0, place.start()) + 1 if place else 0
         raise FlakeOrchError(message, Source(str(file), line)) from None
 
+    connections = {name: (found | keys).get("connection") for name, keys in environments.items()}
     if env is not None:
         if env not in environments:
             known = f"; it has {', '.join(environments)}" if environments else ""
@@ -96,7 +97,7 @@ def read_settings(file: Path, env: str | None = None) -> Settings:
         lint_ignore=found.get("lint", {}).get("ignore", ()),
         external=tuple(map(beside, found.get("external", ()))),
         stubs=found.get("stubs", {}),
-        environments=tuple(environments),
+        environments=connections,
         env=env,
         connection=found.get("connection"),
     )

@@ -16,9 +16,8 @@ from flake_orch.model.settings import Settings
 from flake_orch.model.stream import Stream
 from flake_orch.model.task import Task
 
-COMPUTED_VALUE = (
-    "computed-value"  # valid SQL, so only a warning; but what we took for it must not be deployed
-)
+# Valid SQL, so only a warning; but what we took for its value must not be deployed.
+COMPUTED_VALUE = "computed-value"
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Settings:
     lint_ignore: tuple[str, ...] = ()
     external: tuple[Path, ...] = ()  # files, folders and glob patterns, of objects that others own
     stubs: Mapping[str, str] = field(default_factory=dict, hash=False)  # by the task's name as written
-    environments: tuple[str, ...] = ()
+    environments: Mapping[str, str | None] = field(default_factory=dict, hash=False)  # with their connections
     env: str | None = None  # the environment whose keys have been applied
     connection: str | None = None  # an entry of connections.toml
 

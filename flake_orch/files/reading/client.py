@@ -16,6 +16,7 @@ from flake_orch.files.templates.directives import Directive, sections, with_semi
 from flake_orch.files.templates.placeholders import fill, steers, unnamed_message
 from flake_orch.model import Context, Diagnostic, Statement
 from flake_orch.model.project import StandIn
+from flake_orch.sql.redaction import learn
 from flake_orch.sql.syntax.size_limit import Allowance
 
 MAX_DEPTH, MAX_NESTED = 20, 10_000
@@ -129,6 +130,7 @@ class Client(ABC):
                 plain = {name: value for name, value in values.items() if not steers(name, text)}
                 filled = fill(text, plain | self.variables, folders)
         self._allowance.text(len(filled.text) - len(text), start)
+        learn(filled.text, self.variables)
         self.from_environment |= filled.from_environment
         return filled.text, filled.lines
 

@@ -17,7 +17,7 @@ from flake_orch.model.links import check_resumable, unlink
 from flake_orch.model.names import did_you_mean
 from flake_orch.model.project import code_of
 from flake_orch.sql.syntax.streams import alter_stream
-from flake_orch.sql.syntax.tasks import alter_task, alters_tags
+from flake_orch.sql.syntax.tasks import alter_task, alters_tags, unknown_parameters
 
 _CONTAINERS = ("DATABASE", "SCHEMA")
 _HINTED = 50
@@ -84,6 +84,12 @@ class Replay:
             self._warn("everything-dropped", message, entry)
         salvaged = {each.statement.name for each in self.applied if spoilt and each.statement.text in spoilt}
         for task in self.tasks.values():
+            for key in unknown_parameters(task):
+                message = (
+                    f"{task.name} sets {key}, which flake-orch does not know: it is deployed as written, "
+                    "and has no effect in simulations"
+                )
+                self.diagnostics.append(Diagnostic("unknown-parameter", "warning", message, task.defined_at))
             try:
                 if task.started and task.name not in salvaged:
                     check_resumable(task)

@@ -22,6 +22,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from flake_orch.errors import FlakeOrchError, Source
 from flake_orch.files.paths import MAX_FILE_BYTES, MAX_LINES, read_text
 from flake_orch.files.templates.tags import MACROS, Tag
+from flake_orch.sql.redaction import hide
 
 MAX_STEPS = 200_000
 MAX_SECONDS = 5  # of processor time, for one step can search a long text
@@ -112,6 +113,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         def env_var(name: str, default: object = None) -> object:
             if name not in os.environ:
                 return StandIn(name=name) if default is None else default
+            hide(os.environ[name])
             return self.from_environment.setdefault(name, os.environ[name])
 
         self.globals["env_var"] = env_var

@@ -6,6 +6,7 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Field, Result
 from flake_orch.emulator.objects.routines.calls import call_procedure
 from flake_orch.emulator.objects.routines.procedure import overloads
+from flake_orch.emulator.objects.routines.stand_ins import StandIns
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.errors import Unsupported
 from flake_orch.sql.syntax.scripting import read_call, read_procedure
@@ -20,6 +21,8 @@ def call(request: Request) -> Result:
     wanted = read_call(cursor)
     cursor.finish()
     name = session.context.resolve(wanted.name)
+    if ("procedure", str(name)) in session.service(StandIns):
+        return Result([Field(name.name)], [("",)])
     if name.database == "SNOWFLAKE":
         raise Unsupported(f"the built-in procedure {name}")
     if not (found := overloads(session, name)):

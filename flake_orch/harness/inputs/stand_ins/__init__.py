@@ -2,15 +2,75 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from flake_orch.model import Project
+from flake_orch.errors import FlakeOrchError, Unsupported
+from flake_orch.harness.inputs.stand_ins.objects import Supply
+from flake_orch.harness.inputs.stand_ins.routines import with_routines, with_stubs
+from flake_orch.harness.inputs.stand_ins.seeds import with_fewer_rows
+from flake_orch.harness.inputs.stand_ins.survey import Survey
+from flake_orch.model import Graph, Name, Project
+from flake_orch.model.project import LeftOut
 
 
-def for_simulation(project: Project) -> Project:
-    """The project as `simulate` and `check` play it. Raises if no graph can be read."""
+def for_simulation(project: Project, scenario_sql: str = "") -> Project:
+    """The project as `simulate` and `check` play it. Raises if no graph can be read.
+
+    What `scenario_sql` creates is not supplied.
+    """
     if project.simulated:
         return project
-    project = project.lenient()
-    project.require_valid()
-    return replace(project, simulated=True)
+    project = with_routines(with_stubs(with_fewer_rows(_readable(project.lenient()))))
+    survey = Survey(project, scenario_sql)
+    if supply := Supply(survey):
+        survey = Survey(supply.project(), scenario_sql)
+    return _buildable(survey)
+
+
+def _readable(project: Project) -> Project:
+    """Without the graphs whose files have a fault."""
+    spoilt = {each.root for each in project.left_out}
+    graphs = [graph for graph in project.graphs if graph.root.name not in spoilt]
+    if not graphs:
+        replace(project, simulated=True).require_valid()
+    eased = (
+        replace(each, severity="warning") if each.severity == "error" else each
+        for each in project.diagnostics
+    )
+    return replace(_with_only(project, graphs), diagnostics=tuple(eased), simulated=True)
+
+
+def _buildable(survey: Survey) -> Project:
+    """Without the graphs that depend on something which could not be built."""
+    project = survey.project
+    faults = {graph.root.name: fault for graph in project.graphs for fault in _faults(survey, graph)}
+    left_out = (*project.left_out, *(LeftOut(root, str(fault)) for root, fault in faults.items()))
+    graphs = [graph for graph in project.graphs if graph.root.name not in faults]
+    if faults and not graphs and not any(isinstance(each, Unsupported) for each in faults.values()):
+        raise FlakeOrchError("\n".join(dict.fromkeys(each.reason for each in left_out)))
+    unmade = {each.statement.name for each in survey.failures if each.statement.kind == "STREAM"}
+    streams = tuple(each for each in project.streams if each.name not in unmade)
+    return replace(_with_only(project, graphs), streams=streams, left_out=left_out)
+
+
+def _faults(survey: Survey, graph: Graph) -> Iterator[FlakeOrchError]:
+    """The first, if there is any."""
+    if not survey.failures:
+        return
+    needed = survey.needs.of(graph.tasks)
+    absent: list[Name] = [name for name in needed.relations if not survey.exists(name)]
+    for failure in survey.failures:
+        statement = failure.statement
+        if statement.kind == "TASK":
+            harms = statement.name in graph.by_name
+        else:
+            harms = failure.harms(needed) or any(survey.may_make(failure, name) for name in absent)
+        if harms:
+            yield failure.placed()
+            return
+
+
+def _with_only(project: Project, graphs: list[Graph]) -> Project:
+    kept = {name for graph in graphs for name in graph.by_name}
+    return replace(project, tasks=tuple(task for task in project.tasks if task.name in kept))

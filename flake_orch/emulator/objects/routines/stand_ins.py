@@ -1,0 +1,69 @@
+"""Work that happens outside SQL. It is unsupported, unless a simulation has listed a stand-in for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from flake_orch.emulator.core.result import Result, status
+from flake_orch.emulator.query.expressions import udfs
+from flake_orch.emulator.query.scope import Scope
+from flake_orch.emulator.query.syntax import parse
+from flake_orch.emulator.query.values import Value
+from flake_orch.emulator.sessions.dispatch import Request, handles
+from flake_orch.errors import Unsupported
+from flake_orch.model.project import StandIn
+
+EXECUTED = ("DBT PROJECT", "NOTEBOOK")
+_SCORE = "(ABS(HASH(given)) % 101 / 100)::FLOAT"
+_TEXT = "'stand-in ' || ABS(HASH(given)) % 1000"
+_LABEL = "COALESCE(second[0]:label, second[0])"
+# The result of each Cortex function, from `given`, its first argument, and `second`.
+CORTEX = {
+    name: result
+    for names, result in {
+        "SENTIMENT": f"{_SCORE} * 2 - 1",
+        "AI_SIMILARITY": _SCORE,
+        "COMPLETE TRY_COMPLETE AI_COMPLETE": "'stand-in ' || ABS(HASH(given, second)) % 1000",
+        "SUMMARIZE TRANSLATE AI_TRANSLATE AI_REDACT": _TEXT,
+        "AI_AGG AI_SUMMARIZE_AGG": f"MIN({_TEXT})",
+        "AI_FILTER": "given IS NOT NULL",
+        "COUNT_TOKENS AI_COUNT_TOKENS": "ABS(HASH(second)) % 100 + 1",
+        "CLASSIFY_TEXT": f"OBJECT_CONSTRUCT('label', {_LABEL})",
+        "AI_CLASSIFY": f"OBJECT_CONSTRUCT('labels', ARRAY_CONSTRUCT({_LABEL}))",
+        "AI_SENTIMENT ENTITY_SENTIMENT": "{'categories': [{'name': 'overall', 'sentiment': 'neutral'}]}",
+        "EXTRACT_ANSWER": f"ARRAY_CONSTRUCT(OBJECT_CONSTRUCT('answer', {_TEXT}, 'score', {_SCORE}))",
+        "AI_EXTRACT": "OBJECT_CONSTRUCT('response', OBJECT_CONSTRUCT())",
+        "PARSE_DOCUMENT AI_PARSE_DOCUMENT": "{'content': 'stand-in', 'metadata': {'pageCount': 1}}",
+        "AI_TRANSCRIBE": "{'text': 'stand-in', 'audio_duration': 1}",
+        "SPLIT_TEXT_RECURSIVE_CHARACTER": "ARRAY_CONSTRUCT(given::VARCHAR)",
+    }.items()
+    for name in names.split()
+}
+
+
+class StandIns(set[StandIn]):
+    """Those of the project that is being simulated."""
+
+
+@handles("EXECUTE", *EXECUTED)
+def execute(request: Request) -> Result:
+    kind = request.header.kind
+    if not any(each.kind == kind.lower() for each in request.session.service(StandIns)):
+        raise Unsupported(f"EXECUTE {kind}")
+    return status()
+
+
+def _cortex(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Value | None:
+    if name[-1] not in CORTEX or ("function", ".".join(name)) not in scope.planner.session.service(StandIns):
+        return None
+    arguments = [each.expression if isinstance(each, exp.Kwarg) else each for each in nodes]
+    named = dict(zip(("GIVEN", "SECOND"), [*arguments, exp.Null(), exp.Null()], strict=False))
+    result = parse(f"({CORTEX[name[-1]]})").copy()
+    for column in list(result.find_all(exp.Column)):
+        column.replace(exp.Paren(this=named[column.name.upper()].copy()))
+    return scope.value(result)
+
+
+udfs.STAND_INS.append(_cortex)

@@ -1,0 +1,165 @@
+"""The tables, streams, stages and file formats that the files use but define nowhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+
+from flake_orch.errors import SqlError
+from flake_orch.files.needs import words
+from flake_orch.harness.inputs.stand_ins.inference import CHANGE_COLUMNS, Columns, Inference, Text
+from flake_orch.harness.inputs.stand_ins.samples import sample_columns
+from flake_orch.harness.inputs.stand_ins.slips import Slips
+from flake_orch.harness.inputs.stand_ins.survey import Survey, made_by
+from flake_orch.model import Name, Project, Statement, Stream, StreamMode
+from flake_orch.model.names import quote
+from flake_orch.model.project import StandIn
+from flake_orch.sql.references import StatementUse
+from flake_orch.sql.references.tree import UNKNOWN
+from flake_orch.sql.syntax.header import namespace
+from flake_orch.sql.syntax.render import render_stream
+from flake_orch.sql.syntax.tokens import tokenize
+
+Key = tuple[str, Name]  # a namespace and a name
+_FORMATS = ("JSON", "PARQUET", "AVRO", "ORC", "XML")
+
+
+class Supply:
+    """False if nothing is missing."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey, project = survey, survey.project
+        self._steps = [*survey.steps, *(step for steps in survey.setup.values() for step in steps)]
+        failed = (each.statement for each in survey.failures)
+        self._templated = {each.name for each in failed if each.name and _is_templated(each)}
+        self._streams = {stream.name: stream for stream in project.streams}
+        self._tested = {name for task in project.tasks for name in task.when_streams}
+        defined = {(namespace(s.kind), s.name) for s in project.script if s.name and s.verb == "CREATE"}
+        defined |= survey.objects | survey.made_later
+        self.missing = [key for key, bare in self._used().items() if self._is_assumed(key, bare, defined)]
+
+    def __bool__(self) -> bool:
+        return bool(self.missing)
+
+    def _used(self) -> dict[Key, bool]:
+        """Each object, and whether some statement names it with no schema."""
+        used: dict[Key, bool] = {("RELATION", name): False for name in sorted(self.survey.needed.relations)}
+        for name in self.survey.needed.relations & self._streams.keys():
+            stream = self._streams[name]
+            used.pop(("RELATION", stream.source), None)
+            used[namespace(stream.source_type), stream.source] = False
+        for step in self._steps:
+            for key, bare in _named(step):
+                used[key] = used.get(key, False) or bare
+        for task in self.survey.project.tasks:
+            used |= {("RELATION", name): name[:2] == task.name[:2] for name in task.when_streams}
+        return used
+
+    def _is_assumed(self, key: Key, bare: bool, defined: set[Key]) -> bool:
+        space, name = key
+        if key in defined or name.schema == "INFORMATION_SCHEMA":
+            return space == "RELATION" and name in self._templated
+        if Slips(other for kind, other in defined if kind == space).near(name, bare):
+            return False
+        return space != "RELATION" or not any(
+            self.survey.may_make(each, name) for each in self.survey.failures
+        )
+
+    @cached_property
+    def _inference(self) -> Inference:
+        survey, creates = self.survey, dict[Name, Text]()
+        for step in reversed(self._steps):
+            if step.header.verb == "CREATE" and step.header.kind.endswith(("TABLE", "VIEW")):
+                creates |= {
+                    name: (step.text, step.context) for _, name in made_by(step) if name not in creates
+                }
+        tables = [name for space, name in self.missing if space == "RELATION" and not sample_columns(name)]
+        sources = {name: stream.source for name, stream in self._streams.items()}
+        inference = Inference(
+            tables, lambda name: survey.columns.get(name) or sample_columns(name), creates, sources
+        )
+        for text, context in dict.fromkeys((step.text, step.context) for step in self._steps):
+            inference.read(text, context)
+        return inference
+
+    def columns(self, name: Name) -> Columns:
+        return sample_columns(name) or self._inference.columns(name)
+
+    def stream(self, name: Name) -> Stream | None:
+        """If a missing relation is used as a stream. Its source is made up too."""
+        shape = self._inference.shapes.get(name)
+        changes = bool(shape and shape.hidden.keys() & CHANGE_COLUMNS.keys())
+        if not (changes or name in self._tested):
+            return None
+        mode = StreamMode.DEFAULT if changes else StreamMode.APPEND_ONLY
+        return Stream(name, name.beside([f"{name.name}_SOURCE"]), mode=mode)
+
+    def statements(self, key: Key) -> Iterator[Statement]:
+        space, name = key
+        if space != "RELATION":
+            said = words(name.name.replace("_", " "))
+            kind = next((each for each in _FORMATS if each in said), "CSV")
+            options = {"STAGE": " DIRECTORY = (ENABLE = TRUE)", "FILE FORMAT": f" TYPE = {kind}"}
+            yield _create(space, name, options.get(space, ""))
+            return
+        stream = self.stream(name)
+        columns = ",\n".join(f"  {quote(column)} {kind}" for column, kind in self.columns(name))
+        yield _create("TABLE", stream.source if stream else name, f" (\n{columns}\n)")
+        if stream:
+            yield replace(
+                _create("STREAM", name, ""), text=render_stream(stream, "CREATE STREAM IF NOT EXISTS")
+            )
+
+    def project(self) -> Project:
+        """Each is made before any statement that needs it, and at the end: a DROP may come between."""
+        project = self.survey.project
+        supplied = {key: list(self.statements(key)) for key in self.missing}
+        streams = {name: self._on_table(stream) for name, stream in self._streams.items()}
+        script: list[Statement] = []
+        for place, statement in enumerate(project.script):
+            used = [key for step in self.survey.setup.get(place, ()) for key, _ in _named(step)]
+            if statement.verb == "CREATE" and statement.name and (stream := streams.get(statement.name)):
+                used.append((namespace(stream.source_type), stream.source))
+                if stream != self._streams[stream.name]:
+                    statement = replace(statement, text=render_stream(stream, "CREATE OR REPLACE STREAM"))
+            script += [each for key in dict.fromkeys(used) for each in supplied.get(key, ())]
+            script += [] if statement.name in self._templated and _is_templated(statement) else [statement]
+        made = [each for statements in supplied.values() for each in statements]
+        more = [self.stream(name) for space, name in self.missing if space == "RELATION"]
+        return replace(
+            project,
+            streams=(*streams.values(), *filter(None, more)),
+            script=(*script, *made),
+            stand_ins=(*project.stand_ins, *(StandIn(each.kind.lower(), str(each.name)) for each in made)),
+        )
+
+    def _on_table(self, stream: Stream) -> Stream:
+        """Whatever a missing source is said to be, its stand-in is a table."""
+        if stream.source_type == "STAGE" or ("RELATION", stream.source) not in self.missing:
+            return stream
+        mode = StreamMode.APPEND_ONLY if stream.mode is StreamMode.INSERT_ONLY else stream.mode
+        return replace(stream, source_type="TABLE", mode=mode)
+
+
+def _create(kind: str, name: Name, rest: str) -> Statement:
+    return Statement(f"CREATE {kind} IF NOT EXISTS {name}{rest}", "CREATE", kind, name, name.context)
+
+
+def _is_templated(statement: Statement) -> bool:
+    keys = (token.key for token in tokenize(statement.text)) if statement.kind == "TABLE" else ()
+    return ("USING", "TEMPLATE") in pairwise(keys)
+
+
+def _named(step: StatementUse) -> Iterator[tuple[Key, bool]]:
+    found, dropping = step.mentions, step.header.verb == "DROP"
+    written = {parts[-1] for parts in found.writes if len(parts) > 1}
+    names = [("RELATION", parts) for parts in (*found.reads, *(() if dropping else found.writes))]
+    names += [("STAGE", parts) for parts in found.stages]
+    names += [each for each in found.others if each[0] in ("FILE FORMAT", "SEQUENCE")]
+    for space, parts in names:
+        with suppress(SqlError):
+            if UNKNOWN not in "".join(parts):
+                yield (space, step.context.resolve(parts)), len(parts) == 1 and parts[0] not in written

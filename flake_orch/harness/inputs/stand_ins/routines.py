@@ -1,0 +1,152 @@
+"""Stand-ins for what we cannot run but need not: stubs, code that is kept elsewhere, and Cortex."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from flake_orch.emulator.objects.routines.stand_ins import CORTEX, EXECUTED
+from flake_orch.errors import FlakeOrchError, Source, SqlError
+from flake_orch.files.needs import Needs, words
+from flake_orch.files.paths import sql_files
+from flake_orch.harness.inputs.stand_ins.slips import Slips
+from flake_orch.model import Name, Project, Statement
+from flake_orch.model.names import is_called
+from flake_orch.model.project import StandIn
+from flake_orch.sql.references import Resolver, StatementUse
+from flake_orch.sql.syntax.datatypes import parse_type
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.scripting import read_procedure
+from flake_orch.sql.syntax.split import single_statement
+from flake_orch.sql.syntax.tokens import Cursor, string_literal
+
+_NOTHING = (
+    "STUB$NOTHING"  # a procedure that no file defines, so that no one claims to know what it does not do
+)
+_VALUES = {
+    "NUMBER": "1",
+    "FLOAT": "1",
+    "BOOLEAN": "TRUE",
+    "DATE": "'2024-01-01'",
+    "TIMESTAMP": "'2024-01-01'",
+    "TIME": "'12:00'",
+    "BINARY": "'00'",
+    "VARIANT": "OBJECT_CONSTRUCT()",
+    "OBJECT": "OBJECT_CONSTRUCT()",
+    "ARRAY": "ARRAY_CONSTRUCT()",
+}
+
+
+def with_stubs(project: Project) -> Project:
+    settings, bodies = project.settings, {}
+    for key, body in settings.stubs.items():
+        try:
+            name = project.task(key).name
+            bodies[name] = single_statement(body) if body.strip() else f"CALL {name.beside([_NOTHING])}()"
+        except FlakeOrchError as error:
+            named = any(is_called(task.name, key) for task in project.tasks)
+            if named or (_is_entire(project) and not project.left_out):
+                raise FlakeOrchError(
+                    f"[stubs] {key}: {error.message}", Source(str(settings.file), 0)
+                ) from None
+    if not bodies:
+        return project
+    place = Source(str(settings.file), 0)
+    tasks = (
+        each.but(body=bodies[each.name], body_at=place) if each.name in bodies else each
+        for each in project.tasks
+    )
+    stubs = (StandIn("stub", str(name)) for name in bodies)
+    return replace(project, tasks=tuple(tasks), stand_ins=(*project.stand_ins, *stubs))
+
+
+def _is_entire(project: Project) -> bool:
+    """Whether all the files that the settings speak of were read."""
+    file = project.settings.file
+    return not file or len(sql_files([file.parent], project.settings)) <= len(project.files)
+
+
+def with_routines(project: Project) -> Project:
+    resolver = Resolver(project)
+    steps = [step for task in project.tasks for step in resolver.task(task).steps]
+    needed = Needs(project, resolver).of(project.tasks)
+    found = [*_procedures(project, steps), *_executed(steps)]
+    script = []
+    for statement in project.script:
+        if statement.verb == "CREATE" and statement.name and needed.includes(statement.kind, statement.name):
+            if statement.kind.endswith("FUNCTION") and (text := _answered_here(statement)):
+                found.append(StandIn("function", str(statement.name)))
+                statement = replace(statement, text=text, kind="FUNCTION")
+            found += _cortex(statement.text)
+        script.append(statement)
+    found += [each for task in project.tasks for each in _cortex(task.body)]
+    return replace(
+        project, script=tuple(script), stand_ins=tuple(dict.fromkeys((*project.stand_ins, *found)))
+    )
+
+
+def _procedures(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]:
+    creates: dict[Name, list[Statement]] = {}
+    for each in project.script:
+        if each.name and (each.verb, each.kind) == ("CREATE", "PROCEDURE"):
+            creates.setdefault(each.name, []).append(each)
+    slips = Slips(creates)
+    made = {step.header.name[-1] for step in steps if step.header[:2] == ("CREATE", "PROCEDURE")}
+    for step in steps:
+        for name in step.calls:
+            if name in creates:
+                elsewhere = _is_kept_elsewhere(creates[name][-1])
+            else:
+                bare = (name.name,) in step.mentions.calls
+                elsewhere = (
+                    name.database != "SNOWFLAKE" and name.name not in made and not slips.near(name, bare)
+                )
+            yield from [StandIn("procedure", str(name))] if elsewhere else ()
+
+
+def _is_kept_elsewhere(create: Statement) -> bool:
+    """Whether its code is in a staged file, or behind a service."""
+    with suppress(SqlError):
+        cursor = Cursor(create.text)
+        routine = read_procedure(cursor, read_header(cursor).name)
+        return routine.body is None or "SERVICE" in routine.settings
+    return False
+
+
+def _answered_here(create: Statement) -> str | None:
+    """A function that is answered elsewhere, as one that gives a constant of its type."""
+    if not (create.kind == "EXTERNAL FUNCTION" or _is_kept_elsewhere(create)):
+        return None
+    with suppress(SqlError):
+        cursor = Cursor(create.text)
+        read_header(cursor)
+        parameters = cursor.parenthesized()
+        cursor.until("RETURNS")
+        cursor.expect("RETURNS")
+        returns = parse_type(cursor.rest())
+        value = _VALUES.get(returns.name.partition("_")[0], "'stand-in'")
+        body = string_literal(f"{value}::{returns.name}")
+        if returns.name != "TABLE":
+            return f"CREATE OR REPLACE FUNCTION {create.name}({parameters}) RETURNS {returns} AS {body}"
+    return None
+
+
+def _executed(steps: list[StatementUse]) -> Iterator[StandIn]:
+    for step in steps:
+        if step.header.verb == "EXECUTE" and step.header.kind in EXECUTED:
+            cursor = Cursor(step.text)
+            read_header(cursor)
+            with suppress(SqlError):
+                parts = cursor.name() if not cursor.at("FROM") else ("workspace",)
+                yield StandIn(step.header.kind.lower(), str(step.context.resolve(parts)))
+
+
+def _cortex(text: str) -> Iterator[StandIn]:
+    """By its words, since the call may be in a string that a procedure runs."""
+    found = words(text)
+    for name in sorted(found & CORTEX.keys()):
+        if f"CORTEX.{name}" in text.upper():
+            yield StandIn("function", f"SNOWFLAKE.CORTEX.{name}")
+        if name.startswith("AI_"):
+            yield StandIn("function", name)

@@ -1,0 +1,110 @@
+"""Build the project once, to learn what fails and what the tasks use that is not there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import PurePath
+
+from flake_orch.emulator import Emulator
+from flake_orch.emulator.clients.submission import run_statement
+from flake_orch.emulator.core.catalog import Object
+from flake_orch.emulator.provision import Failure, trial
+from flake_orch.emulator.storage.tables import Table
+from flake_orch.errors import SqlError, Unsupported
+from flake_orch.files.needs import Needs, words
+from flake_orch.harness.inputs.stand_ins.inference import Columns
+from flake_orch.harness.scenario import Scenario
+from flake_orch.model import Name, Project, Statement
+from flake_orch.sql.references import Resolver, StatementUse
+from flake_orch.sql.syntax.header import DML_VERBS, namespace
+from flake_orch.sql.syntax.split import split, statement_text
+from flake_orch.sql.syntax.tokens import Cursor
+
+
+class Survey:
+    def __init__(self, project: Project, scenario_sql: str = "") -> None:
+        self.project, self.scenario_sql = project, scenario_sql
+        self.resolver = Resolver(project)
+        self.needs = Needs(project, self.resolver)
+        self.needed = self.needs.of(project.tasks, () if project.tasks else [s.name for s in project.streams])
+        self.objects: set[tuple[str, Name]] = set()  # by namespace
+        self.columns: dict[Name, Columns] = {}
+        with Emulator(Scenario("", 0).start) as account:
+            engine = account.engine
+            self.failures = trial(engine, project)
+            for each in engine.catalog.each(Object):
+                self.objects.add((each.namespace, each.name))
+                if isinstance(each, Table):
+                    self.columns[each.name] = [(column.name, str(column.type)) for column in each.columns]
+            session = engine.sessions.login()
+            for name in self.needed.relations:
+                if name.database == "SNOWFLAKE" or name.schema == "INFORMATION_SCHEMA":
+                    with suppress(SqlError):
+                        fields = run_statement(engine, session, f"SELECT * FROM {name} LIMIT 0").fields
+                        self.columns[name] = [(field.name, str(field.type)) for field in fields]
+                        self.objects.add(("RELATION", name))
+
+    def exists(self, name: Name) -> bool:
+        """As a table, view or stream, now or once the tasks have run."""
+        return ("RELATION", name) in self.objects or ("RELATION", name) in self.made_later
+
+    @cached_property
+    def steps(self) -> list[StatementUse]:
+        return [step for task in self.project.tasks for step in self.resolver.task(task).steps]
+
+    @cached_property
+    def setup(self) -> dict[int, tuple[StatementUse, ...]]:
+        """The statements of the script that make or fill what the tasks need, by their place."""
+        found: dict[int, tuple[StatementUse, ...]] = {}
+        for place, each in enumerate(self.project.script):
+            if each.name and each.kind != "PIPE":
+                relevant = each.verb != "DROP" and namespace(each.kind) == "RELATION"
+                relevant = relevant and self.needed.includes(each.kind, each.name)
+                steps = self.steps_of(each) if relevant else ()
+            elif each.kind == "PIPE" or each.verb in (*DML_VERBS, "COPY"):
+                steps = (
+                    self.steps_of(each) if not words(each.text[:500]).isdisjoint(self.needed.words) else ()
+                )
+                steps = tuple(step for step in steps if not self.needed.relations.isdisjoint(step.writes))
+            else:
+                steps = ()
+            found |= {place: steps} if steps else {}
+        return found
+
+    def steps_of(self, statement: Statement) -> tuple[StatementUse, ...]:
+        home = statement.name.context if statement.name and statement.kind != "TABLE" else statement.context
+        return self.resolver.sql(statement.text, home).steps
+
+    @cached_property
+    def made_later(self) -> set[tuple[str, Name]]:
+        steps = list(self.steps)
+        with suppress(SqlError):
+            for each in split(self.scenario_sql):
+                steps += self.resolver.sql(statement_text(each), self.project.context).steps
+        return {made for step in steps for made in made_by(step)}
+
+    def may_make(self, failure: Failure, name: Name) -> bool:
+        """Whether a block, call or script that failed might have created that table."""
+        statement = failure.statement
+        if statement.verb not in ("BLOCK", "CALL", "EXECUTE"):
+            return False
+        cursor = Cursor(statement.text)
+        if cursor.accept("EXECUTE", "IMMEDIATE", "FROM"):
+            file = PurePath(cursor.peek().key.strip("'")).name
+            return not any(PurePath(each).name == file for each in self.project.files)
+        found = self.resolver.sql(statement.text, statement.context)
+        if any(("RELATION", name) in made_by(step) for step in found.steps):
+            return True
+        unseen = bool(found.unseen) and isinstance(failure.error, Unsupported)
+        return unseen and {"CREATE", name.name.upper()} <= words(statement.text)
+
+
+def made_by(step: StatementUse) -> Iterator[tuple[str, Name]]:
+    header = step.header
+    with suppress(SqlError):
+        if header.verb == "CREATE" and header.name:
+            yield namespace(header.kind), step.context.resolve(header.name)
+        elif header.verb == "ALTER":  # the new name in RENAME TO
+            yield from (("RELATION", name) for name in step.writes[1:] if "RENAME" in words(step.text))
