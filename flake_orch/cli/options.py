@@ -5,15 +5,19 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from flake_orch.cli.output import print_whole
+
 if TYPE_CHECKING:
     from flake_orch.model import Diagnostic, Project
 
 FOUND, REFUSED, INCONCLUSIVE = 3, 4, 5
+environment: ContextVar[str | None] = ContextVar("environment", default=None)  # of --env
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help=".sql files or folders.")]
 Database = Annotated[str | None, typer.Option("--database", help="Database for unqualified names.")]
@@ -32,7 +36,9 @@ def read_project(
 ) -> Project:
     from flake_orch.files.load import load
 
-    return load(paths, database=database, schema=schema, variables=read_variables(variables))
+    return load(
+        paths, database=database, schema=schema, variables=read_variables(variables), env=environment.get()
+    )
 
 
 def read_variables(variables: list[str] | None) -> dict[str, str]:
@@ -46,7 +52,9 @@ def read_variables(variables: list[str] | None) -> dict[str, str]:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, default=str))
+    from flake_orch.sql.redaction import redact, redacted
+
+    print_whole(json.dumps(redacted(value), indent=2, default=lambda each: redact(str(each))))
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:

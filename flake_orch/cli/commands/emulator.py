@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from flake_orch.cli.options import Database, Json, Schema, Variables, print_diagnostics, read_project
+from flake_orch.cli.output import print_whole
 
 
 def command(
@@ -43,6 +44,12 @@ def command(
         with account.serve(port) as params:
             entry = params | entry
             lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()]
-            print(json.dumps(entry) if as_json else "\n".join(["[emulator]", *lines]), flush=True)
+            print_whole(json.dumps(entry) if as_json else "\n".join(["[emulator]", *lines]))
             print("Serving. Put that entry in connections.toml; press Ctrl-C to stop.", file=sys.stderr)
+            where = " ".join(f"SNOWFLAKE_{key.upper()}={params[key]}" for key in ("host", "port", "protocol"))
+            print(
+                "schemachange ignores an entry's host. Before running it, and for any client:",
+                file=sys.stderr,
+            )
+            print(f"export {where} SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true", file=sys.stderr, flush=True)
             account.run_forever()
