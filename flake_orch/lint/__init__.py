@@ -23,6 +23,7 @@ RULES = (
     streams.wrong_kind,
     tables.delete_then_insert,
     tables.run_behind,
+    tables.replaced_base,
     text.wrong_names,
     advice.append_only,
     advice.dynamic_table,

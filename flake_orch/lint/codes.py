@@ -15,6 +15,9 @@ FIXES = {
     "forward-reference": "move the statement below the CREATE that it needs",
     "unknown-object": "correct the name, or also pass the file that creates it",
     "everything-dropped": "list the clean-up script under `exclude` in flake-orch.toml",
+    "computed-value": "write the value in, or pass it with --var; until then it cannot be deployed",
+    "changes-external": "move the statement to the external file, or ask that object's owner to run it",
+    "unknown-parameter": "check its spelling; it is sent to Snowflake as written",
     # Graphs.
     "unknown-parent": "correct the name, or also pass the file that creates the parent",
     "cycle": "remove one AFTER link of the cycle",

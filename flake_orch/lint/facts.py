@@ -9,7 +9,15 @@ from flake_orch.model import Graph, Name, Project, Task
 from flake_orch.sql.references import Resolver, StatementUse
 from flake_orch.sql.references.changes import ChangeReading
 from flake_orch.sql.references.mentions import Mentions
+from flake_orch.sql.syntax.parameters import read_value
 from flake_orch.sql.syntax.tokens import Cursor
+
+
+def setting(create: str, key: str) -> str | None:
+    """A property in a CREATE statement, in upper case."""
+    cursor = Cursor(create)
+    cursor.until(key, "AS")
+    return str(read_value(cursor)).upper() if cursor.accept(key, "=") else None
 
 
 class Facts:

@@ -11,14 +11,13 @@ from functools import cache
 
 from sqlglot import exp
 
-from flake_orch.lint.facts import Facts
+from flake_orch.lint.facts import Facts, setting
 from flake_orch.model import Cron, Diagnostic, Graph, Name, Schedule, Statement, Stream, StreamMode
 from flake_orch.model.names import did_you_mean
 from flake_orch.sql.references import StatementUse
 from flake_orch.sql.references.changes import deletes_on_update
 from flake_orch.sql.retention import days_in_force, declared_retention
 from flake_orch.sql.syntax.header import Header, namespace, read_header
-from flake_orch.sql.syntax.parameters import read_value
 from flake_orch.sql.syntax.tokens import Cursor, source_at
 
 _DAY = 86_400
@@ -164,17 +163,11 @@ def wrong_kind(facts: Facts) -> Iterator[Diagnostic]:
         ):
             mode = "standard" if stream.mode is StreamMode.DEFAULT else stream.mode
             problem = f"is {mode}, which no stream on a {kind.lower()} can be"
-        elif source and kind == "DYNAMIC TABLE" and _refreshes_in_full(source.create):
+        elif source and kind == "DYNAMIC TABLE" and setting(source.create.text, "REFRESH_MODE") == "FULL":
             problem = f"cannot follow {stream.source}, whose REFRESH_MODE is FULL"
         else:
             continue
         yield Diagnostic("wrong-kind", "error", f"stream {stream.name} {problem}", stream.defined_at)
-
-
-def _refreshes_in_full(create: Statement) -> bool:
-    cursor = Cursor(create.text)
-    cursor.until("REFRESH_MODE", "AS")
-    return cursor.accept("REFRESH_MODE", "=") and str(read_value(cursor)).upper() == "FULL"
 
 
 def outlives_retention(facts: Facts) -> Iterator[Diagnostic]:

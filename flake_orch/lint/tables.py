@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from flake_orch.lint.facts import Facts
+from flake_orch.lint.facts import Facts, setting
 from flake_orch.model import Diagnostic, Name
 from flake_orch.sql.references import StatementUse
 
@@ -55,3 +55,22 @@ def run_behind(facts: Facts) -> Iterator[Diagnostic]:
                             "it is always a run behind"
                         )
                         yield Diagnostic("run-behind", "warning", message, step.source)
+
+
+def replaced_base(facts: Facts) -> Iterator[Diagnostic]:
+    """An incremental refresh needs change tracking, which a table that is made anew does not have."""
+    above: dict[Name, Name] = {}
+    for each in facts.project.definitions:
+        if each.kind == "DYNAMIC TABLE" and setting(each.create.text, "REFRESH_MODE") != "FULL":
+            name = Name(*each.name)
+            above |= dict.fromkeys(facts.resolver.sql(each.create.text, name.context).reads, name)
+    for task, found in facts.references.items():
+        for step in found.steps if above else ():
+            replaces = step.header[:2] == ("CREATE", "TABLE") and step.header.removes_source
+            for table in step.writes if replaces and setting(step.text, "CHANGE_TRACKING") != "TRUE" else ():
+                if table in above:
+                    message = (
+                        f"task {task.name} replaces {table} without CHANGE_TRACKING = TRUE, so the next "
+                        f"incremental refresh of {above[table]} fails"
+                    )
+                    yield Diagnostic("replaced-source", "warning", message, step.source)

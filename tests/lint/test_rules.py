@@ -253,6 +253,11 @@ CASES = [
         block("TRUNCATE a;", TO_A, "INSERT INTO b SELECT id FROM a;"),
     ),
     (
+        "replaced-source",
+        f"{TABLES}{DYNAMIC.format('x', 'AUTO')};{ROOT}AS CREATE OR REPLACE TABLE src (n INT); -- here{START}",
+        f"{TABLES}{DYNAMIC.format('x', 'FULL')};{ROOT}AS CREATE OR REPLACE TABLE src (id INT);{START}",
+    ),
+    (
         "run-behind",
         f"{TABLES}{ROOT}AS INSERT INTO b SELECT SUM(id) FROM a; -- here\n{CHILD} FROM src;{START}",
         f"{TABLES}{ROOT}AS INSERT INTO b SELECT MAX(id) FROM a;\n{CHILD} FROM src JOIN b USING (id);{START}",

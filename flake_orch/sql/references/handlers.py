@@ -25,12 +25,12 @@ _INTERPOLATION = re.compile(r"\$?\{[^{}]*\}")
 
 def embedded_sql(code: str, language: str) -> Iterator[tuple[int, str]]:
     """The offset and text of each string that reads like a statement."""
-    for offset, text in _strings(code, language):
+    for offset, text in strings(code, language):
         if _STATEMENT.match(text):
             yield offset, _INTERPOLATION.sub(f"_{UNKNOWN}", text)
 
 
-def _strings(code: str, language: str) -> Iterator[tuple[int, str]]:
+def strings(code: str, language: str) -> Iterator[tuple[int, str]]:
     comment = _COMMENTS.get(language, r"//[^\n]*+|/\*.*?\*/")
     offset, text, end = 0, "", 0
     for match in re.finditer(f"{comment}|(?P<string>{_STRING})", code, re.DOTALL):
