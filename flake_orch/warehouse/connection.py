@@ -58,7 +58,7 @@ def send(connection: Connection, sql: str, tag: str | None = None, *, body: bool
     own: dict[str, object] = {} if body else {"ROWS_PER_RESULTSET": 0}
     own |= {"QUERY_TAG": tag} if tag else {}
     options: dict[str, Any] = {"statement_parameters": own}
-    if snowflake.connector.__version__.startswith("4."):
+    if snowflake.connector.__version__.startswith(("3.", "4.")):
         # With no timeout of its own, a body would be cancelled at the connection's network_timeout.
         options = {"_statement_params": own, "timeout": 2 * MAX_TIMEOUT if body else None}
     # Of an empty reply, connector 4 misses a key, and connector 5 makes a result without columns.
