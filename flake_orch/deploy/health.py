@@ -4,30 +4,45 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from flake_orch.model import Graph, Name, OverlapPolicy
+from flake_orch.deploy.running import find_task, graph_runs
+from flake_orch.model import Graph, Name, OverlapPolicy, Project
 from flake_orch.model.graph import graphs_of
+from flake_orch.model.names import quote
 from flake_orch.model.schedule import Cron
+from flake_orch.sql.references import Resolver
 from flake_orch.warehouse.connection import Connection
-from flake_orch.warehouse.history import FAILED, SCHEDULED, TaskRun, graph_state, task_history
+from flake_orch.warehouse.history import (
+    EXECUTING,
+    FAILED,
+    SCHEDULED,
+    SKIPPED,
+    SUCCEEDED,
+    TaskRun,
+    graph_state,
+    task_history,
+)
 from flake_orch.warehouse.ownership import NATIVE, Ownership, read_records
-from flake_orch.warehouse.session import resolve_scope
+from flake_orch.warehouse.session import resolve_scope, session_context
 from flake_orch.warehouse.show import Scope, account_time
 from flake_orch.warehouse.streams import list_streams
 from flake_orch.warehouse.tasks import LiveTask, list_tasks
 
 RECENT = timedelta(hours=24)
+_COMMAND = "flake-orch"
 
 
 class Problem(NamedTuple):
     kind: str
     object: str
     message: str
+    cure: str = ""  # a command, or a statement to run in Snowflake
 
 
 class GraphStatus(NamedTuple):
@@ -44,6 +59,7 @@ class Status:
     time: datetime
     problems: tuple[Problem, ...]
     graphs: tuple[GraphStatus, ...]
+    runs: tuple[tuple[str, Sequence[TaskRun]], ...] = ()  # of one root: each recent run's state and rows
 
     def to_json(self) -> dict[str, Any]:
         graphs = [
@@ -57,6 +73,11 @@ class Status:
             "time": self.time.isoformat(),
             "problems": [p._asdict() for p in self.problems],
             "graphs": graphs,
+            "runs": [
+                {"group_id": rows[0].group_id, "scheduled": rows[0].scheduled.isoformat(), "state": state}
+                | {"runs": [row.to_json() for row in rows]}
+                for state, rows in self.runs
+            ],
         }
 
     def describe(self) -> Iterator[str]:
@@ -66,7 +87,21 @@ class Status:
             parts += [f"last run {_time(each.last_run)} {each.last_state}"] if each.last_run else []
             parts += [f"next run {_time(each.next_run)}"] if each.next_run else []
             yield f"{each.root}  ({'; '.join(parts)})"
-        yield from (f"{each.kind}: {each.object} {each.message}" for each in self.problems)
+        for skipped, group in itertools.groupby(self.runs, lambda run: run[0] == SKIPPED):
+            runs = list(group)
+            for state, rows in runs[:1] if skipped else runs:
+                more = f", and {len(runs) - 1} more to {_time(runs[-1][1][0].scheduled)}" * (
+                    skipped and len(runs) > 1
+                )
+                ended = [
+                    row.completed for row in rows if row.completed and state != EXECUTING and not skipped
+                ]
+                took = f" in {(max(ended) - rows[0].scheduled).total_seconds():.0f} s" if ended else ""
+                yield f"  {_time(rows[0].scheduled)}  {state}{took}{more}"
+                yield from (f"    {row}" for row in rows if state not in (SUCCEEDED, SKIPPED))
+        for problem in self.problems:
+            yield f"{problem.kind}: {problem.object} {problem.message}"
+            yield f"    cure: {problem.cure}"
         if not self.problems:
             yield f"Nothing needs attention at {_time(self.time)}."
 
@@ -80,26 +115,55 @@ def status(
     database: str | None = None,
     schema: str | None = None,
     *,
+    root: str | None = None,
     recent: timedelta = RECENT,
+    options: str = "",
 ) -> Status:
-    """Of the account, a database or a schema. `recent` must be under the history's seven days."""
-    scope, now = resolve_scope(connection, database, schema), account_time(connection)
+    """Of the account, a database, a schema or one graph. `recent` must be under the history's seven days.
+
+    `options`, such as `--connection prod`, end each command that is given as a cure.
+    """
+    only = find_task(connection, root, database, schema).task.name if root else None
+    scope = Scope.of(only) if only else resolve_scope(connection, database, schema)
+    now, tasks, records = (
+        account_time(connection),
+        list_tasks(connection, scope),
+        read_records(connection, scope),
+    )
+    found = [
+        each for each in graphs_of(live.task for live in tasks.values()) if not only or only in each.by_name
+    ]
+    streams = list_streams(connection, Scope(only.database) if only else scope)
+    if only:
+        members = tuple(task for graph in found for task in graph.tasks)
+        resolver = Resolver(Project(members))
+        named = {name for task in members for name in (*task.when_streams, *resolver.task(task).reads)}
+        if not any(resolver.task(task).unseen for task in members):
+            streams = {name: live for name, live in streams.items() if name in named}
     problems = [
-        Problem(health, str(name), live.explain(now))
-        for name, live in list_streams(connection, scope).items()
+        Problem(health, str(name), live.explain(now), _stream_cure(name, health, found))
+        for name, live in streams.items()
         if (health := live.health(now)) != "ok"
     ]
-    tasks, records = list_tasks(connection, scope), read_records(connection, scope).graphs
+    for name, record in records.graphs.items():  # every role sees a record, but not its task
+        if name not in tasks and not (only or record.retired):
+            grant = (
+                f"GRANT MONITOR ON TASK {name} TO ROLE {quote(session_context(connection).role or 'PUBLIC')}"
+            )
+            problems.append(
+                Problem("hidden", str(name), "was deployed, but is dropped or hidden from this role", grant)
+            )
+    shown: list[tuple[str, Sequence[TaskRun]]] = []
     history: dict[str | None, list[TaskRun]] = defaultdict(list)
     for run in task_history(connection, scope, since=now - recent) if tasks else ():
         history[run.root_id].append(run)
     graphs = []
-    for graph in graphs_of(live.task for live in tasks.values()):
-        root = tasks[graph.root.name]
-        record, rows = records.get(graph.root.name, Ownership("")), history[root.id]
-        if _may_have_run_before(root, now - recent) and not any(run.scheduled <= now for run in rows):
-            rows = task_history(connection, Scope.of(graph.root.name), root_id=root.id)
-        runs = _graph_runs(run for run in rows if run.state != SCHEDULED or run.scheduled <= now)
+    for graph in found:
+        live = tasks[graph.root.name]
+        record, rows = records.graphs.get(graph.root.name, Ownership("")), history[live.id]
+        if _may_have_run_before(live, now - recent) and not any(run.scheduled <= now for run in rows):
+            rows = task_history(connection, Scope.of(graph.root.name), root_id=live.id)
+        runs = graph_runs(run for run in rows if run.state != SCHEDULED or run.scheduled <= now)
         planned = min(
             (run.scheduled for run in rows if run.state == SCHEDULED and run.scheduled > now), default=None
         )
@@ -112,8 +176,30 @@ def status(
             )
         )
         runs = [each for each in runs if each[-1].scheduled >= now - recent]
-        problems += [*_states(graph, root, record), *_failures(runs), *_lost_ticks(graph, root, runs, now)]
-    return Status(now, tuple(problems), tuple(graphs))
+        problems += [
+            *_states(graph, live, record),
+            *_failures(graph.root.name, runs),
+            *_lost_ticks(graph, live, runs, now),
+        ]
+        shown += [(graph_state(graph.root.name, rows), rows) for rows in runs if only]
+    ending = f" {options}".rstrip()
+    problems = [each._replace(cure=each.cure + ending * each.cure.startswith(_COMMAND)) for each in problems]
+    return Status(now, tuple(problems), tuple(graphs), tuple(shown))
+
+
+def _command(*words: object) -> str:
+    return shlex.join([_COMMAND, *map(str, words)])
+
+
+def _stream_cure(name: Name, health: str, graphs: Iterable[Graph]) -> str:
+    if health != "stale-soon":
+        return _command("recover", "PATH", "--stream", name)
+    roots = [graph.root.name for graph in graphs if any(name in task.when_streams for task in graph.tasks)]
+    return (
+        _command("run", roots[0])
+        if roots
+        else "run its consumer, or raise MAX_DATA_EXTENSION_TIME_IN_DAYS on its source"
+    )
 
 
 def _may_have_run_before(root: LiveTask, instant: datetime) -> bool:
@@ -122,27 +208,29 @@ def _may_have_run_before(root: LiveTask, instant: datetime) -> bool:
     return bool(active and root.committed_on and root.committed_on < instant)
 
 
-def _graph_runs(rows: Iterable[TaskRun]) -> list[list[TaskRun]]:
-    runs: dict[str | None, list[TaskRun]] = defaultdict(list)
-    for row in rows:
-        runs[row.group_id].append(row)
-    return list(runs.values())
-
-
 def _states(graph: Graph, live: LiveTask, record: Ownership) -> Iterator[Problem]:
     root, name = graph.root, str(graph.root.name)
     if record.applying or record.fenced:
         what = "an apply" if record.applying else "a cutover"
-        yield Problem(
-            "unfinished", name, f"is held by {what} that is under way or was cut short; run it again"
+        again = (
+            _command("apply", "PATH") if record.applying else _command("cutover", "PATH", "--to", "SCHEDULER")
         )
+        yield Problem("unfinished", name, f"is held by {what} that is under way or was cut short", again)
     if record.scheduler != NATIVE:
         if root.started:
-            yield Problem("two-schedulers", name, f"is started natively, though {record.scheduler} drives it")
+            yield Problem(
+                "two-schedulers",
+                name,
+                f"is started natively, though {record.scheduler} drives it",
+                f"ALTER TASK {name} SUSPEND",
+            )
     elif root.started:
         for task in graph.tasks[1:]:
             if not task.started:
-                yield Problem("suspended", str(task.name), f"is suspended, so runs of {name} leave it out")
+                cure = f"ALTER TASK {name} SUSPEND; ALTER TASK {task.name} RESUME; ALTER TASK {name} RESUME"
+                yield Problem(
+                    "suspended", str(task.name), f"is suspended, so runs of {name} leave it out", cure
+                )
     # A root with no trigger is meant to be executed by hand, unless it has just lost its parent.
     elif (
         root.schedule or root.when or "BECAME_ROOT" in (live.suspended_reason or "")
@@ -153,12 +241,11 @@ def _states(graph: Graph, live: LiveTask, record: Ownership) -> Iterator[Problem
             "USER_SUSPENDED": f"was suspended by a user{since}",
             None: "is suspended, and has never been resumed",
         }.get(live.suspended_reason, f"was suspended{since}")
-        yield Problem(
-            "suspended", name, cause + (f" ({live.suspended_reason})" if live.suspended_reason else "")
-        )
+        cause += f" ({live.suspended_reason})" if live.suspended_reason else ""
+        yield Problem("suspended", name, cause, f"ALTER TASK {name} RESUME")
 
 
-def _failures(runs: list[list[TaskRun]]) -> Iterator[Problem]:
+def _failures(root: Name, runs: list[list[TaskRun]]) -> Iterator[Problem]:
     """A failure that a retry of the same run made good is none."""
     failed: dict[Name, list[TaskRun]] = defaultdict(list)
     for rows in runs:
@@ -171,7 +258,10 @@ def _failures(runs: list[list[TaskRun]]) -> Iterator[Problem]:
             " ".join((rows[-1].error_message or "").split()),
         )
         yield Problem(
-            "failed", str(name), f"failed {times} recently, last at {_time(rows[-1].scheduled)}: {error}"
+            "failed",
+            str(name),
+            f"failed {times} recently, last at {_time(rows[-1].scheduled)}: {error}",
+            _command("run", root, "--retry"),
         )
 
 
@@ -194,4 +284,5 @@ def _lost_ticks(graph: Graph, live: LiveTask, runs: list[list[TaskRun]], now: da
             lost.update(itertools.takewhile(end.__gt__, root.schedule.ticks(start, resumed=base)))
     if lost := lost.difference(ticked):
         message = f"lost {len(lost)} tick{'s' * (len(lost) > 1)} to overlap, last at {_time(max(lost))}"
-        yield Problem("overlap", str(root.name), f"{message}: its runs outlast its schedule")
+        cure = "lengthen its SCHEDULE or give it a larger warehouse"
+        yield Problem("overlap", str(root.name), f"{message}: its runs outlast its schedule", cure)

@@ -8,7 +8,7 @@ and `poll_run` are safe to repeat from the saved handle. Nothing here sleeps but
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -49,6 +49,7 @@ class RunHandle:
     config: dict[str, Any] = field(default_factory=dict)
     retries: int = 0
     group_id: str | None = None  # once the run has shown itself
+    attempts: int = 0  # those that it had made before it was retried by hand
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -110,6 +111,14 @@ def start_run(connection: Connection, root: Name, config: Mapping[str, Any] | No
     return handle
 
 
+def retry_run(connection: Connection, root: Name, failed: Sequence[TaskRun]) -> RunHandle:
+    """Resume a graph run, given its rows, at the tasks that failed (T-RETRY-3)."""
+    group = str(failed[0].group_id)
+    query(connection, f"EXECUTE TASK {root} RETRY GRAPH RUN GROUP {string_literal(group)}")
+    since, attempts = failed[0].scheduled.isoformat(), max(each.attempt for each in failed)
+    return RunHandle(str(root), str(failed[0].root_id), since, group_id=group, attempts=attempts)
+
+
 def poll_run(connection: Connection, handle: RunHandle) -> RunStatus:
     """Where the run stands. It is done only after its finalizer and its last automatic retry."""
     root = Name.parse(handle.root)
@@ -122,6 +131,8 @@ def poll_run(connection: Connection, handle: RunHandle) -> RunStatus:
     runs = task_history(connection, Scope.of(root), group_id=handle.group_id)
     if not runs:  # a waiting request gave way to another, which is then the one to follow
         return RunStatus(replace(handle, group_id=None), SCHEDULED)
+    if max(run.attempt for run in runs) <= handle.attempts:
+        return RunStatus(handle, SCHEDULED)
     state = EXECUTING if running else graph_state(root, runs)
     if state == FAILED and runs[-1].attempt <= handle.retries:
         last = max(run.completed or run.scheduled for run in runs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -18,6 +19,13 @@ def command(
         str | None,
         typer.Option("--config", metavar="JSON", help="Merged over the graph's CONFIG, for this run."),
     ] = None,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Resume the last failed run at its failed tasks.")
+    ] = False,
+    at: Annotated[
+        str | None,
+        typer.Option("--at", metavar="TIME", help="Run for this past scheduled time, in ISO 8601."),
+    ] = None,
     timeout: Annotated[
         float | None,
         typer.Option("--timeout", metavar="SECONDS", min=0, help="Stop waiting; the run goes on."),
@@ -31,6 +39,12 @@ def command(
     from flake_orch.sql.syntax.tasks import read_config
 
     overrides = read_config(config) if config else None
+    try:
+        time = datetime.fromisoformat(at.strip()) if at is not None else None
+    except ValueError:
+        raise typer.BadParameter(
+            f"{at!r} is not a time such as 2027-03-01T06:00", param_hint="--at"
+        ) from None
     with deploying.connected(connection) as account:
         status = deploy.run(
             account,
@@ -38,6 +52,8 @@ def command(
             database=database,
             schema=schema,
             config=overrides,
+            retry=retry,
+            at=time,
             timeout=timeout,
             progress=lambda line: print(line, file=sys.stderr),
         )
