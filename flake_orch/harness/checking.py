@@ -5,26 +5,34 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError, Unsupported
 from flake_orch.harness.backend import Backend
 from flake_orch.harness.compare import compare
-from flake_orch.harness.compare.coverage import ASSUMED, coverage, exercised, succeeded
+from flake_orch.harness.compare.coverage import ASSUMED, coverage, exercised
+from flake_orch.harness.compare.starvation import Starvation
 from flake_orch.harness.findings import findings
 from flake_orch.harness.findings.experiments import experiment
-from flake_orch.harness.inputs.sources import feeds
+from flake_orch.harness.inputs.feed import Feed
+from flake_orch.harness.inputs.sources import Inputs
+from flake_orch.harness.inputs.stand_ins import for_simulation
+from flake_orch.harness.inputs.writers import Writer
+from flake_orch.harness.play.branching import run_native_many
 from flake_orch.harness.play.native import run_native
+from flake_orch.harness.play.timetables import TIMETABLES
 from flake_orch.harness.report import Report
 from flake_orch.harness.scenario import Scenario
+from flake_orch.harness.scenarios import extra
 from flake_orch.harness.scenarios.file import read_scenario
 from flake_orch.harness.scenarios.generate import standard_scenarios
 from flake_orch.harness.trace import SKIPPED, Trace
 from flake_orch.harness.verdict import NATIVE, Outcome
 from flake_orch.model import Project
-from flake_orch.runtime.decisions import reachable
 from flake_orch.sql.references import Resolver
 
+MAX_STARVED = 8  # tasks that get a scenario of their own
 Scenarios = Iterable[Scenario | str | Path] | None
 Adjust = Callable[[list[Scenario]], list[Scenario]]
 Progress = Callable[[str], object]
@@ -47,6 +55,7 @@ def check(
     Without `scenarios`, the project's `scenarios/*.yaml` are used, or else a standard set is made.
     `explore` tries that many random ones as well, and adds the smallest that shows a new fault.
     `adjust` may change the scenarios, wherever they came from, before they are played.
+    Without `experiments`, lost and doubled changes are not looked for.
     """
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(each)) if isinstance(each, str) else each for each in on]
@@ -55,9 +64,13 @@ def check(
         if explore and report.outcomes:
             from flake_orch.harness.scenarios.explore import search
 
-            sources = feeds(project, checker.resolver)
             report.explored = search(
-                project, sources, lambda each: checker.play([each])[0], explore, seed, report.outcomes
+                checker.project,
+                checker.inputs.feeds,
+                lambda each: checker.play([each])[0],
+                explore,
+                seed,
+                report.outcomes,
             )
             report.outcomes += filter(None, [report.explored])
         return report
@@ -80,29 +93,109 @@ class Checker:
         user_code: Mapping[str, Path] | None = None,
         progress: Progress | None = None,
     ) -> None:
-        project.require_valid()
+        project = for_simulation(project)
         self.project, self.backends, self.user_code = project, backends, user_code or {}
         self.progress = progress or (lambda _: None)
         self.resolver = Resolver(project)
+        self._remarks: list[str] = []
+        self._unseen: list[str] = []
         for backend in backends if project.graphs else ():
             backend.prepare(project, self.user_code.get(backend.name))
 
+    @cached_property
+    def inputs(self) -> Inputs:
+        return extra.learnt_inputs(self.project, self.resolver)
+
     def report(self, given: Scenarios = None, adjust: Adjust = list, experiments: bool = True) -> Report:
+        project, given = self.project, list(given or ())
         try:
             scenarios = adjust(self._scenarios(given))
+            outcomes = self.play(scenarios)
+            inputs = self.inputs if project.graphs and not given else None
         except Unsupported as error:
             return self.summary([], [str(error)])
-        outcomes = self.play(scenarios)
-        unknown = self._unexercised(outcomes) if all(each.generated for each in scenarios) else []
-        report = self.summary(list(outcomes), unknown)
-        if experiments and self.project.graphs:
-            sources = None if given else feeds(self.project, self.resolver)
-            report.outcomes += experiment(self.project, self.resolver, outcomes, sources, self.progress)
+        generated = all(each.generated for each in scenarios)
+        if inputs and generated:
+            self._nourish(outcomes, adjust)
+        if inputs and self.user_code:
+            self._tell_apart(outcomes, adjust)
+        report = self.summary(outcomes, [])
+        if generated and project.graphs:
+            starvation = Starvation(project, self.resolver, self.inputs, outcomes)
+            for root, reason in starvation.reasons():
+                report.doubt(root, reason)
+            report.remarks += starvation.notes()
+        elif generated and not project.left_out:
+            report.unknown.append("the files leave no task, so none was due")
+        if inputs and (generated or self.user_code or experiments):
+            report.invented += inputs.invented
+        if experiments and project.graphs:
+            feeds: list[Feed] | None = [*inputs.feeds] if inputs else None
+            report.outcomes += experiment(project, self.resolver, outcomes, feeds, self.progress)
         return report
 
     def summary(self, outcomes: list[Outcome], unknown: list[str]) -> Report:
         names = [NATIVE, *(backend.name for backend in self.backends)]
-        return Report(self.project, names, outcomes, coverage(self.project, outcomes), unknown)
+        report = Report(
+            self.project, names, list(outcomes), coverage(self.project, outcomes), unknown + self._unseen
+        )
+        report.invented += self.project.stand_ins
+        report.remarks += self._remarks
+        for root, reason in self.project.left_out:
+            report.doubt(root, reason)
+        return report
+
+    def _nourish(self, outcomes: list[Outcome], adjust: Adjust) -> None:
+        """Other rows for the tasks that wrote none. Only a scenario that helps is kept."""
+        project, resolver = self.project, self.resolver
+
+        def starved(more: Sequence[Outcome] = ()) -> list[list[Writer]]:
+            found = Starvation(project, resolver, self.inputs, [*outcomes, *more])
+            return [own for task in project.tasks if task.name in found.ran and (own := found.starved(task))]
+
+        def attempt(scenario: Scenario) -> None:
+            self.progress(f"{scenario.name}: {NATIVE}")
+            trace = run_native(project, scenario)
+            if not trace.gaps and len(starved([Outcome(scenario, {NATIVE: trace})])) < len(starved()):
+                outcomes.extend(self.play(adjust([scenario]), plain=False))
+
+        for own in starved()[:MAX_STARVED]:
+            if own[0].statement in (each[0].statement for each in starved()):
+                attempt(extra.direct(project, resolver, own))
+        if starved():
+            attempt(extra.near_misses(project, resolver, self.inputs)[0])
+
+    def _tell_apart(self, outcomes: list[Outcome], adjust: Adjust) -> None:
+        """For the user's own code that has passed so far: its schedules over years, then near-miss rows."""
+        project = self.project
+        doubted = [b for b in self.backends if b.name in self.user_code]
+        doubted = [b for b in doubted if all(each.traces[b.name].complete for each in outcomes)]
+        if not doubted or {d.backend for each in outcomes for d in each.differences} >= {
+            b.name for b in doubted
+        }:
+            return
+        for backend in doubted:
+            backend.play([TIMETABLES])
+        self.progress(f"{extra.NEAR_MISSES}: {NATIVE}")
+        theirs = (each.traces[backend.name] for each in outcomes for backend in doubted)
+        more = extra.sent(theirs, self.inputs.said, as_ours=False)
+        inputs = Inputs(project, self.inputs.said, beside=more) if more else self.inputs
+        near, left_out = extra.near_misses(project, self.resolver, inputs)
+        if left_out:
+            self._remarks.append(
+                f"a body fails on some near-miss rows, which were left out: {', '.join(left_out)}"
+            )
+        answers = [backend.receive() for backend in doubted]
+        self._unseen += [
+            f"{b.name}: {gap}" for b, trace in zip(doubted, answers, strict=True) for gap in trace.gaps
+        ]
+        instants = {(root, at) for trace in answers for root, own in trace.departures.items() for at in own}
+        scenarios = [
+            s
+            for root, at in sorted(instants)
+            for s in extra.departure(project, inputs, project.graph(root), at)
+        ]
+        outcomes += self.play(adjust([*scenarios, near] if inputs.feeds else scenarios), plain=False)
 
     def _scenarios(self, given: Scenarios) -> list[Scenario]:
         project = self.project
@@ -123,28 +216,29 @@ class Checker:
             raise FlakeOrchError(f"there is no .yaml file in {', '.join(map(str, chosen))}")
         if found or not project.graphs:
             return found
-        return standard_scenarios(project, feeds(project, self.resolver), self.resolver)
+        return standard_scenarios(project, self.inputs.feeds, self.resolver)
 
-    def play(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
+    def play(self, scenarios: Sequence[Scenario], plain: bool = True) -> list[Outcome]:
+        """Rows that are not `plain` may be ones that never come, so nothing is held against the pipeline."""
         backends = self.backends if self.project.graphs else ()
         for backend in backends:
             backend.play(scenarios)
-        natives = []
-        for scenario in scenarios:  # while the orchestrators start
-            self.progress(f"{scenario.name}: {NATIVE}")
-            natives.append(run_native(self.project, scenario))
+        self.progress(f"{', '.join(each.name for each in scenarios)}: {NATIVE}")
+        natives = run_native_many(self.project, scenarios)  # while the orchestrators start
         outcomes = []
         for scenario, native in zip(scenarios, natives, strict=True):
             traces = {NATIVE: native}
             for backend in backends:
                 self.progress(f"{scenario.name}: {backend.name}")
                 traces[backend.name] = backend.receive()
-            outcomes.append(self._judge(scenario, traces))
+            outcomes.append(outcome := self._judge(scenario, traces))
+            outcome.findings += findings(self.project, scenario, traces, self.resolver) if plain else ()
+            outcome.unknown += [gap for gap in native.gaps if gap not in outcome.unknown]
         return outcomes
 
     def _judge(self, scenario: Scenario, traces: dict[str, Trace]) -> Outcome:
         project, native = self.project, traces[NATIVE]
-        outcome = Outcome(scenario, traces, findings=findings(project, scenario, traces, self.resolver))
+        outcome = Outcome(scenario, traces, compared=native.complete)
         outcome.unknown += native.gaps
         for name, trace in list(traces.items())[1:]:
             outcome.unknown += [f"{name}: {gap}" for gap in trace.gaps if gap not in native.gaps]
@@ -156,41 +250,15 @@ class Checker:
                 outcome.differences += compare(
                     project, scenario, native, trace, name, name not in self.user_code
                 )
+            else:
+                outcome.compared = False
         due = any(
             run.state != SKIPPED or not project.task(run.root).is_triggered for run in native.graph_runs
         )
         if native.complete and not due and not scenario.generated:
             outcome.unknown.append(f"no task was due in the scenario {scenario.name}")
         outcome.rules = exercised(project, scenario, native)
-        outcome.assumptions = sorted(outcome.rules & ASSUMED)
+        outcome.assumptions = sorted(
+            {*outcome.rules & ASSUMED, *(each for t in traces.values() for each in t.assumptions)}
+        )
         return outcome
-
-    def _unexercised(self, outcomes: list[Outcome]) -> list[str]:
-        """Generated scenarios vouch only for what they made happen."""
-        if not self.project.graphs:
-            return ["the files leave no task, so none was due"]
-        tasks = [task for graph in self.project.graphs for task in reachable(graph)]
-        ran = succeeded(outcomes)
-        fed = {taken.batch.stream for each in outcomes for taken in each.traces[NATIVE].consumptions()}
-        streams = dict.fromkeys(stream for task in tasks for stream in self.resolver.task(task).consumed)
-        natives = [each.traces[NATIVE] for each in outcomes]
-        # Some are named only as a body runs.
-        streams |= dict.fromkeys(b.stream for native in natives for w in native.writes for b in w.batches)
-        caught = {
-            stream: f"; {each.task} caught an error: {' '.join(each.stumble.split())}"
-            for each in (each for native in natives for each in native.executions)
-            if each.stumble and not each.errno
-            for stream in self.resolver.task(self.project.task(each.task)).consumed
-        }
-        return [
-            *(
-                f"{task.name} never succeeded in the generated scenarios"
-                for task in tasks
-                if task.name not in ran
-            ),
-            *(
-                f"{stream} delivered no rows in the generated scenarios{caught.get(stream, '')}"
-                for stream in streams
-                if stream not in fed
-            ),
-        ]

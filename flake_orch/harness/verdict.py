@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from flake_orch.harness.finding import Finding
 from flake_orch.harness.scenario import Scenario
 from flake_orch.harness.trace import Trace
-from flake_orch.model import Project
+from flake_orch.model import Name, Project
+from flake_orch.model.project import StandIn
 
 EQUIVALENT, DIVERGED, INCONCLUSIVE = "equivalent", "diverged", "inconclusive"
 NATIVE = "native"
@@ -31,9 +33,10 @@ class Difference:
     rule: str | None = None
     cure: str | None = None
     rows: RowDiff | None = None
+    roots: tuple[Name, ...] = ()  # of the graphs that it concerns; none if that cannot be told
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "rows": self.rows and self.rows._asdict()}
+        return {**vars(self), "rows": self.rows and self.rows._asdict(), "roots": [*map(str, self.roots)]}
 
 
 @dataclass
@@ -47,6 +50,7 @@ class Outcome:
     unknown: list[str] = field(default_factory=list)  # why it is inconclusive
     rules: set[str] = field(default_factory=set)  # those that the native run exercised
     assumptions: list[str] = field(default_factory=list)
+    compared: bool = True  # every backend was played to the end, and held to the native run
 
     @property
     def verdict(self) -> str:
@@ -98,6 +102,37 @@ class Results:
     coverage: Coverage
     unknown: list[str] = field(default_factory=list)  # about the scenarios taken together
     explored: Outcome | None = None  # the fault that a search found, which is also the last outcome
+    invented: list[StandIn] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    doubts: dict[str, set[Name]] = field(
+        default_factory=dict
+    )  # those of `unknown` that concern some graphs only
+
+    def doubt(self, root: Name, reason: str) -> None:
+        self.unknown += [] if reason in self.doubts else [reason]
+        self.doubts.setdefault(reason, set()).add(root)
+
+    @property
+    def written(self) -> dict[str, int]:
+        """The rows that bodies inserted or updated natively, by table."""
+        counts = Counter[str]()
+        for outcome in (each for each in self.outcomes if not each.scenario.experiment):
+            for (_, table), rows in outcome.traces[NATIVE].written.items():
+                counts[str(table)] += rows
+        return dict(sorted((+counts).items()))
+
+    @property
+    def graphs(self) -> dict[Name, str]:
+        """A verdict for each root."""
+        roots = [*(graph.root.name for graph in self.project.graphs), *(r for r, _ in self.project.left_out)]
+        diverged = {r for each in self.outcomes for d in each.differences for r in d.roots or roots}
+        doubted = {root for reason in self.unknown for root in self.doubts.get(reason, roots)}
+        root_of = {str(t.name): graph.root.name for graph in self.project.graphs for t in graph.tasks}
+        for outcome in self.outcomes:
+            for reason in outcome.unknown:  # one that is about a task begins with its name
+                own = root_of.get(reason.partition(" ")[0].rstrip(":")) if outcome.compared else None
+                doubted.update([own] if own else roots)
+        return {r: DIVERGED if r in diverged else INCONCLUSIVE if r in doubted else EQUIVALENT for r in roots}
 
     @property
     def verdict(self) -> str:
@@ -120,4 +155,4 @@ class Results:
     @property
     def notes(self) -> list[str]:
         traces = (trace for each in self.outcomes for trace in each.traces.values())
-        return list(dict.fromkeys(note for trace in traces for note in trace.notes))
+        return list(dict.fromkeys([*(note for trace in traces for note in trace.notes), *self.remarks]))

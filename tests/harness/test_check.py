@@ -123,14 +123,15 @@ def test_generated_scenarios_that_feed_nothing_are_inconclusive():
             CREATE TASK u AFTER t AS INSERT INTO sink SELECT n FROM s"""
         )
     )
-    assert report.reasons == ["LAB.S.S delivered no rows in the generated scenarios"]
+    (reason,) = report.reasons
+    assert reason.startswith("LAB.S.T wrote no row") and reason.endswith("no row passed `FALSE`")
 
 
 def test_a_stream_that_is_named_at_run_time_must_deliver_rows_too():
     report = simulate(
         project(
             """CREATE TASK t SCHEDULE = '1 HOUR' AS BEGIN
-              INSERT INTO src SELECT 1 WHERE FALSE;
+              TRUNCATE src;
               EXECUTE IMMEDIATE 'INSERT INTO sink SELECT n FROM ' || 's';
             END"""
         )

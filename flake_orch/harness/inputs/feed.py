@@ -21,6 +21,7 @@ class Feed(ABC):
     name: Name  # of the table, or of the stage
     streamed: bool = False  # a stream watches it, or what it loads
     changeable: bool = False  # a standard stream watches it, so updates and deletes flow on
+    replaces: bool = False  # it is read by one file name, so each insert takes the place of the last
 
     @abstractmethod
     def insert(self, *numbers: int, twist: int = 0) -> Actions:

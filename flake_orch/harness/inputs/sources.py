@@ -1,144 +1,201 @@
-"""The tables that a pipeline is fed through, and rows that fit them."""
+"""The tables and stages that a pipeline is fed through, each with rows that get through it."""
 
 from __future__ import annotations
 
-import json
-import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 
-from flake_orch.emulator.clients.submission import run_statement
-from flake_orch.emulator.core.result import Row
-from flake_orch.emulator.core.types import constant
 from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
+from flake_orch.emulator.objects.stages.stage import Stage
 from flake_orch.emulator.objects.streams.stream import StreamObject
-from flake_orch.emulator.storage.columns import Column
-from flake_orch.emulator.storage.tables import Table
-from flake_orch.harness.inputs.feed import Actions, Feed
-from flake_orch.harness.inputs.values import MadeUp
+from flake_orch.errors import SqlError
+from flake_orch.harness.inputs.feed import Feed
+from flake_orch.harness.inputs.fields import Field, Groups, Seeds, describe
+from flake_orch.harness.inputs.files import FileFeed, file_name
+from flake_orch.harness.inputs.reading.drops import Drop
+from flake_orch.harness.inputs.reading.needs import Needs, Role
+from flake_orch.harness.inputs.reading.statements import Said
+from flake_orch.harness.inputs.reading.terms import Owner, Slot
+from flake_orch.harness.inputs.rows import Rows, TableFeed
+from flake_orch.harness.inputs.solver import Profile, Solver
+from flake_orch.harness.inputs.values import always
 from flake_orch.harness.play.world import World
-from flake_orch.harness.scenario import Scenario, Sql
+from flake_orch.harness.scenario import Scenario
 from flake_orch.model import Name, Project, StreamMode
-from flake_orch.model.names import quote
+from flake_orch.model.project import StandIn
 from flake_orch.sql.references import Resolver
-
-SEED_ROWS = 20
-_FILLING = ("INSERT", "MERGE", "CREATE")
-_KEY = re.compile(r"(?:^|_)(?:ID|KEY|NO|NUM|NUMBER|CODE)$|ID$", re.IGNORECASE)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TableFeed(Feed):
-    columns: tuple[Column, ...]  # the key first
-    seeds: tuple[Row, ...]
-    first_key: int
-    dynamic: tuple[Name, ...]  # the dynamic tables that it feeds
-    made_up: MadeUp
-
-    def insert(self, *numbers: int, twist: int = 0) -> Actions:
-        names = ", ".join(quote(column.name) for column in self.columns)
-        rows = " UNION ALL ".join(f"SELECT {', '.join(self.show(n, twist).values())}" for n in numbers)
-        return self._change(f"INSERT INTO {self.name} ({names}) {rows}")
-
-    def show(self, number: int, twist: int = 0) -> dict[str, str]:
-        return {
-            column.name: self._value(i, number + 101 * twist * bool(i and not _KEY.search(column.name)))
-            for i, column in enumerate(self.columns)
-        }
-
-    def update(self, number: int, twist: int = 1) -> Actions:
-        old, new = self.show(number), self.show(number, twist)
-        sets = ", ".join(f"{quote(name)} = {value}" for name, value in new.items() if value != old[name])
-        return self._change(f"UPDATE {self.name} SET {sets} WHERE {self._is(number)}") if sets else []
-
-    def delete(self, number: int) -> Actions:
-        return self._change(f"DELETE FROM {self.name} WHERE {self._is(number)}")
-
-    def _change(self, text: str) -> Actions:
-        """With no wait for a dynamic table's lag."""
-        return [Sql(text), *(Sql(f"ALTER DYNAMIC TABLE {name} REFRESH") for name in self.dynamic)]
-
-    def _is(self, number: int) -> str:
-        return f"{quote(self.columns[0].name)} = {self._value(0, number)}"
-
-    def _value(self, index: int, number: int) -> str:
-        column = self.columns[index]
-        if self.seeds and (index or column.type.name not in ("NUMBER", "VARCHAR")):
-            return constant(self.seeds[number % len(self.seeds)][index], column.type)
-        n = self.first_key + number if index == 0 else number + 1
-        kind, precision, scale = column.type[:3]
-        if kind in ("NUMBER", "FLOAT") and index and not _KEY.search(column.name):
-            n = self.made_up.number(column.name, n)
-        if kind == "NUMBER":
-            return str(n % 10 ** ((precision or 38) - (scale or 0)))
-        if kind == "VARCHAR":
-            return constant(self.made_up.text(column.name, n, unique=index == 0)[-(precision or 0) :])
-        if kind in ("VARIANT", "OBJECT"):
-            return constant(json.dumps(self.made_up.document(column.name, n)), column.type)
-        day = f"'{self.made_up.start:%Y-%m-%d}'"
-        return {
-            "FLOAT": str(n),
-            "BOOLEAN": str(n % 2 == 1).upper(),
-            "DATE": f"DATEADD(day, {-(n % 1000) if index == 0 else 0}, {day}::DATE)",
-            "TIME": f"'12:{n % 60:02}:00'::TIME",
-            "BINARY": constant(bytes([n % 256])),
-            "ARRAY": f"ARRAY_CONSTRUCT({n})",
-        }.get(kind, f"DATEADD(second, {n}, {day}::{kind})")
 
 
 def feeds(project: Project, resolver: Resolver) -> list[Feed]:
-    """The tables that no task fills from other tables, and that are streamed, or are read and empty."""
-    steps = [step for task in project.tasks for step in resolver.task(task).steps]
-    filled = {name for step in steps if step.header.verb in _FILLING for name in step.writes}
-    read = {name for step in steps for name in step.reads}
-    texts = [*(step.text for step in steps), *(view.text for view in resolver.views.values())]
-    world = World(project, Scenario("", 0))
-    with world.account:
-        world.build()
-        catalog, made_up = world.engine.catalog, MadeUp("\n".join(texts), world.scenario.start)
-        streams, dynamic, found = (
-            list(catalog.each(StreamObject)),
-            list(catalog.each(DynamicTable)),
-            list[Feed](),
-        )
-        for table in catalog.each(Table):
-            if table.kind != "TABLE" or table.name in filled:
+    return list(Inputs(project, statements(project, resolver)).feeds)
+
+
+def statements(project: Project, resolver: Resolver) -> list[Said]:
+    """Parents' before their children's."""
+    tasks = (task for graph in project.graphs for task in graph.tasks)
+    return [Said(s.text, s.context, task.name, s.source) for task in tasks for s in resolver.task(task).steps]
+
+
+class Inputs:
+    """Rows for `said`. With `only`, they are for those statements alone, and go straight into `direct`.
+
+    `beside` is another version of the SQL, which is to be told apart from `said`.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        said: Iterable[Said],
+        direct: Collection[Name] = (),
+        only: Collection[Said] = (),
+        beside: Iterable[Said] = (),
+    ) -> None:
+        self.said = list(said)
+        world = World(project, Scenario("", 0))
+        with world.account:
+            world.build()
+            self.seeds, self._catalog = Seeds(world), world.engine.catalog
+            self.needs = needs = Needs(world.admin, [*self.said, *beside], direct, only or set(self.said))
+            self._streams, self._dynamic = (
+                [*self._catalog.each(StreamObject)],
+                [*self._catalog.each(DynamicTable)],
+            )
+            self._joined, self._fields = Groups(needs.joins), dict[Slot, Field]()
+            self._once = self._choose()
+            self._slots: dict[Owner, list[Slot]] = defaultdict(list)
+            for slot in needs.uses:
+                self._slots[slot.owner].append(slot)
+            layouts = {owner: self._layout(owner) for owner in self._once}
+            self.solver = Solver(self.seeds, needs.inliner, self.field, bold=bool(only))
+            self.feeds: list[Rows] = []
+            for owners, profiles in self._solve():
+                self.feeds += [
+                    self._feed(each, layouts[each], profiles) for each in owners if layouts.get(each)
+                ]
+
+    @property
+    def invented(self) -> list[StandIn]:
+        drops = (feed.drop for feed in self.feeds if isinstance(feed, FileFeed))
+        return [StandIn("file", f"{drop.root}/{file_name(drop, 0)}") for drop in drops]
+
+    def _watchers(self, owner: Owner) -> tuple[set[StreamMode], tuple[Name, ...]]:
+        """The modes of the streams on it, and the dynamic tables that rest on it."""
+        names = {owner.name, *owner.loads} if isinstance(owner, Drop) else {owner}
+        fed = tuple(each.name for each in self._dynamic if names & _beneath(each))
+        modes = {s.mode for s in self._streams if any(t.name in names or t.name in fed for t in s.tables)}
+        return modes, fed
+
+    def _choose(self) -> dict[Owner, bool]:
+        """What to feed, and whether one row is all that it should get."""
+        found: dict[Owner, bool] = dict.fromkeys(self._drops(), False)
+        for owner, role in list(self.needs.roles.items()):
+            if not self.seeds.table(owner) or not self.needs.lineage.is_fed(owner):
                 continue
-            fed = [each for each in dynamic if _rests_on(each, table)]
-            modes = {stream.mode for stream in streams if {table, *fed} & set(stream.tables)}
-            if modes or any(each.name in read for each in (table, *fed)):
-                columns, seeds, first_key = _sample(world, table)
-                if modes or not seeds:
-                    changeable, names = StreamMode.DEFAULT in modes, tuple(each.name for each in fed)
-                    found.append(
-                        TableFeed(
-                            name=table.name,
-                            columns=columns,
-                            seeds=seeds,
-                            first_key=first_key,
-                            changeable=changeable,
-                            streamed=bool(modes),
-                            dynamic=names,
-                            made_up=made_up,
-                        )
-                    )
-    return found
+            many = Role.JOINED in role or (Role.DRIVING in role and Role.SINGLE not in role)
+            if many or self._watchers(owner)[0]:
+                found[owner] = False
+            elif role & ~Role.ABSENT and not self.seeds.of(owner):
+                found[owner] = role is not Role.UPDATED
+        return found
+
+    def _drops(self) -> list[Drop]:
+        drops = self.needs.lineage.drops
+        watched = [
+            (f"@{s.source.name}", s.name.context) for s in self._streams if isinstance(s.source, Stage)
+        ]
+        for text, context in [*watched, *drops.listed]:
+            with suppress(SqlError):
+                drops.add_directory(text, context)
+        return drops.unsupplied()
+
+    def _layout(self, owner: Owner) -> list[Slot]:
+        """The slots to fill, with a key among them."""
+        used = self._slots[owner]
+        if table := self.seeds.table(owner):
+            needed = {s.column for s in used if self.needs.uses[s].key or s in self.needs.inliner.names}
+            names = [
+                c.name for c in table.columns if not c.sequence or c.name in needed or not table.columns[1:]
+            ]
+        else:
+            assert isinstance(owner, Drop)
+            numbered = (f"${n + 1}" for n in range(owner.width if owner.format["TYPE"] == "CSV" else 1))
+            names = list(dict.fromkeys([*numbered, *(slot.column for slot in used)])) or ["$1"]
+            used = used + [Slot(owner, "$1", ("c1",))] * owner.numbered
+        inner = {slot._replace(path=slot.path[:n]) for slot in used for n in range(len(slot.path))}
+        leaves: dict[str, dict[Slot, None]] = defaultdict(dict)
+        for slot in sorted(used, key=lambda slot: [isinstance(step, int) for step in slot.path]):
+            leaves[slot.column] |= {} if slot in inner else {slot: None}
+        slots = [slot for name in names for slot in leaves[name] or [Slot(owner, name)]]
+        if slots[1:] and not any(self.needs.uses[slot].key for slot in slots):
+            declared = [key.columns[0] for key in table.keys if key.kind == "PRIMARY KEY"] if table else []
+            self.needs.uses[min(slots, key=lambda slot: self._unlikeliness(slot, declared))].key = True
+        return slots
+
+    def _unlikeliness(self, slot: Slot, declared: list[str]) -> tuple[bool, ...]:
+        name = str((slot.column, *slot.path)[-1]).upper()
+        countable = self.seeds.type_of(slot).name in ("NUMBER", "VARCHAR", "VARIANT")
+        return slot.column not in declared, not name.endswith(("ID", "KEY")), not countable
+
+    def field(self, slot: Slot) -> Field:
+        if slot not in self._fields:
+            slots = self._joined[slot]
+            uses = [self.needs.uses[each] for each in slots]
+            once = all(self._once.get(each.owner) for each in slots)
+            found = describe(slots, uses, self.seeds, any(use.key for use in uses), once)
+            if not any(each.owner in self._once for each in slots):
+                found.fixed, found.default = True, always(next(iter(found.seeds), None))
+            self._fields |= dict.fromkeys(slots, found)
+        return self._fields[slot]
+
+    def _solve(self) -> Iterator[tuple[list[Owner], list[Profile]]]:
+        """Apart for each set of feeds that meet in some statement."""
+        goals = [(goal, [s.owner for check in goal.checks for s in check.slots]) for goal in self.needs.goals]
+        pairs = [(first.owner, second.owner) for first, second in self.needs.joins]
+        sets = Groups([*pairs, *((owners[0], each) for _, owners in goals for each in dict.fromkeys(owners))])
+        members, wanted = defaultdict(list), defaultdict(list)
+        for owner in self._once:
+            members[id(sets[owner])].append(owner)
+        for goal, owners in goals:
+            wanted[id(sets[owners[0]])].append(goal)
+        return ((owners, self.solver.profiles(wanted[key])) for key, owners in members.items())
+
+    def _feed(self, owner: Owner, slots: list[Slot], profiles: list[Profile]) -> Rows:
+        modes, dynamic = self._watchers(owner)
+        fields, now = {slot: self.field(slot) for slot in slots}, self.seeds.now
+        if isinstance(owner, Drop):
+            return FileFeed(
+                name=owner.name,
+                streamed=bool(modes),
+                replaces=file_name(owner, 0) == file_name(owner, 1),
+                fields=fields,
+                profiles=profiles,
+                now=now,
+                dynamic=dynamic,
+                drop=owner,
+            )
+        once, role, unique = self._once[owner], self.needs.roles[owner], None
+        if once:
+            chosen = {each for profile in profiles for check in profile.held for each in check.slots}
+            unique = [slot for slot in slots if slot in chosen and fields[slot].kind == "VARCHAR"]
+        elif not modes and Role.JOINED in role and Role.DRIVING not in role:
+            unique = [slot for slot in slots if self._joined[slot][1:]]
+        return TableFeed(
+            name=owner,
+            streamed=bool(modes),
+            changeable=StreamMode.DEFAULT in modes,
+            fields=fields,
+            profiles=profiles,
+            now=now,
+            dynamic=dynamic,
+            types={slot.column: self.seeds.type_of(slot._replace(path=())) for slot in slots},
+            unique=None if unique is None else tuple(dict.fromkeys(slot.column for slot in unique)),
+            once=once,
+        )
 
 
-def _rests_on(dynamic: DynamicTable, table: Table) -> bool:
-    return any(table in each.bound().tables for each in (dynamic, *dynamic.upstream()))
-
-
-def _sample(world: World, table: Table) -> tuple[tuple[Column, ...], tuple[Row, ...], int]:
-    """The columns to fill with the likeliest key first, some seed rows, and a key above theirs."""
-    given = [column for column in table.columns if not column.sequence] or table.columns
-    key = next((column for column in given if _KEY.search(column.name)), given[0])
-    columns = (key, *(column for column in given if column is not key))
-    names = ", ".join(quote(column.name) for column in columns)
-    seeds = run_statement(
-        world.engine, world.admin, f"SELECT {names} FROM {table.name} LIMIT {SEED_ROWS}"
-    ).rows
-    highest = None
-    if seeds and key.type.name in ("NUMBER", "VARCHAR"):
-        query = f"SELECT MAX(TRY_TO_NUMBER({quote(key.name)}::STRING)) FROM {table.name}"
-        ((highest,),) = run_statement(world.engine, world.admin, query).rows
-    return columns, tuple(seeds), int(highest or 0) + 1
+def _beneath(dynamic: DynamicTable) -> set[Name]:
+    try:
+        return {table.name for each in (dynamic, *dynamic.upstream()) for table in each.bound().tables}
+    except SqlError:
+        return set()

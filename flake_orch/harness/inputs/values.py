@@ -1,90 +1,208 @@
-"""Texts, numbers and JSON documents that suit the SQL that will read them, going by its words."""
+"""Series of values to try in a slot: plain ones, and those that a condition's constants suggest."""
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
 
-_DATED = re.compile(r"DATE|TIME|(?:^|_)(?:AT|TS|DT|DOB|ON)$", re.IGNORECASE)
-_PATH = r'(?::(?!:)[\w."]+)+'
-_NUMERIC = ("INT", "NUM", "DEC", "FLOAT", "DOUBLE", "BIGINT", "SMALLINT", "REAL")
-_ELEMENTS = {  # of date formats, each before its prefixes
-    "YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MON": "%b", "MM": "%m", "DD": "%d", "DY": "%a", "HH24": "%H",
-    "HH12": "%I", "HH": "%H", "AM": "%p", "PM": "%p", "MI": "%M", "SS": "%S", "FF": "000", "TZH": "+00",
-    "TZM": "00",
-}  # fmt: skip
-_ELEMENT = re.compile(rf"({'|'.join(_ELEMENTS)})\d?", re.IGNORECASE)
-MAX_DEPTH = 3
+from sqlglot import exp
+
+from flake_orch.emulator.query.library import time_formats
+from flake_orch.emulator.query.library.patterns import _compiled as compiled_pattern
+from flake_orch.errors import SqlError
+from flake_orch.harness.inputs.patterns import example, like_pattern
+from flake_orch.harness.scenario import DEFAULT_START
+
+Series = Callable[[int], Any]
+START = DEFAULT_START.replace(tzinfo=None)
+DAY = timedelta(days=1)
+LONG_AGO = datetime(2000, 1, 1)
+MAX_CONSTANTS = 8  # of each sort, for one slot
+_UNITS = (timedelta(minutes=1), timedelta(hours=1), DAY, 31 * DAY, 366 * DAY)
+_REGULAR = (exp.RegexpLike, exp.RegexpILike, exp.RegexpExtract, exp.RegexpInstr, exp.RegexpCount)
 
 
-@dataclass(frozen=True)
-class MadeUp:
-    code: str
-    start: datetime
+class Now(NamedTuple):
+    """The time at which the row arrives, or so long after it."""
 
-    def _find(self, pattern: str) -> list[Any]:
-        return re.findall(pattern, self.code, re.IGNORECASE)
+    shift: timedelta = timedelta()
 
-    def text(self, name: str, n: int, unique: bool = False) -> str:
-        """A value that the SQL compares the column with; else digits, which cast to most types."""
-        compared = self._find(rf"\b{re.escape(name)}\b(?:::\w+)?\W{{0,2}}\s*(?:=|IN\s*\()\s*'([^'%]+)'")
-        if compared and not unique:
-            return str(compared[n % len(compared)])
-        day, column = (
-            self.start.replace(day=n % 28 + 1),
-            rf"\(\s*(?:[\w.]+[.:])?{re.escape(name)}(?:::\w+)?\s*",
+
+class Constants(NamedTuple):
+    numbers: list[int | Decimal]
+    texts: list[str]
+    moments: list[datetime]
+    shaped: list[Series]  # texts that fit a pattern or a format
+
+    def add(self, value: object) -> None:
+        if isinstance(value, date):
+            self.moments.append(datetime.fromisoformat(value.isoformat()).replace(tzinfo=None))
+        elif isinstance(value, str):
+            self.texts.append(value)
+        elif isinstance(value, int | Decimal | float):
+            self.numbers.append(Decimal(str(value)) if isinstance(value, float) else value)
+
+
+def always(value: object) -> Series:
+    return lambda _: value
+
+
+def cycle(values: Sequence[object]) -> Series:
+    return lambda k: values[k % len(values)]
+
+
+def plain(kind: str, first: int = 1) -> Series:
+    """Rising, and unlike each other. Texts are digits, which cast to most types."""
+    series: dict[str, Series] = {
+        "VARCHAR": lambda k: str(first + k),
+        "BOOLEAN": lambda k: k % 2 == 0,
+        "DATE": lambda k: (START + (first + k - 400) * DAY).date(),
+        "TIMESTAMP": lambda k: START - DAY + timedelta(seconds=first + k),
+        "TIME": lambda k: (START + timedelta(hours=12, seconds=first + k)).time(),
+        "BINARY": lambda k: f"{first + k:08x}",
+        "OBJECT": lambda k: {"id": first + k},
+        "ARRAY": lambda k: [first + k],
+    }
+    return series.get(kind, lambda k: first + k)
+
+
+def arriving(k: int) -> Now:
+    return Now(timedelta(milliseconds=k))
+
+
+def constants(trees: Iterable[exp.Expr]) -> Constants:
+    found = Constants([], [], [], [])
+    for node in (node for tree in trees for node in tree.find_all(exp.Literal, bfs=False)):
+        if node.is_string:
+            _take_text(node, found)
+        else:
+            with suppress(ArithmeticError):
+                number = int(node.name) if node.is_int else Decimal(node.name)
+                found.numbers.append(-number if isinstance(node.parent, exp.Neg) else number)
+    return Constants(*(list(dict.fromkeys(each))[:MAX_CONSTANTS] for each in found))  # type: ignore[arg-type]
+
+
+def _take_text(node: exp.Literal, found: Constants) -> None:
+    text, user = node.name, node.parent
+    while isinstance(user, exp.Tuple | exp.Any | exp.All | exp.Paren):
+        user = user.parent
+    with suppress(SqlError, re.error):
+        if isinstance(user, exp.Like | exp.ILike):
+            return found.shaped.append(matching(like_pattern(text)))
+        if isinstance(user, _REGULAR) and node.arg_key == "expression":
+            return found.shaped.append(matching(compiled_pattern(text, "c").pattern))
+        if node.arg_key == "format" and user:  # sqlglot keeps it in a notation of its own
+            text = user.sql("snowflake").rpartition("'")[0].rpartition("'")[2]
+        if "YY" in text.upper() or "HH" in text.upper():
+            found.shaped.append(lambda k: time_formats.write(_moment(k), text))
+    with suppress(ValueError):
+        found.moments.append(datetime.fromisoformat(text).replace(tzinfo=None))
+    found.texts.append(text)
+    return None
+
+
+def _moment(k: int) -> datetime:
+    return START + k % 300 * DAY + timedelta(seconds=k)
+
+
+def matching(pattern: str) -> Series:
+    return lambda k: example(pattern, k + 1)
+
+
+def candidates(kind: str, given: Constants, first: int) -> Iterator[Series]:
+    """Those that vary come first, so that rows differ wherever the SQL lets them."""
+    if kind == "BOOLEAN":
+        yield from (always(True), always(False))
+    elif kind in ("DATE", "TIMESTAMP"):
+        yield from _moments(given, kind)
+    elif kind in ("NUMBER", "FLOAT"):
+        yield from _numbers(given, first)
+    elif kind == "TIME":
+        yield from (always(time(hour)) for hour in range(24))
+    else:  # a text, or a place in a document, may be read as anything
+        yield from _texts(given)
+        yield from _numbers(given, first)
+        yield from itertools.islice(_moments(given, "TIMESTAMP"), 12)
+        yield from (plain("DATE"), always(True), always(False), plain("OBJECT"), plain("ARRAY"))
+
+
+def _numbers(given: Constants, first: int) -> Iterator[Series]:
+    numbers = given.numbers + [int(each) for each in given.texts if each.isdecimal()]
+    yield from [cycle(numbers)] if numbers[1:] else []
+    for room in (10**9, 7):
+        for c in numbers:
+            yield from (_steps(c + 1, 1, room), _steps(c - 1, -1, min(room, max(int(c) - 1, 2))))
+    yield from (_steps(c + a * first, a) for a in numbers[:3] if a > 1 for c in numbers[:3])
+    yield from (always(c + step) for step in (0, 1, -1) for c in numbers)
+    yield from (_steps(first + 1000, 1), _steps(first + 10**6, 1), _steps(-1, -1), always(0), always(1))
+    yield _steps(Decimal("0.1"), Decimal("0.1"), 9)
+
+
+def _steps(start: int | Decimal, step: int | Decimal, room: int = 10**9) -> Series:
+    return lambda k: start + k % room * step
+
+
+def _texts(given: Constants) -> Iterator[Series]:
+    texts = given.texts
+    yield from given.shaped
+    yield from [cycle(texts)] if texts[1:] else []
+    yield from (_framed(form, c) for c in texts for form in ("{c}{n}", "{n}{c}"))
+    yield from (always(form(c)) for form in (str, str.lower, str.upper) for c in texts)
+    yield from (_framed("{n}{c}{n}{c}{n}{c}{n}", c) for c in texts if len(c) < 3)
+    yield from (
+        _joined(*pair) for pair in itertools.permutations([*given.shaped, *map(always, texts)][:3], 2)
+    )
+    lengths = [int(n) + more for n in given.numbers if 0 < n < 300 for more in (0, 1)]
+    yield from (_framed(f"{{n:1>{length}}}", "") for length in lengths)
+    yield from (matching("[a-z]+"), matching("[A-Z]+"))
+
+
+def _framed(form: str, text: str) -> Series:
+    return lambda k: form.format(c=text, n=f"0{k + 1}" if ">" in form else k + 1)
+
+
+def _joined(first: Series, second: Series) -> Series:
+    return lambda k: f"{first(k)}{second(k)}"
+
+
+def _moments(given: Constants, kind: str) -> Iterator[Series]:
+    step = DAY if kind == "DATE" else timedelta(seconds=1)
+    years = [datetime(int(n), 6, 1) for n in given.numbers if 1900 < n < 2200]
+    for moment in (each for each in given.moments + years if 1000 < each.year < 9000):
+        yield from (_after(moment + DAY, step), always(moment), _after(moment - 400 * DAY, step))
+    yield from (plain(kind), arriving, always(Now()), always(Now(-DAY)), _after(LONG_AGO, step))
+    yield from (plain(kind, 1000), _after(START + 400 * DAY, step))
+    for count, unit in itertools.product((abs(int(n)) for n in given.numbers if -1000 < n < 1000), _UNITS):
+        yield from (always(Now(sign * unit)) for sign in (-count - 1, -count, count + 1) if abs(sign) < 400)
+    yield from (always(START + n * DAY + timedelta(hours=3 * n)) for n in range(7))
+
+
+def _after(moment: datetime, step: timedelta) -> Series:
+    return lambda k: moment + k * step
+
+
+def as_text(value: Any, now: datetime) -> str:
+    """As it would stand in a file."""
+    value = now + value.shift if isinstance(value, Now) else value
+    if isinstance(value, bool | dict | list):
+        return as_json(value, now)
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+def as_json(value: Any, now: datetime) -> str:
+    def ready(each: Any) -> Any:
+        if isinstance(each, dict):
+            return {key: ready(member) for key, member in each.items()}
+        if isinstance(each, Now | date | time):
+            return as_text(each, now)
+        return (
+            [*map(ready, each)] if isinstance(each, list) else float(each) if type(each) is Decimal else each
         )
-        if formats := self._find(rf"TO_(?:DATE|TIME\w*)\s*{column},\s*'([^']+)'"):
-            return _ELEMENT.sub(lambda found: day.strftime(_ELEMENTS[found[1].upper()]), formats[0]).replace(
-                '"', ""
-            )
-        if self._find(rf"PARSE_JSON\s*{column}\)"):
-            unwrapped = re.sub(rf"(?:TRY_)?PARSE_JSON\s*{column}\)", name, self.code, flags=re.IGNORECASE)
-            return json.dumps(MadeUp(unwrapped, self.start).document(name, n))
-        cast = rf"TO_(?:DATE|TIMESTAMP\w*)\s*{column}\)|\b{re.escape(name)}\s*::\s*(?:DATE|TIMESTAMP)"
-        if _DATED.search(name) or self._find(cast):
-            return f"{day:%Y-%m-%d}"
-        return f"user{n}@example.com" if "MAIL" in name.upper() else str(n)
 
-    def number(self, name: str, n: int) -> int:
-        """By turns `n` itself, and a number that passes each of the SQL's tests of the column."""
-        tests = self._find(rf"\b{re.escape(name)}\b(?:::\w+)?\s*(>=?|BETWEEN|=|IN\s*\()\s*([1-9]\d*)")
-        values = [n, *(int(bound) + n * test.startswith(">") for test, bound in tests)]
-        return values[n % len(values)]
-
-    def document(self, column: str, n: int, depth: int = 0) -> Any:
-        """Has every path that the SQL reads from the column, and an array wherever it is flattened."""
-        name, document = rf"\b{re.escape(column)}", dict[str, Any]()
-        flatten = rf"FLATTEN\s*\(\s*(?:INPUT\s*=>\s*)?(?:\w+\.)?{name}({_PATH})?[^)]*\)+\s*(?:AS\s+)?(\w*)"
-        for path, alias in self._find(flatten) if depth < MAX_DEPTH else ():
-            element = f"{alias}.value" if self._find(rf"\b{alias}\.value\b") else "value"
-            items = [self.document(element, n, depth + 1)]
-            if not path:
-                return items
-            _put(document, path, items)
-        for path, kind in self._find(rf"{name}({_PATH})(?:\s*::\s*(\w+))?"):
-            _put(document, path, self._leaf(_steps(path)[-1], kind.upper(), n))
-        return document or (n if depth else {"id": n})
-
-    def _leaf(self, name: str, kind: str, n: int) -> object:
-        if kind.startswith(("DATE", "TIMESTAMP")):
-            return f"{self.start:%Y-%m-%d}"
-        if kind == "BOOLEAN":
-            return True
-        return self.number(name, n) if kind.startswith(_NUMERIC) else self.text(name, n)
-
-
-def _steps(path: str) -> list[str]:
-    return re.split(r"[.:]", path[1:].replace('"', ""))
-
-
-def _put(document: dict[str, Any], path: str, value: object) -> None:
-    *parents, leaf = _steps(path)
-    for parent in parents:
-        if not isinstance(document.get(parent), dict):
-            document[parent] = {}
-        document = document[parent]
-    document.setdefault(leaf, value)
+    return json.dumps(ready(value), ensure_ascii=False)

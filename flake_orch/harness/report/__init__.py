@@ -5,15 +5,19 @@ from typing import Any
 from flake_orch.harness.report.text import report_text
 from flake_orch.harness.scenarios.file import scenario_text
 from flake_orch.harness.verdict import Results
+from flake_orch.sql.redaction import redact, redacted
 
 
 class Report(Results):
     def text(self) -> str:
-        return report_text(self)
+        return redact(report_text(self))
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        found = {
             "verdict": self.verdict,
+            "graphs": [{"root": str(root), "verdict": verdict} for root, verdict in self.graphs.items()],
+            "written": self.written,
+            "invented": [each.to_json() for each in dict.fromkeys(self.invented)],
             "scenarios": [each.to_json() for each in self.outcomes],
             "inconclusive": self.reasons,
             "assumptions": self.assumptions,
@@ -21,3 +25,4 @@ class Report(Results):
             "notes": self.notes,
             "explored": scenario_text(self.explored.scenario) if self.explored else None,
         }
+        return dict(redacted(found))

@@ -6,6 +6,7 @@ import re
 from xml.etree import ElementTree
 
 from flake_orch.harness.verdict import Results
+from flake_orch.sql.redaction import redact
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -34,6 +35,7 @@ def junit_xml(report: Results) -> str:
     for name, kind, lines in cases:
         case = ElementTree.SubElement(suite, "testcase", classname=".".join(report.backends), name=name)
         if kind:
+            lines = [*map(redact, lines)]
             ElementTree.SubElement(case, kind, message=lines[0]).text = "\n".join(lines)
     ElementTree.indent(suites)
     return (

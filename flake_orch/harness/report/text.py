@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from flake_orch.harness.compare.coverage import ASSUMED
 from flake_orch.harness.scenario import span
 from flake_orch.harness.trace import SKIPPED
 from flake_orch.harness.verdict import EQUIVALENT, INCONCLUSIVE, Outcome, Results
@@ -37,9 +38,20 @@ def report_text(report: Results) -> str:
         "Rules exercised": coverage.rules,
         "Rules never exercised": coverage.idle_rules,
         "Tasks that never succeeded": coverage.idle_tasks,
-        "Assumed, as Snowflake does not document them": report.assumptions,
+        "Assumed, as Snowflake does not document them": [
+            each for each in report.assumptions if each in ASSUMED
+        ],
+        "Assumed of your code": [each for each in report.assumptions if each not in ASSUMED],
+        "Invented": [f"{kind} {name}" for kind, name in dict.fromkeys(report.invented)],
+        "Rows written": [f"{table} {rows:,}" for table, rows in report.written.items()],
     }
     lines += ["", *(f"{title}: {', '.join(items)}" for title, items in facts.items() if items)]
+    lines += [
+        note.capitalize()[0] + note[1:] for note in report.notes if note.startswith("experiments left out")
+    ]
+    if len(graphs := report.graphs) > 1:
+        alone = {EQUIVALENT: "simulated"} if len(report.backends) == 1 else {}
+        lines += [f"Graph {root}: {alone.get(verdict, verdict)}" for root, verdict in graphs.items()]
     lines += [f"Inconclusive: {reason}" for reason in report.reasons]
     return "\n".join([*lines, "", _verdict(report)]).replace("\n\n\n", "\n\n").lstrip("\n")
 
@@ -54,7 +66,7 @@ def _verdict(report: Results) -> str:
 
 
 def _scenario(report: Results, outcome: Outcome, index: int, shown: set[object]) -> Iterator[str]:
-    alone = len(report.backends) == 1 and outcome.verdict != INCONCLUSIVE
+    alone = len(outcome.traces) == 1 and outcome.verdict != INCONCLUSIVE
     findings = [each for each in outcome.findings if each.identity not in shown]
     shown.update(each.identity for each in findings)
     detailed = not (outcome.scenario.generated and index) or outcome.differences or findings
@@ -75,8 +87,12 @@ def _scenario(report: Results, outcome: Outcome, index: int, shown: set[object])
         yield f"  and {more} more differences, which --json lists"
     for finding in findings:
         yield f"  finding ({finding.kind}): {finding.message}"
+        yield from (f"    {line}" for line in finding.details())
         if finding.accepted or finding.cure:
             yield f"    accepted: {finding.accepted}" if finding.accepted else f"    cure: {finding.cure}"
+        if finding.scenario and not finding.accepted:
+            yield "    replay with --scenario:"
+            yield from (f"      {line}" for line in finding.scenario.splitlines())
     yield ""
 
 

@@ -25,8 +25,8 @@ SLOW = 3000  # seconds: within the default timeout
 
 def standard_scenarios(project: Project, feeds: Sequence[Feed], resolver: Resolver) -> list[Scenario]:
     depths = _depths(project, resolver)
-    graphs = sorted(project.graphs, key=lambda graph: depths[graph.root.name])
-    found = [_changes(graphs, feeds, max(depths.values())), _failures(graphs, feeds)]
+    graphs, _ = in_order(project, resolver)
+    found = [changes(project, feeds, resolver), _failures(graphs, feeds)]
     groups: dict[Schedule | None, list[Graph]] = defaultdict(list)
     for graph in filter(has_trigger, graphs):
         groups[graph.root.schedule].append(graph)
@@ -71,13 +71,22 @@ def _depths(project: Project, resolver: Resolver) -> dict[Name, int]:
     return depths
 
 
-def _changes(graphs: Sequence[Graph], feeds: Sequence[Feed], depth: int) -> Scenario:
+def in_order(project: Project, resolver: Resolver) -> tuple[list[Graph], int]:
+    """The graphs as data passes through them, and how many follow the first on its longest way."""
+    depths = _depths(project, resolver)
+    return sorted(project.graphs, key=lambda graph: depths[graph.root.name]), max(depths.values())
+
+
+def changes(
+    project: Project, feeds: Sequence[Feed], resolver: Resolver, everywhere: bool = False
+) -> Scenario:
     """Inserts, an update, a delete, and idle ticks, with time for each to pass through every graph."""
+    graphs, depth = in_order(project, resolver)
     rounds, last = Together(graphs, feeds), 4 + depth
     rounds.insert(rounds.during(1), 3)
-    rounds.update(rounds.during(2), 0)
+    rounds.update(rounds.during(2), 0, everywhere)
     rounds.insert(rounds.during(3))
-    rounds.delete(rounds.during(3), 1)
+    rounds.delete(rounds.during(3), 1, everywhere)
     rounds.execute_the_rest(last + 1)
     return rounds.scenario("changes", last)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from flake_orch.harness.inputs.feed import Actions, Feed
+from flake_orch.harness.inputs.files import FileFeed
 from flake_orch.harness.scenario import DEFAULT_START, Behaviour, Control, Event, Scenario, Verb
 from flake_orch.model import Cron, Graph, Name, Schedule
 from flake_orch.model.task import TRIGGER_INTERVAL
@@ -49,6 +50,8 @@ class Rounds:
         self.ticks = _ticks(schedule, self.start, MAX_ROUNDS) or [gap * (k + 1) for k in range(MAX_ROUNDS)]
         self._events: list[Event] = []
         self._rows = 0
+        if any(isinstance(feed, FileFeed) for feed in feeds):  # a run that finds no file at all may fail
+            self.insert(0)
 
     def during(self, k: int, share: float = 0.5) -> int:
         """An instant in round k, `share` of the way to its tick."""
@@ -56,16 +59,16 @@ class Rounds:
         return int(previous + (self.ticks[k] - previous) * share)
 
     def insert(self, at: float, count: int = 1) -> None:
-        self._add(at, (feed.insert(*range(self._rows, self._rows + count)) for feed in self.feeds))
+        self.add(at, (feed.insert(*range(self._rows, self._rows + count)) for feed in self.feeds))
         self._rows += count
 
-    def update(self, at: float, row: int) -> None:
-        self._add(at, (feed.update(row) for feed in self.feeds if feed.changeable))
+    def update(self, at: float, row: int, everywhere: bool = False) -> None:
+        self.add(at, (feed.update(row) for feed in self.feeds if feed.changeable or everywhere))
 
-    def delete(self, at: float, row: int) -> None:
-        self._add(at, (feed.delete(row) for feed in self.feeds if feed.changeable))
+    def delete(self, at: float, row: int, everywhere: bool = False) -> None:
+        self.add(at, (feed.delete(row) for feed in self.feeds if feed.changeable or everywhere))
 
-    def _add(self, at: float, changes: Iterable[Actions]) -> None:
+    def add(self, at: float, changes: Iterable[Actions]) -> None:
         self._events += [Event(at, action) for actions in changes for action in actions]
 
     def control(self, at: float, verb: Verb, graphs: Iterable[Graph]) -> None:

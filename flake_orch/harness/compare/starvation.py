@@ -1,0 +1,98 @@
+"""Generated scenarios vouch only for what they made happen. This finds what they did not."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from flake_orch.harness.compare.coverage import succeeded
+from flake_orch.harness.inputs.sources import Inputs
+from flake_orch.harness.inputs.writers import Writer, short, writers
+from flake_orch.harness.verdict import NATIVE, Outcome
+from flake_orch.model import Name, Project, Task
+from flake_orch.runtime.decisions import reachable
+from flake_orch.sql.references import Resolver
+from flake_orch.sql.references.tree import UNKNOWN, parse
+
+_WRITING = ("INSERT", "MERGE", "UPDATE")
+
+
+class Starvation:
+    def __init__(
+        self, project: Project, resolver: Resolver, inputs: Inputs, outcomes: Sequence[Outcome]
+    ) -> None:
+        self.project, self.resolver, self.inputs = project, resolver, inputs
+        self.natives, self.ran = [each.traces[NATIVE] for each in outcomes], succeeded(outcomes)
+        self.wrote: dict[Name, set[Name]] = defaultdict(set)
+        for task, table in (key for trace in self.natives for key in +trace.written):
+            self.wrote[task].add(table)
+        self.writers: dict[Name | None, list[Writer]] = defaultdict(list)
+        for writer in writers(inputs):
+            self.writers[writer.statement.said.task].append(writer)
+
+    def starved(self, task: Task) -> list[Writer]:
+        """Its statements that move rows, if none did. A log line or a scratch table is not enough."""
+        own, wrote = self.writers[task.name], self.wrote[task.name]
+        moving = [each for each in own if each.moves_rows] or own
+        scratch = {name for each in moving for name in each.reads if not self.inputs.seeds.table(name)}
+        main = [each for each in moving if not each.targets <= scratch] or moving
+        targets = {name for each in main for name in each.targets}
+        computed = any(UNKNOWN in str(name) for name in targets)
+        return [] if targets & wrote or (computed and wrote) else main
+
+    def reasons(self) -> Iterator[tuple[Name, str]]:
+        """Each with the root of the graph that it leaves in doubt."""
+        fed = {taken.batch.stream for native in self.natives for taken in native.consumptions()}
+        streams: dict[Name, dict[Name, None]] = defaultdict(dict)  # some are named only as a body runs
+        for write in (write for native in self.natives for write in native.writes):
+            if write.execution:
+                streams[write.execution.task] |= dict.fromkeys(batch.stream for batch in write.batches)
+        for graph in self.project.graphs:
+            running = {task.name for task in reachable(graph)}
+            for task in graph.tasks:
+                if task.name not in running:
+                    found = [f"{task.name} can write rows, but is suspended or follows a task that is"]
+                    found *= bool(self.writers[task.name])
+                elif task.name not in self.ran:
+                    found = [f"{task.name} never succeeded in the generated scenarios"]
+                else:
+                    consumed = dict.fromkeys([*self.resolver.task(task).consumed, *streams[task.name]])
+                    found = [
+                        f"{s} delivered no rows in the generated scenarios" for s in consumed if s not in fed
+                    ]
+                    found = [each + self._caught(task) for each in found or self._unwritten(task)]
+                yield from ((graph.root.name, reason) for reason in found)
+
+    def notes(self) -> Iterator[str]:
+        """The statements that wrote nothing, in tasks that did."""
+        for task in (task for task in self.project.tasks if self.wrote[task.name] and not self.starved(task)):
+            for writer in self.writers[task.name]:
+                known = UNKNOWN not in str(writer.targets)
+                if known and writer.moves_rows and not writer.targets & self.wrote[task.name]:
+                    yield f"{task.name} wrote no row to {min(writer.targets)}: {self._explained(writer)}"
+
+    def _unwritten(self, task: Task) -> list[str]:
+        lead = f"{task.name} wrote no row in the generated scenarios"
+        if starved := self.starved(task):
+            return [f"{lead}: {self._explained(starved[0])}"]
+        steps = () if self.wrote[task.name] else self.resolver.task(task).steps
+        unread = (step for step in steps if step.header.verb in _WRITING and not parse(step.text))
+        return [f"{lead}: {short(step.text)}" for step in unread][:1]
+
+    def _explained(self, writer: Writer) -> str:
+        said = writer.statement.said
+        place = f"{short(said.text)}{f' ({said.source})' if said.source else ''}"
+        steps = (step for t in self.natives for e in t.executions if e.task == said.task for step in e.steps)
+        plain = not self.resolver.task(self.project.task(said.task or "")).unseen
+        if plain and not any(step.text.split() == said.text.split() for step in steps):
+            return f"{place} was never reached"
+        filled = {name for tables in self.wrote.values() for name in tables}
+        filled |= {
+            name for native in self.natives for name, rows in native.tables.items() if rows.rows != "[]"
+        }
+        return f"in {place}, {writer.obstacle(filled)}"
+
+    def _caught(self, task: Task) -> str:
+        executions = (each for native in self.natives for each in native.executions if each.task == task.name)
+        error = next((each.stumble for each in executions if each.stumble and not each.errno), None)
+        return f"; {task.name} caught an error: {' '.join(error.split())}" if error else ""

@@ -1,0 +1,110 @@
+"""Files that fit whatever reads a stage: its path, its pattern, its format and its columns."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from typing import Any
+
+from flake_orch.emulator.objects.stages.formats.compression import compress
+from flake_orch.emulator.objects.stages.formats.delimited import Dialect
+from flake_orch.emulator.objects.stages.locations import compile_pattern
+from flake_orch.emulator.query.library import time_formats
+from flake_orch.harness.inputs.feed import Actions
+from flake_orch.harness.inputs.patterns import example
+from flake_orch.harness.inputs.reading.drops import Drop
+from flake_orch.harness.inputs.rows import Row, Rows
+from flake_orch.harness.inputs.values import as_json, as_text
+from flake_orch.harness.scenario import Put, Sql
+
+_FORMATS = {datetime: "TIMESTAMP_FORMAT", date: "DATE_FORMAT", time: "TIME_FORMAT"}
+
+
+def file_name(drop: Drop, number: int | str) -> str:
+    """From the root of the stage or bucket."""
+    location, own = drop.location, f"rows_{number}.{drop.format['TYPE'].lower()}"
+    path = location.path if location.stage or not location.external else location.prefix
+    folder = f"{path.rstrip('/')}/".lstrip("/")
+    if drop.files:
+        return folder + drop.files[0]
+    # A path is only a prefix, so one that names a file takes longer names too.
+    usual = f"{path}_{own}" if "." in path.rpartition("/")[2] else folder + own
+    if not drop.pattern:
+        return usual
+    found = example(drop.pattern, int(re.sub(r"\D", "", str(number))) + 1)
+    root, matches = location.prefix.removesuffix(path), compile_pattern(drop.pattern).fullmatch
+    names = [usual, folder + found, found, found.removeprefix(root), found.partition("/")[2], path + found]
+    fitting = (
+        n for n in names if n.startswith(path) and (matches(root + n) or matches(location.listed(root + n)))
+    )
+    return folder + found if drop.piped and not matches(own) else next(fitting, folder + found)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FileFeed(Rows):
+    drop: Drop
+
+    def add(self, rows: Sequence[Row], number: int) -> Actions:
+        drop, records = self.drop, [self.columns(row) for row in rows]
+        if drop.format["TYPE"] == "PARQUET":
+            data = self._parquet(records)
+        else:
+            text = self._delimited(records) if drop.format["TYPE"] == "CSV" else self._documents(records)
+            data, kind = text.encode(), drop.format["COMPRESSION"].upper()
+            with suppress(LookupError):  # its text is ASCII, which the other encodings share
+                data = text.encode(drop.format.get("ENCODING", "UTF8"))
+            data = data if kind == "AUTO" else compress(data, kind)
+        first = file_name(drop, number)
+        names = [first, *(first.removesuffix(drop.files[0]) + each for each in dict.fromkeys(drop.files[1:]))]
+        puts = (Put(drop.root, name, data) for name in dict.fromkeys(names))
+        return [*puts, *map(Sql, dict.fromkeys(drop.refreshes)), *self.refreshes()]
+
+    def _documents(self, records: list[dict[str, Any]]) -> str:
+        lines = [as_json(record.get("$1"), self.now) for record in records]
+        return f"[{', '.join(lines)}]" if self.drop.format["STRIP_OUTER_ARRAY"] else "\n".join(lines) + "\n"
+
+    def _parquet(self, records: list[dict[str, Any]]) -> bytes:
+        import pyarrow as pa
+        from pyarrow import parquet
+
+        documents = [json.loads(as_json(record.get("$1") or {}, self.now)) for record in records]
+        columns = {}
+        for name in dict.fromkeys(name for each in documents for name in each):
+            values = [each.get(name) for each in documents]
+            try:
+                columns[name] = pa.array(values)
+            except pa.ArrowException:  # of several types
+                columns[name] = pa.array(
+                    [each if each is None else as_text(each, self.now) for each in values]
+                )
+        parquet.write_table(pa.table(columns), file := io.BytesIO())
+        return file.getvalue()
+
+    def _delimited(self, records: list[dict[str, Any]]) -> str:
+        options = self.drop.format
+        dialect = Dialect(options)
+        if self.drop.numbered:  # an external table's VALUE has the fields as c1, c2...
+            records = [{f"${key[1:]}": each for key, each in record["$1"].items()} for record in records]
+        names = [name for name in records[0] if not name.startswith("$")]
+        width = max((int(name[1:]) for name in records[0] if name[1:].isdecimal()), default=1)
+        names = names or [f"${n + 1}" for n in range(width)]
+        header = dialect.comma.join(name.replace("$", "c") if name[0] == "$" else name for name in names)
+        lines = [dialect.comma.join(self._field(each.get(n, 1), dialect) for n in names) for each in records]
+        lines = [header] * options["PARSE_HEADER"] + lines
+        return f"{header}\n" * options["SKIP_HEADER"] + "".join(line + dialect.newline for line in lines)
+
+    def _field(self, value: Any, dialect: Dialect) -> str:
+        if value is None:
+            return str(next(iter(dialect.options["NULL_IF"]), ""))
+        model = str(dialect.options.get(_FORMATS.get(type(value), ""), "AUTO"))
+        text: str = as_text(value, self.now) if model.upper() == "AUTO" else time_formats.write(value, model)
+        if not any(each and each in text for each in (dialect.comma, dialect.quote)):
+            return text
+        if dialect.quote:
+            return f"{dialect.quote}{text.replace(dialect.quote, dialect.quote * 2)}{dialect.quote}"
+        return f"{dialect.bare_escape}{dialect.comma}".join(text.split(dialect.comma))

@@ -1,0 +1,186 @@
+"""Rows on which SQL that is nearly right gives other results: NULLs, duplicates, edges and misses."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from decimal import Decimal
+from itertools import count, islice
+from typing import Any
+
+from flake_orch.harness.inputs.feed import Actions
+from flake_orch.harness.inputs.fields import Field
+from flake_orch.harness.inputs.reading.checks import Check
+from flake_orch.harness.inputs.rows import Row, Rows, TableFeed
+from flake_orch.harness.inputs.sources import Inputs
+from flake_orch.harness.inputs.values import DAY, START, Now, constants, plain
+
+FIRST = 10  # the number of the first row that is used here
+MAX_ALONE = 24  # fields that are varied one at a time; more than that share rows
+MAX_NEIGHBOURS = 80
+_LONG = " Mixed Case, o'Neil & Co. " + "long text " * 30
+_MOMENT = START - timedelta(days=59, seconds=0.25)  # the last second of a year
+_EDGES: dict[str, dict[str, Callable[[int], Any]]] = {
+    "zero or empty": {"NUMBER": lambda _: 0, "VARCHAR": lambda _: "", "BOOLEAN": lambda _: False},
+    "negative": {"NUMBER": lambda i: -7 - i, "DATE": lambda _: (START - 9000 * DAY).date()},
+    "fractions": {"NUMBER": lambda i: Decimal("2.567") + i, "TIMESTAMP": lambda i: _MOMENT - i * DAY},
+    "large": {"NUMBER": lambda i: 98_765_432 + i, "TIMESTAMP": lambda _: START + 9000 * DAY},
+    "long text": {"VARCHAR": lambda i: f" {i}{_LONG}"},
+}
+
+
+@dataclass
+class Case:
+    label: str
+    rows: dict[Rows, list[Row]]
+    later: Actions = field(default_factory=list)  # once those have been processed
+
+
+def cases(inputs: Inputs) -> list[Case]:
+    tests: dict[Field, list[Check]] = defaultdict(list)
+    for check in dict.fromkeys(inputs.needs.predicates()):
+        for each in (
+            each for feed in inputs.feeds for slot in check.slots if (each := feed.fields.get(slot))
+        ):
+            tests[each].append(check)
+    joined: dict[int, list[Rows]] = defaultdict(list)
+    for feed in inputs.feeds:
+        if not (isinstance(feed, TableFeed) and feed.once):
+            joined[id(feed.profiles)].append(feed)
+    found = [case for feeds in joined.values() for case in _Cases(feeds, tests).all()]
+    return sorted(found, key=lambda case: case.label)
+
+
+def arrivals(chosen: Sequence[Case]) -> Actions:
+    rows: dict[Rows, list[Row]] = defaultdict(list)
+    for case in chosen:
+        for feed, own in case.rows.items():
+            rows[feed] += own
+    return [action for feed, own in rows.items() if own for action in feed.add(own, FIRST)]
+
+
+class _Cases:
+    """For feeds that are joined. Each case is a row of each that would get through, but for one thing."""
+
+    def __init__(self, feeds: list[Rows], tests: Mapping[Field, list[Check]]) -> None:
+        self.feeds, self.tests, self.numbers = feeds, tests, count(FIRST)
+        self.fields = list(dict.fromkeys(each for feed in feeds for each in feed.fields.values()))
+        shaped = {each for profile in feeds[0].profiles for each in profile.chosen}
+        self.free = [
+            each for each in self.fields if not each.key and each not in shaped and each not in tests
+        ]
+
+    def all(self) -> Iterator[Case]:
+        yield from self._values()
+        yield from islice(self._neighbours(), MAX_NEIGHBOURS)
+        yield from self._repeats()
+        yield from self._changes()
+
+    def _rows(self, number: int, values: Mapping[Field, Any], twist: int = 0) -> dict[Rows, list[Row]]:
+        return {
+            feed: [
+                {slot: values.get(feed.fields[slot], value) for slot, value in row.items()}
+                for row in feed.rows(number, twist)
+            ]
+            for feed in self.feeds
+        }
+
+    def _case(self, label: str, values: Mapping[Field, Any]) -> Iterator[Case]:
+        if fitting := {each: value for each, value in values.items() if each.fits(value)}:
+            rows = self._rows(next(self.numbers), fitting)
+            for feed in (feed for feed in rows if any(feed.fields[s].key for s in feed.fields)):
+                if any(each.key and each in fitting for each in feed.fields.values()):
+                    del rows[feed][1:]  # or they would share that key
+            yield Case(label, rows)
+
+    def _values(self) -> Iterator[Case]:
+        for start in range(MAX_ALONE):
+            yield from self._case("NULLs", dict.fromkeys(self.fields[start::MAX_ALONE]))
+        yield from self._case(
+            "distinct", {each: plain(each.kind)(2 + 3 * i) for i, each in enumerate(self.free)}
+        )
+        others = [[each] for each in self.fields if each not in self.free][:MAX_ALONE]
+        for label, kinds in _EDGES.items():
+            for together in [self.free, *others]:
+                yield from self._case(label, dict(_edges(together, kinds)))
+
+    def _neighbours(self) -> Iterator[Case]:
+        for each in (each for each in self.fields if each in self.tests):
+            given, values = constants(check.tree for check in self.tests[each]), list[Any]()
+            if each.kind in ("DATE", "TIMESTAMP"):
+                step = DAY if each.kind == "DATE" else timedelta(seconds=1)
+                values += [
+                    moment + n * step for moment in given.moments for n in (0, -1, 1) if moment.year < 9999
+                ]
+                values += [
+                    Now(-(int(n) + half) * DAY)
+                    for n in given.numbers
+                    if -4000 < n < 4000
+                    for half in (-0.5, 0.5)
+                ]
+            elif each.kind == "BOOLEAN":
+                values += [True, False]
+            elif each.kind in ("NUMBER", "FLOAT", "VARCHAR", "VARIANT"):
+                values += [n + step for n in given.numbers for step in (0, -1, 1)]
+            if each.kind in ("VARCHAR", "VARIANT"):
+                texts = [*given.texts, *(series(0) for series in given.shaped)]
+                values += [near for t in texts for near in (t, t.swapcase(), f"{t}x", f" {t}")] + ["other"]
+            for value in dict.fromkeys(values):
+                yield from self._case("constants and their neighbours", {each: value})
+
+    def _repeats(self) -> Iterator[Case]:
+        for feed in self.feeds:
+            for label, twist in (("exact duplicates", 0), ("a key twice in a batch", 1)):
+                rows = self._rows(number := next(self.numbers), {})
+                rows[feed] += feed.rows(number, twist)
+                yield Case(label, rows)
+            if self.feeds[1:]:
+                yield Case("rows that miss a join", self._rows(next(self.numbers), {}) | {feed: []})
+        plain_fields = [each for each in self.fields if not each.key]
+        for varied in [None, *plain_fields[: MAX_ALONE // 2]] if plain_fields else ():
+            first, second = (self._rows(next(self.numbers), {}) for _ in range(2))
+            for feed in self.feeds:
+                for model, row in zip(first[feed], second[feed], strict=True):
+                    row |= {
+                        s: model[s] for s, each in feed.fields.items() if not each.key and each is not varied
+                    }
+            yield Case("rows that are alike", {feed: first[feed] + second[feed] for feed in self.feeds})
+
+    def _changes(self) -> Iterator[Case]:
+        for feed in self.feeds:
+            number = next(self.numbers)
+            yield Case(
+                "a key that comes again", self._rows(number, {}), feed.add(feed.rows(number, 1), number)
+            )
+            if not isinstance(feed, TableFeed):
+                continue
+            number = next(self.numbers)
+            yield Case("deletes", self._rows(number, {}), feed.delete(number))
+            own = [each for each in dict.fromkeys(feed.fields.values()) if not each.key]
+            for varied in own[: MAX_ALONE // 2]:  # a change that a comparison leaves out would go unseen
+                old, new = feed.rows(number := next(self.numbers)), feed.rows(number, 1)
+                new = [
+                    a | {s: b[s] for s in b if feed.fields[s] is varied}
+                    for a, b in zip(old, new, strict=True)
+                ]
+                yield Case("updates", self._rows(number, {}), feed.change(old, new))
+            empty = dict.fromkeys(each for each in own if each.nullable and each in self.free)
+            for before, after in (({}, empty), (empty, {})) if empty else ():
+                rows = self._rows(number := next(self.numbers), before)
+                yield Case(
+                    "updates with NULLs", rows, feed.change(rows[feed], self._rows(number, after)[feed])
+                )
+
+
+def _edges(fields: list[Field], kinds: Mapping[str, Callable[[int], Any]]) -> Iterator[tuple[Field, Any]]:
+    for index, each in enumerate(fields):
+        kind = {"FLOAT": "NUMBER", "VARIANT": "NUMBER"}.get(each.kind, each.kind)
+        if kind in kinds:
+            value = kinds[kind](index)
+            if isinstance(value, str):
+                value = value[: each.length]
+            elif type(value) is int and value > 0:
+                value %= 10**each.digits
+            yield each, value

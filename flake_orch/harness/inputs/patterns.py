@@ -1,0 +1,63 @@
+"""Texts that match a regular expression or a LIKE pattern."""
+
+from __future__ import annotations
+
+import re
+import string
+from importlib import import_module
+from typing import Any
+
+_PARSER = import_module("re._parser")
+_ALPHABET = string.ascii_lowercase + string.ascii_uppercase + string.digits + "_-. " + string.punctuation
+_CATEGORIES = {"DIGIT": r"\d", "WORD": r"\w", "SPACE": r"\s"}
+RUN = 3  # characters for an open repeat: enough to tell some hundreds of rows apart
+
+
+def like_pattern(pattern: str) -> str:
+    return "".join({"%": ".*", "_": "."}.get(each, re.escape(each)) for each in pattern)
+
+
+def example(pattern: str, number: int) -> str:
+    """Other numbers give other texts, as far as the pattern has room."""
+    return _Writer(number).write(_PARSER.parse(pattern))
+
+
+class _Writer:
+    def __init__(self, number: int) -> None:
+        self.rest = number
+
+    def write(self, items: Any) -> str:
+        return "".join(self._item(str(kind), value) for kind, value in items)
+
+    def _item(self, kind: str, value: Any) -> str:
+        if kind == "LITERAL":
+            return chr(value)
+        if kind.endswith("_REPEAT"):
+            least, most, items = value
+            return "".join(
+                self.write(items) for _ in range(min(max(least, RUN if most > 1 else 0), most, 999))
+            )
+        if kind == "SUBPATTERN":
+            return self.write(value[-1])
+        if kind == "BRANCH":
+            return self.write(value[1][0])
+        if kind in ("ANY", "NOT_LITERAL"):
+            return self._pick([each for each in string.digits if ord(each) != value])
+        if kind == "IN":
+            negated = str(value[0][0]) == "NEGATE"
+            return self._pick(
+                [c for c in _ALPHABET if negated != any(_holds(k, v, c) for k, v in value)][:10]
+            )
+        return ""
+
+    def _pick(self, choices: list[str]) -> str:
+        self.rest, index = divmod(self.rest, len(choices) or 1)
+        return choices[index] if choices else ""
+
+
+def _holds(kind: object, value: Any, character: str) -> bool:
+    if str(kind) == "CATEGORY":
+        name = str(value).rpartition("_")[2]
+        return bool(re.match(_CATEGORIES[name], character)) != ("NOT" in str(value))
+    low, high = value if str(kind) == "RANGE" else (value, value)
+    return low is not None and bool(low <= ord(character) <= high)

@@ -1,0 +1,75 @@
+"""The places in stages from which statements, pipes and external tables read files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from flake_orch.emulator.objects.stages.locations import Location, locate
+from flake_orch.emulator.objects.stages.options import Options
+from flake_orch.emulator.sessions.session import Session
+from flake_orch.emulator.storage.tables import Table
+from flake_orch.model import Context, Name
+
+READABLE = ("CSV", "JSON", "PARQUET")
+
+
+@dataclass(eq=False)
+class Drop:
+    """Files of one shape, in one place."""
+
+    name: Name
+    root: str  # the stage or bucket, as a scenario names it
+    location: Location
+    format: Options
+    pattern: str | None = None
+    files: tuple[str, ...] = ()  # the only names that are read
+    width: int = 0  # of a delimited file
+    numbered: bool = False  # an external table reads its fields as VALUE:c1
+    piped: bool = False
+    loads: list[Name] = field(default_factory=list)  # the tables that show its rows with no task between
+    refreshes: list[str] = field(default_factory=list)  # statements that make its readers notice a file
+
+
+class Drops:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.found: dict[tuple[object, ...], Drop] = {}
+        self.unloaded: list[Location] = []  # where the pipeline writes files itself
+        self.listed: list[tuple[str, Context]] = []  # the stages whose directory tables it reads
+
+    def at(self, text: str, context: Context, given: object = None, pattern: str | None = None) -> Drop:
+        """`given` is the reader's FILE_FORMAT, if it has one."""
+        location = locate(self._session, text, context)
+        form = location.format(self._session, given, context)
+        key = (location.store, location.prefix.rstrip("/"), pattern, form["TYPE"])
+        if key not in self.found:
+            self.found[key] = Drop(*self._names(location, context), location, form, pattern)
+        return self.found[key]
+
+    def add_directory(self, text: str, context: Context) -> None:
+        """For a reader of a stage's listing, which any file will do for."""
+        if stage := locate(self._session, text, context).stage:
+            known = [each for each in self.found.values() if each.location.stage is stage]
+            for drop in known or [self.at(text, context)]:
+                if stage.directory and not stage.options["DIRECTORY"].get("AUTO_REFRESH"):
+                    drop.refreshes.append(f"ALTER STAGE {stage.name} REFRESH")
+
+    def unsupplied(self) -> list[Drop]:
+        """Those that get no files from the pipeline itself, nor from a folder under [stages]."""
+        found = []
+        for drop in self.found.values():
+            store, prefix = drop.location.store, drop.location.prefix
+            others = [*store.mounts, *(each.prefix for each in self.unloaded if each.store is store)]
+            supplied = any(prefix.startswith(each.rstrip("/")) or each.startswith(prefix) for each in others)
+            found += [drop] if drop.format["TYPE"] in READABLE and not supplied and drop.root != "@~" else []
+        return found
+
+    def _names(self, location: Location, context: Context) -> tuple[Name, str]:
+        if location.stage:
+            return location.stage.name, f"@{location.stage.name}"
+        for table in self._session.catalog.each(Table):
+            if location.store.name == f"%{table.id}":
+                schema, _, own = str(table.name).rpartition(".")
+                return table.name, f"@{schema}.%{own}"
+        root = location.store.name if location.external else "@~"
+        return context.resolve((root,)), root

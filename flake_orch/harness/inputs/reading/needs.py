@@ -1,0 +1,268 @@
+"""What rows need if each statement is to write: the joins to meet and the conditions to pass."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from enum import Flag, auto
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from flake_orch.emulator.objects.stages.stage import Pipe
+from flake_orch.emulator.objects.streams.stream import StreamObject
+from flake_orch.emulator.sessions.session import Session
+from flake_orch.emulator.storage.tables import Table
+from flake_orch.harness.inputs.reading.checks import Check, Inliner, Opaque
+from flake_orch.harness.inputs.reading.lineage import Lineage
+from flake_orch.harness.inputs.reading.statements import Said, Statement
+from flake_orch.harness.inputs.reading.terms import (
+    Bound,
+    Owner,
+    Relation,
+    Scope,
+    Slot,
+    Term,
+    own_nodes,
+    places,
+)
+from flake_orch.harness.inputs.reading.uses import Uses
+from flake_orch.model import Name
+
+MAX_WAYS = 4  # followed for a statement that rows can reach in several
+_RISING: dict[type, bool] = {exp.GT: True, exp.GTE: True, exp.LT: False, exp.LTE: False}
+
+
+class Role(Flag):
+    """How a table is read."""
+
+    DRIVING = auto()  # its rows become a statement's
+    JOINED = auto()
+    SINGLE = auto()  # as one value
+    ASIDE = auto()
+    ABSENT = auto()  # only rows that it lacks get through
+    UPDATED = auto()
+
+
+class Goal(NamedTuple):
+    checks: tuple[Check, ...]
+    firm: bool  # worth rows of its own, if it conflicts with another
+
+
+class Needs:
+    """`only` limits the goals to some of the statements. Tables in `direct` are fed, whatever fills them."""
+
+    def __init__(
+        self, session: Session, said: Iterable[Said], direct: Collection[Name], only: Collection[Said]
+    ) -> None:
+        self.lineage = lineage = Lineage(session, direct)
+        self.statements = [Statement(lineage, each) for each in dict.fromkeys(said)]
+        pipes = session.catalog.each(Pipe)
+        self.statements += [Statement(lineage, Said(p.definition, p.name.context), p) for p in pipes]
+        self.uses = Uses()
+        self.roles: dict[Owner, Role] = defaultdict(lambda: Role(0))
+        self.joins: dict[tuple[Slot, Slot], None] = {}
+        self.goals: list[Goal] = []
+        self._checks: dict[tuple[Scope, int], dict[Check, None]] = {}
+        self._marked: set[tuple[Scope, Role]] = set()
+        self._ways: dict[Scope, int] = {}
+        for statement in self.statements:
+            self._store(statement)
+        self.inliner = Inliner(self._watermarks())
+        for stream in session.catalog.each(StreamObject):
+            self._mark_source(lineage.relation(stream.name), Role.ASIDE)
+        for scope in lineage.scopes:
+            with suppress(RecursionError):
+                self.uses.read(scope)
+        for statement in self.statements:
+            with suppress(RecursionError):
+                self._aim(statement, statement.said in only or bool(statement.pipe))
+        for scope in lineage.scopes:
+            self._keys(scope)
+            checks = (self.check(_is_set(node), scope) for node in self.uses.conversions.get(scope, ()))
+            self.goals += [Goal((check,), firm=False) for check in checks if check]
+
+    def _store(self, statement: Statement) -> None:
+        for flow in statement.flows():
+            table = self.lineage.find(flow.target)
+            columns = {each.name: each for each in table.columns} if isinstance(table, Table) else {}
+            for name, terms in flow.columns.items():
+                for use in (self.uses[slot] for slot in places(terms)):
+                    if name in columns:
+                        use.types.append(columns[name].type)
+                        use.stored.append((flow.target, columns[name]))
+            if not flow.inserts:
+                self.roles[flow.target] |= Role.UPDATED
+        inserts = any(flow.inserts or len(flow.scope.sources) > 1 for flow in statement.flows())
+        if not isinstance(statement.tree, exp.Delete):
+            for scope in statement.scopes:
+                self._mark(
+                    scope, Role.DRIVING if inserts else Role.UPDATED if statement.flows() else Role.ASIDE
+                )
+
+    def _mark(self, scope: Scope, role: Role) -> None:
+        if (scope, role) in self._marked:
+            return
+        self._marked.add((scope, role))
+        absent = _anti_joins(scope)
+        for index, (alias, source) in enumerate(scope.sources.items()):
+            own = role if not index or role is Role.ABSENT else Role.ABSENT if alias in absent else Role.ASIDE
+            self._mark_source(source, Role.ASIDE if scope.sure and own is Role.SINGLE else own)
+        for node, relation in scope.inner:
+            several = isinstance(node.parent, exp.In | exp.Exists | exp.Any | exp.All)
+            self._mark_source(
+                relation, Role.ABSENT if _negated(node) else Role.ASIDE if several else Role.SINGLE
+            )
+
+    def _mark_source(self, source: Relation, role: Role) -> None:
+        if source.owner:
+            self.roles[source.owner] |= role
+        for scope in () if source.stored else source.scopes:
+            self._mark(scope, role)
+
+    def _watermarks(self) -> set[tuple[Owner, str]]:
+        """The columns that one statement sets for others to read."""
+        flows = (flow for each in self.statements for flow in each.flows() if len(flow.scope.sources) == 1)
+        return {
+            (flow.target, name)
+            for flow in flows
+            if not flow.inserts and self.roles[flow.target] & (Role.SINGLE | Role.ASIDE)
+            if Role.DRIVING not in self.roles[flow.target]
+            for name in flow.columns
+        }
+
+    def _aim(self, statement: Statement, wanted: bool) -> None:
+        for scope in dict.fromkeys(statement.scopes):
+            for way in range(min(self._count_ways(scope), MAX_WAYS)):
+                checks = tuple(self._needed(scope, way))
+                if wanted and checks and not isinstance(statement.tree, exp.Delete):
+                    self.goals.append(Goal(checks, firm=bool(statement.flows())))
+
+    def _count_ways(self, scope: Scope) -> int:
+        if scope not in self._ways:
+            self._ways[scope] = 1
+            sources = scope.sources.values()
+            counts = (max(len(s.scopes), *map(self._count_ways, s.scopes), 1) for s in sources if s.scopes)
+            self._ways[scope] = max(counts, default=1)
+        return self._ways[scope]
+
+    def _needed(self, scope: Scope, way: int) -> dict[Check, None]:
+        """With those of the statements before it."""
+        if (scope, way) in self._checks:
+            return self._checks[scope, way]
+        found = self._checks[scope, way] = dict[Check, None]()
+        if scope.sure:
+            return found
+        absent = _anti_joins(scope)
+        sources = [source for alias, source in scope.sources.items() if alias not in absent]
+        for source in [*sources, *(relation for node, relation in scope.inner if not _negated(node))]:
+            found |= self._needed(source.scopes[way % len(source.scopes)], way) if source.scopes else {}
+        for left, right in scope.joins:
+            self._join(left, right, way)
+        ignored = {id(node) for nodes in absent.values() for node in nodes}
+        for node in (each for each in scope.conditions if id(each) not in ignored):
+            if not self._joined(node, scope, way) and (check := self.check(node, scope, way)):
+                found[check] = None
+        return found
+
+    def _joined(self, node: exp.Expr, scope: Scope, way: int) -> bool:
+        """Notes a join, and says whether equal values are all that it needs."""
+        if isinstance(node, exp.In) and (inner := [r for n, r in scope.inner if n.parent is node]):
+            operands = node.this.expressions if isinstance(node.this, exp.Tuple) else [node.this]
+            for operand, terms in zip(operands, inner[0].columns.values(), strict=False):
+                self._join([Bound(operand, scope)], terms, way)
+        if not isinstance(node, exp.EQ | exp.NullSafeEQ | exp.EqualNull):
+            return False
+        sides = (node.this, node.expression)
+        pairs = self._join([Bound(node.this, scope)], [Bound(node.expression, scope)], way, sides)
+        return bool(pairs) and all(isinstance(each, exp.Column) and scope.places(each) for each in sides)
+
+    def _join(
+        self, left: list[Term], right: list[Term], way: int, sides: Iterable[exp.Expr] = ()
+    ) -> list[tuple[Slot, Slot]]:
+        ours, theirs = self.inliner.slots(left, way), self.inliner.slots(right, way)
+        pairs = list(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else []
+        for first, second in pairs:
+            self.uses[first].key = self.uses[second].key = True
+            if first.owner != second.owner:
+                self.roles[first.owner] |= Role.JOINED
+                self.roles[second.owner] |= Role.JOINED
+            elif first != second and len({each.text("table") for each in sides}) > 1:
+                self.uses[max(first, second, key=lambda slot: len(slot.column))].refers = True
+                continue
+            self.joins[first, second] = None
+        return pairs
+
+    def check(self, node: exp.Expr, scope: Scope, way: int = 0) -> Check | None:
+        try:
+            check = self.inliner.check(node, scope, way)
+        except Opaque:
+            self._bounded(node, scope, way)
+            known = (self.check(each, scope, way) for each in node.flatten()) if type(node) is exp.Or else ()
+            return next(filter(None, known), None)
+        return check if check.slots else None
+
+    def _bounded(self, node: exp.Expr, scope: Scope, way: int) -> None:
+        """Notes the side that a slot has to be on, of something that moves."""
+        if isinstance(node, exp.Between | exp.EQ):
+            other = node.expression or node.args["low"]
+            sides: list[tuple[exp.Expr, exp.Expr, bool | None]] = [
+                (node.this, other, None),
+                (other, node.this, None),
+            ]
+        elif (rising := _RISING.get(type(node))) is not None:
+            sides = [(node.this, node.expression, rising), (node.expression, node.this, not rising)]
+        else:
+            return
+        for own, other, above in sides:
+            try:
+                self.inliner.check(other, scope, way)
+            except Opaque as opaque:
+                for slot in self.inliner.slots([Bound(own, scope)], way) if opaque.moving else ():
+                    self.uses[slot].above |= above is not False
+                    self.uses[slot].below |= not above
+
+    def _keys(self, scope: Scope) -> None:
+        sides = [side for node in scope.keys if isinstance(node, exp.EQ) for side in node.iter_expressions()]
+        for node in (node for each in scope.expressions for node in own_nodes(each)):
+            if isinstance(node, exp.Window):
+                sides += node.args.get("partition_by") or ()
+        for node in scope.conditions:  # also those that compare it with the statement's own target
+            if isinstance(node, exp.EQ) and all(each.find(exp.Column) for each in node.iter_expressions()):
+                sides += node.iter_expressions()
+        for side in sides:
+            for way in range(min(self._count_ways(scope), MAX_WAYS)):
+                for slot in self.inliner.slots([Bound(side, scope)], way):
+                    self.uses[slot].key = True
+
+    def predicates(self) -> Iterator[Check]:
+        """Every test that the SQL makes of a slot, in a filter or not."""
+        for node, scope in self.uses.predicates:
+            for way in range(min(self._count_ways(scope), MAX_WAYS)):
+                with suppress(Opaque):
+                    yield self.inliner.check(node, scope, way)
+
+
+def _is_set(node: exp.Expr) -> exp.Expr:
+    return exp.Not(this=exp.Is(this=node.copy(), expression=exp.Null()))
+
+
+def _negated(subquery: exp.Expr) -> bool:
+    test = subquery.parent
+    if isinstance(test, exp.All):
+        return isinstance(test.parent, exp.NEQ)
+    above = test.parent if isinstance(test, exp.In | exp.Exists) else None
+    return isinstance(above.parent if isinstance(above, exp.Paren) else above, exp.Not)
+
+
+def _anti_joins(scope: Scope) -> dict[str, list[exp.Expr]]:
+    """The left joins that must find nothing, each with the conditions that say so."""
+    found = {}
+    for node in scope.conditions if scope.optional else ():
+        for test in node.flatten() if isinstance(node, exp.Or) else [node]:
+            if isinstance(test, exp.Is) and isinstance(column := test.this, exp.Column):
+                owners = (alias for alias, each in scope.sources.items() if column.name in each.columns)
+                if (alias := column.table or next(owners, "")) in scope.optional:
+                    found[alias] = [node, *scope.optional[alias]]
+    return found

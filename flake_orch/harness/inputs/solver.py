@@ -1,0 +1,148 @@
+"""Choose values that pass the SQL's conditions. The emulator itself says which do."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from flake_orch.emulator.core.types import SEMI_STRUCTURED
+from flake_orch.errors import SqlError, Unsupported
+from flake_orch.harness.inputs.fields import Field, Seeds
+from flake_orch.harness.inputs.reading.checks import Check, Inliner
+from flake_orch.harness.inputs.reading.needs import Goal
+from flake_orch.harness.inputs.reading.terms import Slot, conjuncts
+from flake_orch.harness.inputs.values import Series, always, as_json, as_text, candidates, constants, cycle
+from flake_orch.sql.syntax.tokens import string_literal
+
+SAMPLES = (0, 1, 2, 5, 80)  # the places in a series at which it is tried
+MAX_PROFILES = 8
+MAX_QUERIES = 1500
+BATCH = 12  # candidates in one query
+
+
+@dataclass
+class Profile:
+    """One sort of row. Statements whose filters exclude each other each need their own."""
+
+    chosen: dict[Field, Series] = field(default_factory=dict)
+    held: dict[Check, None] = field(default_factory=dict)  # the checks that it passes, and must go on passing
+
+    def series(self, each: Field) -> Series:
+        return self.chosen.get(each, each.default)
+
+    def copy(self) -> Profile:
+        return Profile(dict(self.chosen), dict(self.held))
+
+
+class Solver:
+    def __init__(self, seeds: Seeds, inliner: Inliner, field_of: Callable[[Slot], Field], bold: bool) -> None:
+        """Only if `bold` may a key be NULL."""
+        self._seeds, self._inliner, self._field, self._bold = seeds, inliner, field_of, bold
+        self.hopeless: set[Check] = set()
+        self._queries = 0
+
+    def profiles(self, goals: Iterable[Goal]) -> list[Profile]:
+        found = [Profile()]
+        for checks, firm in dict.fromkeys(goals):
+            if not firm:
+                for profile, check in itertools.product(found, checks):
+                    self._pass(profile, check)
+            elif not any(self._extend(found, index, checks) for index in range(len(found))):
+                fresh = Profile()
+                self.hopeless |= {check for check in checks if not self._pass(fresh, check)}
+                if not any(self._extend(found, index, checks) for index in range(len(found))):
+                    found += [fresh] if len(found) < MAX_PROFILES else []
+        return found
+
+    def _extend(self, found: list[Profile], index: int, checks: Sequence[Check]) -> bool:
+        tried = found[index].copy()
+        if passed := all(self._pass(tried, check) for check in checks if check not in self.hopeless):
+            found[index] = tried
+        return passed
+
+    def _pass(self, profile: Profile, check: Check) -> bool:
+        """Change one field, if need be, so that the check passes and those held still do."""
+        if check in profile.held:
+            return True
+        if self._first([check], profile, None, [always(None)]) or self._mend(profile, check):
+            profile.held[check] = None
+        return check in profile.held
+
+    def _mend(self, profile: Profile, check: Check) -> bool:
+        fields = [each for each in dict.fromkeys(map(self._field, check.slots)) if not each.fixed]
+        for each in sorted(fields, key=lambda each: each.key)[:4]:
+            related = [check, *(held for held in profile.held if each in map(self._field, held.slots))]
+            if series := self._first(related, profile, each, self._candidates(each, related, profile)):
+                profile.chosen[each] = series
+                return True
+        return len(fields) > 1 and self._by_parts(profile, check)
+
+    def _by_parts(self, profile: Profile, check: Check) -> bool:
+        """Where several fields have to change at once."""
+        tree = check.tree.unnest()
+        for arm in tree.flatten() if isinstance(tree, exp.Or) else [tree]:
+            parts = [self._inliner.of_tree(each, check.context) for each in conjuncts(arm)]
+            tried = profile.copy()
+            if (arm is not tree or parts[1:]) and all(self._pass(tried, part) for part in parts):
+                profile.chosen, profile.held = tried.chosen, tried.held
+                return True
+        return False
+
+    def _candidates(self, each: Field, checks: list[Check], profile: Profile) -> list[Series]:
+        given = constants(check.tree for check in checks)
+        for other in (other for other in map(self._field, checks[0].slots) if other is not each):
+            given.add(profile.series(other)(0))
+        found = list(candidates(each.kind, given, each.first))
+        if each.seeds and not each.key:
+            found = [cycle(each.seeds), *found, *map(always, each.seeds[:5])]
+        found = [series for series in found if all(each.fits(series(k)) for k in SAMPLES)]
+        return found + [always(None)] * (self._bold or (each.nullable and not each.key))
+
+    def _first(
+        self, checks: list[Check], profile: Profile, varied: Field | None, options: list[Series]
+    ) -> Series | None:
+        """The first option with which all the checks pass."""
+        pending = [options[start : start + BATCH] for start in range(0, len(options), BATCH)]
+        while pending and self._queries < MAX_QUERIES:
+            batch = pending.pop(0)
+            try:
+                if passing := self._passing(checks, profile, varied, batch):
+                    return batch[min(passing)]
+            except Unsupported:
+                return None
+            except SqlError as error:  # a value that one of them cannot take, or a fault of the SQL
+                if "compilation error" in error.message:
+                    return None
+                pending[:0] = [[each] for each in batch] if batch[1:] else []
+        return None
+
+    def _passing(
+        self, checks: list[Check], profile: Profile, varied: Field | None, batch: list[Series]
+    ) -> list[int]:
+        slots = list(dict.fromkeys(slot for check in checks for slot in check.slots))
+        types, fields, now = [*map(self._seeds.type_of, slots)], [*map(self._field, slots)], self._seeds.now
+        rows = []
+        for (index, option), k in itertools.product(enumerate(batch), SAMPLES):
+            cells = [str(index)]
+            for kind, each in zip(types, fields, strict=True):
+                value = (option if each is varied else profile.series(each))(k)
+                write = as_json if kind.name in SEMI_STRUCTURED else as_text
+                cells.append("NULL" if value is None else string_literal(write(value, now)))
+            rows.append(f"({', '.join(cells)})")
+        columns = "".join(
+            f", {'PARSE_JSON' * (kind.name in SEMI_STRUCTURED)}(column{n}::VARCHAR)::{kind.name}"
+            + (f"(38, {kind.scale})" if kind.name == "NUMBER" else "")
+            + f" AS {self._inliner.names[slot]}"
+            for n, (slot, kind) in enumerate(zip(slots, types, strict=True), 2)
+        )
+        passes = " AND ".join(f"({check.text})" for check in checks)
+        self._queries += 1
+        self._seeds.session.context = checks[0].context._replace(role="ACCOUNTADMIN")
+        found = self._seeds.query(
+            f"SELECT n FROM (SELECT column1 AS n{columns} FROM VALUES {', '.join(dict.fromkeys(rows))}) "
+            f"GROUP BY n HAVING COUNT_IF({passes}) = COUNT(*)"
+        )
+        return [int(index) for (index,) in found]
