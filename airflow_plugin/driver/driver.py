@@ -25,6 +25,7 @@ from airflow_plugin.scheduling import records
 from flake_orch.harness.play.driver import Driver, Setup
 from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import GraphRun
+from flake_orch.migrate.environments import enter_environment
 from flake_orch.model import Name
 
 MAX_CATCH_UP = 5
@@ -34,6 +35,7 @@ PARSE_INTERVAL = 30  # Airflow's default, in seconds
 def _subject(setup: Setup) -> Subject:
     if not setup.user_code:
         return Translation(setup)
+    enter_environment(setup.project)
     from airflow_plugin.driver.user_dags import UserDags  # it loads the providers' operators
 
     return UserDags(setup)

@@ -125,7 +125,11 @@ class SnowflakeTask(Verbatim):
             store.set(_UNSETTLED, own)
         try:
             outcome = step.run(
-                self._connect, reattach=ti.try_number > first, unheard=unheard, tries=(first, ti.try_number)
+                self._connect,
+                reattach=ti.try_number > first,
+                unheard=unheard,
+                tries=(first, ti.try_number),
+                after_root=ti.try_number == 1,
             )
         except AirflowTaskTimeout:  # it may have committed just before
             return Outcome(State.FAILED, "It reached Airflow's execution_timeout, and was cancelled.")

@@ -14,7 +14,8 @@ from dagster import RunRequest, ScheduleDefinition, SensorDefinition
 
 from dagster_plugin.driver import records
 from dagster_plugin.driver.instigators import REACTIVE, Instigator, Role, instigators
-from dagster_plugin.driver.internals import Engine, ticks_after
+from dagster_plugin.driver.internals import Engine, Request, blocked_by_tags, ticks_after
+from dagster_plugin.driver.limits import DEFAULT_RUNS, Deployment
 from dagster_plugin.driver.records import Launched
 from dagster_plugin.driver.subject import Job, Subject
 from dagster_plugin.driver.translated import translated
@@ -29,6 +30,7 @@ from flake_orch.harness.play.matching import passed_over
 from flake_orch.harness.play.steps import RunningStep
 from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import SKIPPED, GraphRun, Run
+from flake_orch.migrate.environments import enter_environment
 from flake_orch.model import Name
 from flake_orch.runtime.review import review
 
@@ -36,8 +38,11 @@ from flake_orch.runtime.review import review
 class DagsterDriver(Driver):
     def __init__(self, setup: Setup) -> None:
         self.project, self._translated = setup.project, setup.user_code is None
+        enter_environment(setup.project)
         repository = load_file(setup.user_code) if setup.user_code else translated(setup.project)
-        self.engine, self.subject = Engine(repository, setup.home), Subject(repository, setup.project)
+        self.deployment = Deployment.beside(setup.user_code)
+        self.engine = Engine(repository, setup.home, self.deployment)
+        self.subject = Subject(repository, setup.project)
 
     def start(self, world: World) -> None:
         self.world = world
@@ -45,6 +50,8 @@ class DagsterDriver(Driver):
         self._active: list[RunningStep] = []
         self._skips: list[GraphRun] = []
         self._run_ended = False
+        self._queue: list[Request] = []
+        self._launched: list[Request] = []
         self.engine.reset(world.steps, self._spawn)
         self._instigators = instigators(self.engine, self.subject, world)
         for instigator in self._instigators:
@@ -110,6 +117,7 @@ class DagsterDriver(Driver):
     def settle(self) -> None:
         while True:
             self.world.steps.resume_ready()
+            self._dequeue()
             ended, self._run_ended = self._run_ended, False
             due = self._having(Role.RETRIES) if ended else []
             if not (due := due or [each for each in self._coming() if each.due <= self.world.now][:1]):
@@ -160,18 +168,45 @@ class DagsterDriver(Driver):
         instigator.cursor = result.cursor
         return result
 
-    def _launch(self, job: Job, request: RunRequest) -> None:
-        run_id, work = self.engine.create_run(job.name, request)
-        self._runs[run_id] = launched = Launched(run_id, job)
+    def _launch(self, job: Job, asked: RunRequest) -> None:
+        request = self.engine.create_run(job.name, asked)
+        self._runs[request.run.run_id] = Launched(request.run.run_id, job)
+        self._queue.append(request)
         for follower in self._having(Role.FOLLOWER):
             if follower.due == math.inf:
                 follower.plan(self.world.now)
+        self._dequeue()
 
-        def execute() -> None:
-            work()
-            launched.ended = self._run_ended = True
+    def _dequeue(self) -> None:
+        """As Dagster's run queue does: by priority, passing over runs that a limit holds back."""
+        self._queue.sort(key=lambda each: -int(each.run.tags.get("dagster/priority", 0)))
+        while request := next(filter(self._may_start, self._queue), None):
+            self._queue.remove(request)
+            self._launched.append(request)
+            if len(self._launched) > DEFAULT_RUNS and self.deployment == Deployment():
+                self.world.note(
+                    f"dagster: more than {DEFAULT_RUNS} runs at once need a higher max_concurrent_runs"
+                )
+            self._active.append(self.world.steps.spawn(partial(self._execute, request), request.run.job_name))
 
-        self._active.append(self.world.steps.spawn(execute, job.name))
+    def _may_start(self, request: Request) -> bool:
+        limits, others = self.deployment, self._launched
+        pools = request.pools if limits.pools_hold_runs else ()
+        return not (
+            (limits.max_runs is not None and len(others) >= limits.max_runs)
+            or blocked_by_tags(request.run, limits.tag_limits, [each.run for each in others])
+            or any(limits.pool_is_full(pool, sum(pool in each.pools for each in others)) for pool in pools)
+        )
+
+    def _execute(self, request: Request) -> None:
+        request.work()
+        run, retries = request.run, self.deployment.run_retries
+        self._launched.remove(request)
+        self._runs[run.run_id].ended = self._run_ended = True
+        if retries is not None and int(run.tags.get("dagster/max_retries", retries)):
+            ended = self.engine.instance.get_run_by_id(run.run_id)
+            if ended and ended.is_failure:
+                self.world.gap(f"dagster.yaml's run_retries would start job {run.job_name} again")
 
     def _spawn(self, run_id: str, key: str, work: Callable[[bool], bool]) -> RunningStep:
         launched = self._runs[run_id]
@@ -189,7 +224,9 @@ class DagsterDriver(Driver):
 
     def busy(self) -> bool:
         self._active = [step for step in self._active if not step.done]
-        return bool(self._active) or any(each.due < math.inf for each in self._having(Role.FOLLOWER))
+        return bool(self._active or self._queue) or any(
+            each.due < math.inf for each in self._having(Role.FOLLOWER)
+        )
 
     def graph_runs(self) -> list[GraphRun]:
         matched: dict[str, Name | None] = {}

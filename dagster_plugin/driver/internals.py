@@ -2,43 +2,33 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dagster import (
-    DagsterEvent,
     DagsterInstance,
-    Executor,
+    DagsterRun,
     GraphDefinition,
     JobDefinition,
-    Output,
     RepositoryDefinition,
     RunRequest,
     ScheduleDefinition,
     ScheduleEvaluationContext,
     SensorDefinition,
     SensorEvaluationContext,
-    TypeCheck,
     executor,
 )
 from dagster._core.definitions.assets.job.asset_job import IMPLICIT_ASSET_JOB_NAME
 from dagster._core.definitions.job_base import InMemoryJob
 from dagster._core.definitions.run_request import InstigatorType
 from dagster._core.execution.api import (
-    ExecuteRunWithPlanIterable,
     create_execution_plan,
     execute_run_iterator,
 )
-from dagster._core.execution.context_creation_job import PlanExecutionContextManager
-from dagster._core.execution.plan import execute_step
-from dagster._core.execution.plan.execute_plan import _trigger_hook, dagster_event_sequence_for_step
-from dagster._core.execution.retries import RetryMode
 from dagster._core.remote_origin import (
     RegisteredCodeLocationOrigin,
     RemoteInstigatorOrigin,
@@ -46,41 +36,13 @@ from dagster._core.remote_origin import (
 )
 from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, ScheduleInstigatorData
 from dagster._core.storage.schedules import SqliteScheduleStorage
+from dagster._core.system_config.objects import ResolvedRunConfig
 from dagster._utils.schedules import schedule_execution_time_iterator
+from dagster._utils.tags import TagConcurrencyLimitsCounter
 
-from flake_orch.harness.play.steps import RunningStep, Steps
-from flake_orch.usercode.sandbox import Denied
-
-# Given the run's id, the step's key, and its work. That is told whether to pass over the op's own code,
-# and says whether it was cut short.
-Spawn = Callable[[str, str, Callable[[bool], bool]], RunningStep]
-_compute, _type_check = execute_step.execute_core_compute, execute_step.do_type_check  # type: ignore[attr-defined]
-_cut_short: ContextVar[bool] = ContextVar("cut_short", default=False)  # each step has its own context
-
-
-class NotRun:
-    """The output of a step that reaches another system."""
-
-
-def _contained(step_context: Any, *more: Any) -> Iterator[Any]:
-    """An op's own code. If that is denied something, go on as if it had done its work elsewhere."""
-    missing = {output.name for output in step_context.step.step_outputs}
-    try:
-        for item in () if _cut_short.get() else _compute(step_context, *more):
-            missing.discard(getattr(item, "output_name", ""))
-            yield item
-    except Exception as error:
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, Denied):
-            cause = cause.__cause__ or cause.__context__
-        if not cause:
-            raise
-        _cut_short.set(True)
-    yield from (Output(NotRun, name) for name in sorted(missing) if _cut_short.get())
-
-
-def _checked(context: Any, dagster_type: Any, value: Any) -> TypeCheck:
-    return TypeCheck(True) if value is NotRun else _type_check(context, dagster_type, value)
+from dagster_plugin.driver.executor import Pools, SideBySide, Spawn, contain_ops, pool_of
+from dagster_plugin.driver.limits import Deployment, Execution
+from flake_orch.harness.play.steps import Steps
 
 
 def step_keys(job: JobDefinition) -> list[str]:
@@ -104,71 +66,34 @@ def ticks_after(schedule: ScheduleDefinition, now: float) -> Iterator[datetime]:
     return (time for time in times if time.timestamp() > now)
 
 
-class _SideBySide(Executor):
-    """Runs the steps that Dagster's plan makes ready side by side, as `execute_in_process` does not."""
+class Request(NamedTuple):
+    run: DagsterRun
+    pools: frozenset[str]
+    work: Callable[[], None]
 
-    def __init__(self, steps: Steps, spawn: Spawn) -> None:
-        self._steps, self._spawn = steps, spawn
 
-    @property
-    def retries(self) -> RetryMode:
-        return RetryMode.ENABLED
+def blocked_by_tags(run: DagsterRun, limits: Sequence[Mapping[str, Any]], running: list[DagsterRun]) -> bool:
+    return bool(limits) and TagConcurrencyLimitsCounter(limits, running).is_blocked(run)
 
-    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[DagsterEvent]:
-        manager = PlanExecutionContextManager(
-            job=plan_context.job,
-            retry_mode=self.retries,
-            execution_plan=execution_plan,
-            run_config=plan_context.run_config,
-            dagster_run=plan_context.dagster_run,
-            instance=plan_context.instance,
-            raise_on_error=False,
-        )
-        yield from ExecuteRunWithPlanIterable(
-            execution_plan=execution_plan, iterator=self._run, execution_context_manager=manager
-        )
 
-    def _run(self, job_context: Any, execution_plan: Any) -> Iterator[DagsterEvent]:
-        ended: deque[tuple[Any, list[DagsterEvent]]] = deque()
-        running: list[RunningStep] = []
-
-        def work(step_context: Any, passed_over: bool) -> bool:
-            _cut_short.set(passed_over)
-            ended.append((step_context, list(dagster_event_sequence_for_step(step_context))))
-            return _cut_short.get()
-
-        with execution_plan.start(retry_mode=self.retries) as active:
-            while not (active.is_complete() if callable(active.is_complete) else active.is_complete):
-                for step in active.get_steps_to_execute():
-                    step_context = job_context.for_step(step, active.get_known_state())
-                    running.append(self._spawn(job_context.run_id, step.key, partial(work, step_context)))
-                progressed = bool(ended)
-                while ended:
-                    step_context, events = ended.popleft()
-                    for event in events:
-                        yield event
-                        active.handle_event(event)
-                    active.verify_complete(job_context, step_context.step.key)
-                    yield from _trigger_hook(step_context, events)
-                before = len(active._pending) + len(active._pending_skip) + len(active._pending_abandon)
-                yield from active.plan_events_iterator(job_context)
-                running = [step for step in running if not step.done]
-                if not progressed and before == len(active._pending) and not active._executable:
-                    delay = active.sleep_interval() if active._waiting_to_retry else math.inf
-                    if running or delay < math.inf:
-                        self._steps.wait_for_any(running, max(delay, 0.001))
+def _execution(job: JobDefinition, config: Mapping[str, Any]) -> Execution:
+    create: Any = job.executor_def.executor_creation_fn
+    if not create.__module__.startswith("dagster._core.definitions."):
+        return Execution.of(job.name, f"{create.__module__}.{create.__name__}", {})
+    resolved = ResolvedRunConfig.build(job, config).execution.execution_engine_config
+    return Execution.of(job.name, create.__name__, resolved or {})
 
 
 class Engine:
-    def __init__(self, repository: RepositoryDefinition, home: Path) -> None:
-        self.repository, self._home = repository, home
-        self._jobs: dict[object, tuple[JobDefinition, Any]] = {}
+    def __init__(self, repository: RepositoryDefinition, home: Path, deployment: Deployment) -> None:
+        self.repository, self._home, self._deployment = repository, home, deployment
+        self._plans: dict[object, tuple[JobDefinition, Any]] = {}
         self._schedules: Any = None
-        vars(execute_step).update(execute_core_compute=_contained, do_type_check=_checked)
+        contain_ops()
 
     def reset(self, steps: Steps, spawn: Spawn) -> None:
         self.instance = DagsterInstance.ephemeral(str(self._home))
-        self._executor = _SideBySide(steps, spawn)
+        self._executor = partial(SideBySide, steps, spawn, pools=Pools(steps, self._deployment))
         if self.repository.schedule_defs:  # an ephemeral instance has nowhere to note that one was started
             self._schedules = self._schedules or SqliteScheduleStorage.from_local(
                 str(self._home / "schedules")
@@ -233,30 +158,23 @@ class Engine:
         every = self.repository.get_top_level_resources()
         return {key: every[key] for key in instigator.required_resource_keys if key in every}
 
-    def create_run(self, job_name: str, request: RunRequest) -> tuple[str, Callable[[], None]]:
-        """A run's id, and the work of executing it."""
+    def create_run(self, job_name: str, request: RunRequest) -> Request:
         assets = frozenset(request.asset_selection) if request.asset_selection else None
-        if (job_name, assets) not in self._jobs:
-            job = self.repository.get_job(job_name)
-            job = job.get_subset(asset_selection=assets) if assets else job
-            self._jobs[job_name, assets] = (
-                job.with_executor_def(executor(name="harness")(lambda _: self._executor)),
-                {},
-            )
-        job, plans = self._jobs[job_name, assets]
-        config = {**(request.run_config or job.run_config or {})}
-        config.pop("execution", None)
-        if "console" in job.loggers:  # the event log has it all
+        whole = self.repository.get_job(job_name)
+        given = request.run_config or whole.run_config or {}
+        config = {key: value for key, value in given.items() if key != "execution"}
+        if "console" in whole.loggers:  # the event log has it all
             config["loggers"] = {"console": {"config": {"log_level": "CRITICAL"}}}
-        if repr(config) not in plans:
-            plans[repr(config)] = create_execution_plan(job, config)
+        if (key := (job_name, assets, repr(given))) not in self._plans:
+            job = whole.get_subset(asset_selection=assets) if assets else whole
+            execution = _execution(job, given)
+            job = job.with_executor_def(executor(name="harness")(lambda _: self._executor(execution)))
+            self._plans[key] = job, create_execution_plan(job, config)
+        job, plan = self._plans[key]
         run = self.instance.create_run_for_job(
-            job,
-            plans[repr(config)],
-            run_config=config,
-            tags={**job.run_tags, **request.tags},
-            asset_selection=assets,
+            job, plan, run_config=config, tags={**job.run_tags, **request.tags}, asset_selection=assets
         )
-        return run.run_id, lambda: deque(
-            execute_run_iterator(InMemoryJob(job), run, self.instance), 0
-        ).clear()
+        pools = frozenset(filter(None, map(pool_of, plan.steps)))
+        return Request(
+            run, pools, lambda: deque(execute_run_iterator(InMemoryJob(job), run, self.instance), 0).clear()
+        )

@@ -144,6 +144,7 @@ def _run_step(
 ) -> Outcome | None:
     """Run the body, and report what it wrote from the same session."""
     task, connections = step.task, []
+    after_root = step.graph.root.name.name in run_log(context.instance, context.run.run_id).outcomes
     with ExitStack() as stack:
 
         def connect(where: Any) -> Any:
@@ -151,7 +152,9 @@ def _run_step(
             return nullcontext(connections[-1])
 
         try:
-            outcome = step.run(connect, reattach=context.retry_number > 0, unheard=unheard)
+            outcome = step.run(
+                connect, reattach=context.retry_number > 0, unheard=unheard, after_root=after_root
+            )
         except (DagsterExecutionInterruptedError, KeyboardInterrupt):  # the step has cancelled its body
             run = context.instance.get_run_by_id(context.run.run_id)
             if run and run.status is DagsterRunStatus.CANCELING:

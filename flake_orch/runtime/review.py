@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from flake_orch.errors import Refused, Source
-from flake_orch.model import Graph, Name, Project, Task
+from flake_orch.errors import Refused, Source, SqlError
+from flake_orch.model import Graph, Name, Project, Statement, Task
 from flake_orch.runtime.decisions import reachable
 from flake_orch.runtime.functions import SET_RETURN_VALUE, TASK_FUNCTIONS, unwrapped, uses
 from flake_orch.runtime.options import Options
-from flake_orch.sql.references import Resolver
-from flake_orch.sql.syntax.tokens import STRING, source_at, tokenize
+from flake_orch.sql.references import Resolver, StatementUse
+from flake_orch.sql.references.handlers import strings
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.scripting import read_procedure
+from flake_orch.sql.syntax.tokens import STRING, Cursor, source_at, string_value, tokenize
 
-_FUNCTION = re.compile("|".join(map(re.escape, TASK_FUNCTIONS)), re.IGNORECASE)
-_HISTORY = re.compile(
-    r"\b(TASK_HISTORY|COMPLETE_TASK_GRAPHS|CURRENT_TASK_GRAPHS)\b(?=\s*\()|(?<=ACCOUNT_USAGE\.)TASK_HISTORY\b",
-    re.IGNORECASE,
-)
-# Most bodies hold none of these, and need no closer look.
-_WORTH_READING = re.compile(r"CALL|TASK|SYSTEM\$", re.IGNORECASE)
+_HISTORIES = ("TASK_HISTORY", "COMPLETE_TASK_GRAPHS", "CURRENT_TASK_GRAPHS")
+# Any body that matters here holds one of these. The rest need not be parsed, each time that a DAG file is.
+_WORTH_READING = ("CALL", "TASK", "SYSTEM$")
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ def review(project: Project, *, on_error: bool = False, on_success: bool = False
         changes += _graph_changes(graph, on_error, on_success)
         for task in reachable(graph):
             changes += _task_changes(task)
-            if _WORTH_READING.search(task.body):
+            if any(word in task.body.upper() for word in _WORTH_READING):
                 changes += _body_changes(project, resolver, task)
     return list(dict.fromkeys(changes))
 
@@ -111,37 +109,26 @@ def _body_changes(project: Project, resolver: Resolver, task: Task) -> Iterator[
                 f"{use.function} works only in a native task, and its value cannot be supplied in this form"
             )
             yield Change("task-function", task.name, message, source_at(task.body_at, body, use.start))
-    for token in tokenize(body) if _FUNCTION.search(body) else ():
-        if token.kind == STRING and (found := _FUNCTION.search(token.key)):
-            message = f"{found[0].upper()} works only in a native task, and cannot be supplied in dynamic SQL"
-            yield Change(
-                "task-function",
-                task.name,
-                message,
-                source_at(task.body_at, body, token.start + found.start()),
-            )
+    for token in tokenize(body) if _function_in(body) else ():
+        if token.kind == STRING and (found := _function_in(token.key)):
+            message = f"{found} works only in a native task, and cannot be supplied in dynamic SQL"
+            yield Change("task-function", task.name, message, _place(task.body_at, body, found, token.start))
     references = resolver.task(task)
     for name in references.calls:
         if name not in resolver.procedures:
             message = f"the files do not define {name}, so it was not checked for task-only functions"
             yield Change("unseen-procedure", task.name, message, task.body_at, False)
         for create in resolver.procedures.get(name, ()):
-            code = "".join(
-                token.key if token.kind != STRING else _uncommented(token.key)
-                for token in tokenize(create.text)
-            )
-            if (found := _FUNCTION.search(code)) and (place := _FUNCTION.search(create.text)):
-                message = f"procedure {name} calls {found[0].upper()}, which works only in a native task"
-                yield Change(
-                    "task-function", task.name, message, source_at(create.source, create.text, place.start())
-                )
+            if found := _function_called_by(create):
+                message = f"procedure {name} calls {found}, which works only in a native task"
+                yield Change("task-function", task.name, message, _place(create.source, create.text, found))
     translated = (
         {each.name for each in project.tasks} if "TASK" in body.upper() or references.calls else set()
     )
     for step in references.steps:
-        if found := _HISTORY.search(_uncommented(step.text)):
-            message = f"it reads {found[0].upper()}, which will not show the orchestrator's runs"
-            yield Change("task-history", task.name, message, source_at(step.source, step.text, found.start()))
+        if found := _history_read_by(step):
+            message = f"it reads {found}, which will not show the orchestrator's runs"
+            yield Change("task-history", task.name, message, _place(step.source, step.text, found))
         acts_on_task = step.header.kind == "TASK" and step.header.verb in ("EXECUTE", "ALTER")
         if acts_on_task and (target := step.context.resolve(step.header.name)) in translated:
             message = (
@@ -150,5 +137,36 @@ def _body_changes(project: Project, resolver: Resolver, task: Task) -> Iterator[
             yield Change(f"{step.header.verb.lower()}-task", task.name, message, step.source)
 
 
-def _uncommented(text: str) -> str:
-    return re.sub(r"(?m)^\s*(--|//|#).*", lambda comment: " " * len(comment[0]), text)
+def _function_in(text: str) -> str | None:
+    upper = text.upper()
+    return next((function for function in TASK_FUNCTIONS if function in upper), None)
+
+
+def _function_called_by(create: Statement) -> str | None:
+    """In its statements or in its strings, which may be run as SQL; never in its comments."""
+    if not (named := _function_in(create.text)):
+        return None
+    try:
+        cursor = Cursor(create.text)
+        procedure = read_procedure(cursor, read_header(cursor).name)
+        code = procedure.body or ""
+        if procedure.language == "SQL":
+            texts = [string_value(each) if each.kind == STRING else each.key for each in tokenize(code)]
+        else:
+            texts = [text for _, text in strings(code, procedure.language)]
+    except SqlError:  # what cannot be read is not harmless
+        return named
+    return next(filter(None, map(_function_in, texts)), None)
+
+
+def _history_read_by(step: StatementUse) -> str | None:
+    """As a table function, or as one of the account's views."""
+    if not any(name in step.text.upper() for name in _HISTORIES):
+        return None
+    called = [name for kind, name in step.mentions.others if kind == "FUNCTION"]
+    views = [name for name in step.reads if name.schema == "ACCOUNT_USAGE"]
+    return next((name[-1] for name in (*called, *views) if name[-1] in _HISTORIES), None)
+
+
+def _place(source: Source | None, text: str, word: str, start: int = 0) -> Source | None:
+    return source_at(source, text, max(start, text.upper().find(word, start)))

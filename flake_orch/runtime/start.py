@@ -9,7 +9,6 @@ from typing import Any
 
 from flake_orch.errors import Refused
 from flake_orch.model import Context, Graph, Value
-from flake_orch.model.names import quote
 from flake_orch.model.task import RETRY_ATTEMPTS
 from flake_orch.runtime.attempt import Attempt
 from flake_orch.runtime.functions import condition_sql
@@ -100,8 +99,8 @@ def require_no_retries(graph: Graph, attempt: Attempt, options: Options, code: s
 
 
 def _native_root(connection: Connection, graph: Graph) -> Record:
-    database, schema, name = graph.root.name
-    scope = f"IN SCHEMA {quote(database)}.{quote(schema)} STARTS WITH {string_literal(name)}"
+    name = graph.root.name.name
+    scope = f"IN {Scope.of(graph.root.name)} STARTS WITH {string_literal(name)}"
     return next((row for row in query(connection, f"SHOW TASKS {scope}") if row["name"] == name), {})
 
 

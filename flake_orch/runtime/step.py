@@ -41,7 +41,7 @@ class TaskStep:
         options: Options,
         tell: Callable[[str], object] = log.warning,
     ) -> None:
-        self._tell, self._try = tell, 1
+        self._tell, self._try, self._unopposed = tell, 1, False
         self.graph, self.task, self.attempt = graph, task, attempt
         self.decision = decide(graph, task, attempt, outcomes)
         self._supplier = Supplier(graph, task, attempt, outcomes)
@@ -55,6 +55,7 @@ class TaskStep:
         reattach: bool = False,
         unheard: Unheard | None = None,
         tries: tuple[int, int] = (1, 1),
+        after_root: bool = False,
     ) -> Outcome | None:
         """The task's outcome in this attempt, or None if it has none: it is not scheduled, or is settled.
 
@@ -64,6 +65,8 @@ class TaskStep:
         A person may also ask for the step again. Then `unheard` names the tries before that whose outcome
         is unknown: a body that one of them committed is taken over, and one that failed is sent again.
         `tries` are the numbers of the first try since the person asked, and of this one.
+
+        `after_root` says that the root has just run, and so has waited for what other runs left running.
         """
         first, self._try = tries
         attempt, name = self.attempt, self.task.name.name
@@ -71,6 +74,8 @@ class TaskStep:
             unheard = self._unheard(attempt.unheard[name], 1)
         elif reattach and not unheard:
             unheard = self._unheard(attempt.number, first)
+        follows = bool(self.task.after) and attempt.number == 1
+        self._unopposed = after_root and follows and not unheard
         if self.decision is Decision.SKIPPED:
             return Outcome(State.SKIPPED, "A predecessor did not succeed.")
         if self.decision is not Decision.DUE:
@@ -111,7 +116,7 @@ class TaskStep:
         # The history needs a warehouse, so WHEN goes first, unless an earlier try may have run.
         if gated and not unheard and (stop := self._gate(session)):
             return stop
-        waited, earlier = self._settle(session, unheard)
+        waited, earlier = (False, None) if self._unopposed else self._settle(session, unheard)
         if earlier and not earlier.succeeded and self._unheard(self.attempt.number, first).covers(earlier):
             return _outcome_of(earlier, session, returns=False)
         adopted = earlier if earlier and earlier.succeeded else None

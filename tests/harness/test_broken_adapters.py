@@ -1,6 +1,6 @@
 """An adapter that gets one thing wrong is caught by the generated scenarios alone.
 
-Each is our Dagster translation of a pipeline that differs from the native one in that one thing.
+Each is our own translation of a pipeline that differs from the native one in that one thing.
 """
 
 import pytest
@@ -82,25 +82,35 @@ from flake_orch.model import Context
 from flake_orch.files.load import loads
 defs = build_definitions(loads({!r}, context=Context("LAB", "S")), SnowflakeTasksResource(account="x"))
 """
+DAGS = """
+from airflow_plugin import build_dags
+from flake_orch.model import Context
+from flake_orch.files.load import loads
+globals().update(build_dags(loads({!r}, context=Context("LAB", "S"))))
+"""
+# Airflow's take several times as long, so `.ci/airflows` runs them.
+ON = pytest.mark.parametrize("on", ["dagster", pytest.param("airflow", marks=pytest.mark.long)])
 
 
-def checked(backends, tmp_path, native, adapted, name):
+def checked(backends, on, tmp_path, native, adapted, name):
     project = loads(native, context=Context("LAB", "S"))
     generated = standard_scenarios(project, feeds(project, Resolver(project)), Resolver(project))
-    (tmp_path / "defs.py").write_text(DEFINITIONS.format(adapted))
+    (tmp_path / "defs.py").write_text((DAGS if on == "airflow" else DEFINITIONS).format(adapted))
     chosen = [each for each in generated if name in (each.name, None)]
-    return check(project, chosen, [backends("dagster")], user_code={"dagster": tmp_path / "defs.py"})
+    return check(project, chosen, [backends(on)], user_code={on: tmp_path / "defs.py"})
 
 
+@ON
 @pytest.mark.parametrize("case", BROKEN)
-def test_it_is_caught(case, backends, tmp_path):
+def test_it_is_caught(case, on, backends, tmp_path):
     pipeline, right, wrong, scenario, kind = BROKEN[case]
-    report = checked(backends, tmp_path, pipeline, pipeline.replace(right, wrong), scenario)
+    report = checked(backends, on, tmp_path, pipeline, pipeline.replace(right, wrong), scenario)
     assert kind in {each.kind for each in report.outcomes[0].differences}, report.text()
     assert (report.verdict, report.exit_code) == ("diverged", 3)
 
 
+@ON
 @pytest.mark.parametrize("pipeline", [NIGHTLY, SPACED], ids=["cron", "triggered"])
-def test_the_unbroken_adapter_passes_them_all(pipeline, backends, tmp_path):
-    report = checked(backends, tmp_path, pipeline, pipeline, None)
+def test_the_unbroken_adapter_passes_them_all(pipeline, on, backends, tmp_path):
+    report = checked(backends, on, tmp_path, pipeline, pipeline, None)
     assert report.exit_code == 0, report.text()

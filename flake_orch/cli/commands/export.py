@@ -45,6 +45,7 @@ def command(
 ) -> None:
     """Write the pipeline as Airflow DAGs, Dagster definitions or one replayable script."""
     from flake_orch.files.paths import EXPORT_RECORD
+    from flake_orch.migrate.environments import Given
     from flake_orch.migrate.exporting import export
     from flake_orch.runtime.options import Options
 
@@ -54,7 +55,8 @@ def command(
         raise typer.BadParameter("the pipeline's own folder would then define it twice", param_hint="--out")
     project = options.read_project(paths, database, schema, variables)
     options.print_diagnostics(each for each in project.diagnostics if each.severity == "warning")
-    conversion = export(project, to.value, Options(warehouse, accept=tuple(accept or ())), connection)
+    given = Given(paths, database, schema, options.read_variables(variables))
+    conversion = export(project, to.value, Options(warehouse, accept=tuple(accept or ())), connection, given)
     migrating.save(conversion, out, EXPORT_RECORD, force)
     migrating.show(conversion, as_json)
     migrating.finish(
