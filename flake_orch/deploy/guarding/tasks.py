@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import cached_property
 
 from flake_orch.deploy.guarding.findings import HARMLESS, Finding, Label
 from flake_orch.deploy.guarding.world import Files, World
 from flake_orch.deploy.steps import Risk
 from flake_orch.files.replay.grants import Transfer
 from flake_orch.model import Context, Name, Task
-from flake_orch.model.graph import followers, graph_of
+from flake_orch.model.transitions import TaskSet, cloned, created
 from flake_orch.sql.syntax.header import Header
 from flake_orch.sql.syntax.tasks import alter_task, alters_tags, read_task
 from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.warehouse.ownership import NATIVE
-
-
-def _alone(task: Task, tasks: dict[Name, Task]) -> bool:
-    return task.is_root and task.name not in followers(tasks.values())
 
 
 class Tasks:
@@ -28,6 +25,10 @@ class Tasks:
         self.changed = False
         self.running: set[Name] = set()  # those that were started, among the tasks that the script names
         self._named: set[Name] = set()
+
+    @cached_property
+    def _set(self) -> TaskSet:
+        return TaskSet(self.world.tasks)
 
     def _note(self, name: Name) -> None:
         """Before the script first changes a task. Files do not say what is started now."""
@@ -41,14 +42,12 @@ class Tasks:
         self._note(name)
         old, action = tasks.get(name), cursor.peek().key
         if header.verb == "CREATE" and (not old or header.or_replace or header.or_alter):
-            new = (
-                tasks.get(context.resolve(cursor.name()))
-                if cursor.accept("CLONE")
-                else read_task(cursor, name, context)
-            )
-            new = replace(
-                new or Task(name, ""), name=name, started=bool(old and old.started and header.or_alter)
-            )
+            if cursor.accept("CLONE"):
+                source = tasks.get(context.resolve(cursor.name())) or Task(name, "")
+                new = cloned(source, name, context.role or source.owner)
+            else:
+                new = read_task(cursor, name, context)
+            new = created(new, old, header.or_alter)
         elif header.verb == "ALTER" and old and not alters_tags(cursor):
             new = alter_task(cursor, old)
         elif header.verb == "DROP" and old:
@@ -56,7 +55,8 @@ class Tasks:
         else:
             return HARMLESS
         self.changed |= header.verb != "ALTER" or action not in ("SUSPEND", "RESUME")
-        if root := self._started_root(old, new):
+        # Files do not say what is started now.
+        if not isinstance(self.world, Files) and (root := self._set.started_root(filter(None, (old, new)))):
             return Label(
                 Risk.DESTRUCTIVE,
                 f"Snowflake refuses it while the root {root} is started, so the script stops half done",
@@ -66,33 +66,14 @@ class Tasks:
             how = "replaces" if header.verb == "CREATE" else "drops" if header.verb == "DROP" else "suspends"
             self.stopped[name] = (finding, how)
         if new:
-            tasks[name] = new
+            self._set.put(new)
             return HARMLESS
-        del tasks[name]
-        self._unlink(name, finding)
-        return Label(Risk.DESTRUCTIVE, f"it drops task {name}")
-
-    def _unlink(self, dropped: Name, finding: Finding) -> None:
-        """T-LINK-1: a task that loses its last link becomes a suspended root."""
-        tasks = self.world.tasks
-        for task in [each for each in tasks.values() if dropped in each.links]:
+        for task in self._set.followers(name):
             self._note(task.name)
-            after = tuple(parent for parent in task.after if parent != dropped)
-            tasks[task.name] = replace(
-                task, after=after, finalizes=None, started=bool(after and task.started)
-            )
-            if task.started and not after:
-                self.stopped[task.name] = (finding, "cuts off")
-
-    def _started_root(self, old: Task | None, new: Task | None) -> Name | None:
-        """T-VER-3, for a task below the root. Files do not say what is started now."""
-        tasks, queue = self.world.tasks, [link for task in (old, new) if task for link in task.links]
-        for each in () if isinstance(self.world, Files) else queue:
-            if task := tasks.get(each):
-                if task.is_root and task.started:
-                    return each
-                queue += [parent for parent in task.after if parent not in queue]
-        return None
+        for before, after in self._set.drop(name):
+            if before.started and not after.started:
+                self.stopped[before.name] = (finding, "cuts off")
+        return Label(Risk.DESTRUCTIVE, f"it drops task {name}")
 
     def transfer(self, finding: Finding, transfer: Transfer) -> Label:
         """T-LINK-1, T-LINK-3."""
@@ -105,7 +86,7 @@ class Tasks:
             if task.started:
                 self.changed, self.stopped[task.name] = True, (finding, "gives away")
                 tasks[task.name] = replace(task, started=False)
-        if len(transfer.path) == 3 and moved and not _alone(moved[0], tasks):
+        if len(transfer.path) == 3 and moved and (moved[0].links or self._set.followers(moved[0].name)):
             return Label(Risk.DESTRUCTIVE, f"a new owner for task {moved[0].name} alone cuts its links", True)
         return HARMLESS
 
@@ -139,15 +120,14 @@ class Tasks:
         reason = f"it takes from {role} a privilege that it needs to run {', '.join(users)}"
         return Label(Risk.DESTRUCTIVE, reason, True) if users else HARMLESS
 
-    def graph(self, name: Name) -> tuple[Task, ...]:
-        tasks = self.world.tasks
-        return graph_of(tasks[name], followers(tasks.values())).tasks if name in tasks else ()
+    def graph(self, name: Name) -> list[Task]:
+        return self._set.below(name)
 
     def enable(self, name: Name) -> list[Task]:
         """T-DDL-9."""
-        for task in (tasks := list(self.graph(name))):
+        for task in (tasks := self.graph(name)):
             self._note(task.name)
-            self.world.tasks[task.name] = replace(task, started=True)
+            self._set.put(replace(task, started=True))
         return tasks
 
     def second_scheduler(self, tasks: list[Task]) -> Label | None:

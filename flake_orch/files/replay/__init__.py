@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,9 +12,10 @@ from flake_orch.files.reading.entries import Entry, Key
 from flake_orch.files.replay.definitions import Definitions, Overloads
 from flake_orch.files.replay.grants import read_transfer
 from flake_orch.model import Diagnostic, Name, Statement, Stream, Task
-from flake_orch.model.links import check_resumable, unlink
+from flake_orch.model.links import check_resumable
 from flake_orch.model.names import did_you_mean
 from flake_orch.model.project import code_of
+from flake_orch.model.transitions import TaskSet, cloned, created
 from flake_orch.sql.syntax.streams import alter_stream
 from flake_orch.sql.syntax.tasks import alter_task, alters_tags, unknown_parameters
 
@@ -42,8 +42,7 @@ class Replay:
         self.refused: dict[Diagnostic, Statement] = {}
         self._dropped: dict[Key, _Contents] = {}
         self._last_drop: Entry | None = None  # of a task, failing that of a stream
-        self._linked: dict[Name, set[Name]] = defaultdict(set)  # whatever has ever followed each task
-        self._started: set[Name] = set()  # roots that have been resumed at some time
+        self._set = TaskSet(self.tasks)
 
     def apply(self, entry: Entry) -> None:
         tasks, streams, start = len(self.tasks), len(self.streams), entry.cursor.index
@@ -107,9 +106,8 @@ class Replay:
             self._unknown(entry, name)
         elif header.verb == "DROP":
             self._require_suspended_root(entry, old)
-            del self.tasks[name]
-            for task in self._followers(name):
-                self._put_task(unlink(task, name), task)
+            for before, after in self._set.drop(name):
+                self._put_task(after, before)
         elif header.verb == "ALTER":
             action, tags, first = cursor.peek().key, alters_tags(cursor), cursor.index
             new = alter_task(cursor, old)
@@ -120,13 +118,8 @@ class Replay:
             self._put_task(new, None if action == "SUSPEND" else old)
         else:  # T-DDL-9
             self._require_suspended_root(entry, old, resuming=True)
-            queue, reached = [old], {name}
-            for task in queue:
+            for task in self._set.below(name):
                 self._put_task(task.but(started=True))
-                for each in self._followers(task.name):
-                    if each.name not in reached:
-                        queue.append(each)
-                        reached.add(each.name)
             if old.is_root and not (old.schedule or old.when):
                 self._put_task(old)
                 message = f"{name} has no SCHEDULE or WHEN, so this resumes the tasks below it and then fails"
@@ -139,32 +132,17 @@ class Replay:
                 if name in self.tasks and transfer.covers(name):
                     self.tasks[name] = replace(self.tasks[name], owner=transfer.role)
 
-    def _followers(self, name: Name) -> list[Task]:
-        linked = self._linked.get(name, ())
-        return [task for each in linked if (task := self.tasks.get(each)) and name in task.links]
-
     def _put_task(self, new: Task, old: Task | None = None) -> None:
-        if (
-            old and new.started is False and old.started is not False
-        ):  # it lost its parent: no SUSPEND said so
-            new = replace(new, started=None)
-        self.tasks[new.name] = new
-        for parent in new.links:
-            self._linked[parent].add(new.name)
-        if new.started and new.is_root:
-            self._started.add(new.name)
+        orphaned = old and new.started is False and old.started is not False  # no SUSPEND said so
+        self._set.put(new.but(started=None) if orphaned else new)
 
     def _create_task(self, entry: Entry, name: Name, old: Task | None) -> None:
         header, new = entry.header, entry.definition
-        if not isinstance(new, Task):  # T-DDL-3
-            source = self.tasks[self._cloned(entry, self.tasks)]
-            owner = entry.statement.context.role
-            after = source.after if source.owner == owner else ()
-            new = replace(source, name=name, after=after, finalizes=None, owner=owner, started=None)
-            new = replace(new, defined_at=entry.statement.source)
-        if old and header.or_alter:  # T-DDL-4
-            new = replace(new, started=old.started, owner=old.owner)
-        elif old and not header.or_replace:
+        if not isinstance(new, Task):
+            new = cloned(self.tasks[self._cloned(entry, self.tasks)], name, entry.statement.context.role)
+            new = new.but(defined_at=entry.statement.source)
+        new = created(new, old, header.or_alter)
+        if old and not (header.or_replace or header.or_alter):
             _check_repeat(entry, replace(old, started=new.started), new)
             return
         if not entry.declared:
@@ -173,19 +151,12 @@ class Replay:
 
     def _require_suspended_root(self, entry: Entry, task: Task, resuming: bool = False) -> None:
         """T-VER-3. The statement counts all the same, since what the files mean is plain."""
-        if not self._started or task.is_root:
-            return
-        root: Task | None = task
-        for _ in self.tasks:  # bounded, in case of a cycle
-            if root is None or root.is_root:
-                break
-            root = self.tasks.get(root.links[0])
-        if root and root.is_root and root.started:
+        if root := self._set.started_root([task]):
             code, fix = "root-not-suspended", "suspend the root first"
             if resuming:
                 code, fix = "root-resumed-first", "resume the children first and the root last"
             message = (
-                f"Snowflake refuses this while the root, {root.name.name}, is started; {fix}. "
+                f"Snowflake refuses this while the root, {root.name}, is started; {fix}. "
                 "It is taken here as if it had worked"
             )
             self._warn(code, message, entry)
