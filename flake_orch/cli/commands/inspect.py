@@ -27,13 +27,14 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Show the graphs, streams and next fire times."""
-    project = options.read_project(paths, database, schema, variables)
+    project = options.read_project(paths, database, schema, variables).lenient()
     if as_json:
         options.print_json(_to_json(project))
     else:
         print("\n".join(_flowchart(project) if mermaid else _describe(project)))
         options.print_diagnostics(project.diagnostics)
-    if any(found.severity == "error" for found in project.diagnostics):
+    readable = {graph.root.name for graph in project.graphs} - {each.root for each in project.left_out}
+    if not readable and any(found.severity == "error" for found in project.diagnostics):
         raise typer.Exit(1)
 
 
@@ -52,11 +53,16 @@ def _to_json(project: Project) -> dict[str, object]:
             "when": task.when and task.when.text,
             "body": task.body,
             "started": bool(task.started),
+            **({"external": True} if project.is_external(task) else {}),
             "next": [tick.isoformat() for tick in _next_ticks(task)],
         }
         for task in project.tasks
     ]
-    streams = [{"name": str(s.name), "source": str(s.source), "mode": s.mode} for s in project.streams]
+    streams = [
+        {"name": str(each.name), "source": str(each.source), "mode": each.mode}
+        | ({"external": True} if project.is_external(each) else {})
+        for each in project.streams
+    ]
     return {"tasks": tasks, "streams": streams, "diagnostics": [d.to_json() for d in project.diagnostics]}
 
 

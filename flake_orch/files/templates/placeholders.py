@@ -100,9 +100,13 @@ def unnamed_message(name: str, variables: Iterable[str]) -> str:
 
 
 def steers(name: str, text: str) -> bool:
-    """Whether a Jinja condition, loop or assignment may use that variable."""
-    tags = (match[0] for match, _ in _placeholders(text) if match[0].startswith("{%"))
-    return any(name in re.findall(r"\w+", tag) for tag in tags)
+    """Whether Jinja uses that variable as a list or a switch, so that no one value can stand in for it.
+
+    One that is also written out may be tested: whichever branch its stand-in takes, some real value would.
+    """
+    tags = [(match[0][1], re.findall(r"\w+", match[0])) for match, _ in _placeholders(text)]
+    uses = {words[0] if sign == "%" else "" for sign, words in tags if name in words}
+    return "for" in uses or (bool(uses) and "" not in uses)
 
 
 def _placeholders(text: str) -> Iterator[tuple[re.Match[str], str]]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from flake_orch.errors import FlakeOrchError, Unsupported
 from flake_orch.harness.inputs.stand_ins.objects import Supply
 from flake_orch.harness.inputs.stand_ins.routines import with_routines, with_stubs
-from flake_orch.harness.inputs.stand_ins.seeds import with_fewer_rows
+from flake_orch.harness.inputs.stand_ins.seeds import relied_on, with_plain_values
 from flake_orch.harness.inputs.stand_ins.survey import Survey
 from flake_orch.model import Graph, Name, Project
 from flake_orch.model.project import LeftOut
@@ -21,14 +21,14 @@ def for_simulation(project: Project, scenario_sql: str = "") -> Project:
     """
     if project.simulated:
         return project
-    project = with_routines(with_stubs(with_fewer_rows(_readable(project.lenient()))))
+    project = with_routines(with_stubs(with_plain_values(readable(project.lenient()))))
     survey = Survey(project, scenario_sql)
     if supply := Supply(survey):
         survey = Survey(supply.project(), scenario_sql)
     return _buildable(survey)
 
 
-def _readable(project: Project) -> Project:
+def readable(project: Project) -> Project:
     """Without the graphs whose files have a fault."""
     spoilt = {each.root for each in project.left_out}
     graphs = [graph for graph in project.graphs if graph.root.name not in spoilt]
@@ -51,7 +51,12 @@ def _buildable(survey: Survey) -> Project:
         raise FlakeOrchError("\n".join(dict.fromkeys(each.reason for each in left_out)))
     unmade = {each.statement.name for each in survey.failures if each.statement.kind == "STREAM"}
     streams = tuple(each for each in project.streams if each.name not in unmade)
-    return replace(_with_only(project, graphs), streams=streams, left_out=left_out)
+    return replace(
+        _with_only(project, graphs),
+        streams=streams,
+        left_out=left_out,
+        stand_ins=relied_on(project, survey.needed),
+    )
 
 
 def _faults(survey: Survey, graph: Graph) -> Iterator[FlakeOrchError]:

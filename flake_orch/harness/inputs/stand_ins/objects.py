@@ -34,15 +34,16 @@ class Supply:
         self.survey, project = survey, survey.project
         self._steps = [*survey.steps, *(step for steps in survey.setup.values() for step in steps)]
         failed = (each.statement for each in survey.failures)
-        self._templated = {each.name for each in failed if each.name and _is_templated(each)}
+        self.templated = {each.name for each in failed if each.name and _is_templated(each)}
         self._streams = {stream.name: stream for stream in project.streams}
+        self._drafted = {each.name for each in project.external.definitions if each.kind == "TABLE"}
         self._tested = {name for task in project.tasks for name in task.when_streams}
         defined = {(namespace(s.kind), s.name) for s in project.script if s.name and s.verb == "CREATE"}
         defined |= survey.objects | survey.made_later
         self.missing = [key for key, bare in self._used().items() if self._is_assumed(key, bare, defined)]
 
     def __bool__(self) -> bool:
-        return bool(self.missing)
+        return bool(self.missing) or any(self._on_table(each) != each for each in self._streams.values())
 
     def _used(self) -> dict[Key, bool]:
         """Each object, and whether some statement names it with no schema."""
@@ -61,7 +62,7 @@ class Supply:
     def _is_assumed(self, key: Key, bare: bool, defined: set[Key]) -> bool:
         space, name = key
         if key in defined or name.schema == "INFORMATION_SCHEMA":
-            return space == "RELATION" and name in self._templated
+            return space == "RELATION" and name in self.templated
         if Slips(other for kind, other in defined if kind == space).near(name, bare):
             return False
         return space != "RELATION" or not any(
@@ -106,8 +107,7 @@ class Supply:
             yield _create(space, name, options.get(space, ""))
             return
         stream = self.stream(name)
-        columns = ",\n".join(f"  {quote(column)} {kind}" for column, kind in self.columns(name))
-        yield _create("TABLE", stream.source if stream else name, f" (\n{columns}\n)")
+        yield create_table(stream.source if stream else name, self.columns(name))
         if stream:
             yield replace(
                 _create("STREAM", name, ""), text=render_stream(stream, "CREATE STREAM IF NOT EXISTS")
@@ -126,7 +126,7 @@ class Supply:
                 if stream != self._streams[stream.name]:
                     statement = replace(statement, text=render_stream(stream, "CREATE OR REPLACE STREAM"))
             script += [each for key in dict.fromkeys(used) for each in supplied.get(key, ())]
-            script += [] if statement.name in self._templated and _is_templated(statement) else [statement]
+            script += [] if statement.name in self.templated and _is_templated(statement) else [statement]
         made = [each for statements in supplied.values() for each in statements]
         more = [self.stream(name) for space, name in self.missing if space == "RELATION"]
         return replace(
@@ -137,11 +137,17 @@ class Supply:
         )
 
     def _on_table(self, stream: Stream) -> Stream:
-        """Whatever a missing source is said to be, its stand-in is a table."""
-        if stream.source_type == "STAGE" or ("RELATION", stream.source) not in self.missing:
+        """Whatever a source is said to be, a stand-in or a draft of it is a table."""
+        tabular = ("RELATION", stream.source) in self.missing or stream.source in self._drafted
+        if stream.source_type == "STAGE" or not tabular:
             return stream
         mode = StreamMode.APPEND_ONLY if stream.mode is StreamMode.INSERT_ONLY else stream.mode
         return replace(stream, source_type="TABLE", mode=mode)
+
+
+def create_table(name: Name, columns: Columns) -> Statement:
+    listed = ",\n".join(f"  {quote(column)} {kind}" for column, kind in columns)
+    return _create("TABLE", name, f" (\n{listed}\n)")
 
 
 def _create(kind: str, name: Name, rest: str) -> Statement:
