@@ -13,6 +13,7 @@ from flake_orch.errors import FlakeOrchError
 from flake_orch.files.origin import ASSUMED_DATABASE as ASSUMED_DATABASE
 from flake_orch.files.origin import Origin
 from flake_orch.files.paths import external_files, read_text, sql_files
+from flake_orch.files.secrets import remember_secrets
 from flake_orch.files.settings import find_settings
 from flake_orch.files.templates.directives import Directive, sections
 from flake_orch.files.tooling import find_config
@@ -67,12 +68,20 @@ def load(
     origin = Origin(
         given, files, texts, values, [*config.modules, root], {file.resolve() for file in external}
     )
-    return replace(origin.project(), settings=settings, files=tuple(map(str, files)), root=root)
+    project = origin.project()
+    read = {**config.from_environment, **project.from_environment}
+    project = replace(
+        project, settings=settings, files=tuple(map(str, files)), root=root, from_environment=read
+    )
+    remember_secrets(project)
+    return project
 
 
 def loads(text: str, *, context: Context | None = None, file: str = "<sql>") -> Project:
     """Replay one script of plain SQL: nothing in it is a placeholder."""
-    return Origin(context or Context(), plain=(text, file)).project()
+    project = Origin(context or Context(), plain=(text, file)).project()
+    remember_secrets(project)
+    return project
 
 
 def _without_included(files: list[Path], texts: dict[Path, str]) -> list[Path]:

@@ -76,6 +76,7 @@ class Origin:
             settings=strict.settings,
             files=strict.files,
             root=strict.root,
+            from_environment=strict.from_environment,
             assumed_database=strict.assumed_database,
             stand_ins=tuple(reader.stand_ins),
         )

@@ -20,6 +20,7 @@ class Config(NamedTuple):
     database: str | None = None
     schema: str | None = None
     modules: tuple[Path, ...] = ()
+    from_environment: Mapping[str, str] = {}
 
 
 def find_config(path: Path) -> Config:
@@ -86,4 +87,5 @@ def _schemachange(file: Path) -> Config:
         str(database) if database else None,
         str(schema) if schema else None,
         (file.parent / str(own["modules-folder"]),) if own.get("modules-folder") else (),
+        sandbox.from_environment,
     )

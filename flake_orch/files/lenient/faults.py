@@ -97,8 +97,8 @@ def _subjects(statement: Statement) -> Iterator[tuple[str, str, Name]]:
             header = read_header(cursor)
             is_task = header.kind in ("TASK", "TASK GRAPH")
             name = schema_object(key_of(header.kind, header.name, statement.context)) if header.name else None
-        line = text[text.rfind("\n", 0, token.start) + 1 : token.start]
-        if index and tokens[index - 1].key != ";" and any(map(str.isalpha, line)):
+        before = tokens[index - 1]
+        if (before.kind == WORD or before.key == ",") and "\n" not in text[before.end : token.start]:
             continue  # in the middle of a sentence, or of a GRANT
         if is_task:
             yield token.key, "TASK", name or statement.context.resolve((f"at {statement.source}",))

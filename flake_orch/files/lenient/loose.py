@@ -50,16 +50,21 @@ def homes(entries: Sequence[Entry], project: Project, loose: Mapping[str, Contex
 
 
 def bind_sources(entries: Sequence[Entry], loose: Mapping[str, Context]) -> Iterator[Diagnostic]:
-    """GET_DDL leaves a stream's source bare. It is the one beside the stream, or the only one."""
+    """GET_DDL leaves a stream's source bare, or puts all three of its parts in one pair of quotes."""
     made = _Made(entries)
     for entry in entries:
-        if not isinstance(stream := entry.definition, Stream) or _file(entry) not in loose:
+        if not isinstance(stream := entry.definition, Stream):
             continue
-        key = Key(namespace(stream.source_type), stream.source)
+        key, parts = Key(namespace(stream.source_type), stream.source), stream.source.name.split(".")
         if key in made.files or not _is_bare(entry, key):
             continue
-        beside = stream.name.beside([stream.source.name])
-        source = beside if key._replace(name=beside) in made.files else made.only(key) or beside
+        if len(parts) == 3:
+            source = Name(*parts)
+        elif _file(entry) in loose:
+            beside = stream.name.beside([stream.source.name])
+            source = beside if key._replace(name=beside) in made.files else made.only(key) or beside
+        else:
+            continue
         if source != stream.source:
             entry.definition = stream = replace(stream, source=source)
             verb = "CREATE OR REPLACE STREAM" if entry.header.or_replace else "CREATE STREAM IF NOT EXISTS"

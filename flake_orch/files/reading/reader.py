@@ -127,7 +127,9 @@ class Reader(Client):
         if self.lenient:
             self.stand_ins |= dict.fromkeys(StandIn("placeholder", blank) for blank in messages)
             messages |= {value: unnamed_message(name, ()) for name, value in self.unnamed.items()}
-            blanks = list(unknowns.needing_values(changed, messages)) if messages else []
+            if open_here := [each for each in messages if each in changed]:
+                changed = unknowns.with_retention(changed, open_here)
+                blanks = list(unknowns.needing_values(changed, open_here))
         for offset, blank in blanks:
             self.report("placeholder", severity(), messages[blank], source_at(source, text, offset), changed)
         return changed, not blanks

@@ -11,6 +11,7 @@ from flake_orch.sql.syntax.variables import apply_edits
 
 SUFFIX = "_STAND_IN"
 _PLACES = frozenset({"DATABASE", "SCHEMA", "WAREHOUSE", "ROLE", "USE", "USER", "STAGE"})
+_RETENTION = {"DATA_RETENTION_TIME_IN_DAYS": 1, "MAX_DATA_EXTENSION_TIME_IN_DAYS": 14}
 _BETWEEN = frozenset({"=", "IF", "NOT", "EXISTS", "IDENTIFIER", "("})
 
 
@@ -41,6 +42,17 @@ def _names_a_place(tokens: list[Token], index: int) -> bool:
         index -= 1
     before = tokens[index - 1].key if index else ""
     return before in _PLACES or before == "@" or before.endswith("INTEGRATION")
+
+
+def with_retention(text: str, values: Collection[str]) -> str:
+    """A retention time that is left open takes Snowflake's default. It bears on no row."""
+    tokens = tokenize(text)
+    edits = [
+        (value.start, value.end, f"{_RETENTION[word.key]} /* {value.key} */")
+        for word, value in zip(tokens, tokens[2:], strict=False)
+        if word.key in _RETENTION and value.key in values
+    ]
+    return apply_edits(text, edits)
 
 
 def fill_computed(cursor: Cursor, text: str, variables: Mapping[str, str]) -> tuple[str, list[str]]:
