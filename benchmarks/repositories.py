@@ -1,4 +1,4 @@
-"""Score `flake-orch simulate` on repositories as they stand: no option, no edit, and a minute each.
+"""Score `flake-orch simulate` on repositories as they stand: no option, no edit, and a CPU minute each.
 
 python benchmarks/repositories.py CHECKOUT... [--list FILE] [--out FOLDER]
 
@@ -10,9 +10,12 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
+import resource
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,12 +37,17 @@ def findings(report: dict[str, Any]) -> list[dict[str, Any]]:
     return [each for scenario in report.get("scenarios", ()) for each in scenario.get("findings", ())]
 
 
-def score(folder: Path, seconds: float) -> Score:
+def score(folder: Path, seconds: int) -> Score:
     command = [sys.executable, "-m", "flake_orch.cli", "simulate", str(folder), "--json"]
+    limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (seconds, seconds))  # fair on a busy machine too
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, check=False)
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=20 * seconds, check=False, preexec_fn=limit
+        )
     except subprocess.TimeoutExpired:
-        return Score("too slow", "", "")
+        return Score("too slow", "it hangs", "")
+    if done.returncode < 0:
+        return Score("too slow", f"ended by signal {-done.returncode}", done.stderr)
     output = done.stdout + done.stderr
     if not done.stdout.startswith("{"):
         return Score("refused", done.stderr.strip().rpartition("\n")[2], output)
@@ -63,7 +71,7 @@ def main() -> None:
     parser.add_argument("checkouts", nargs="*", type=Path)
     parser.add_argument("--list", type=Path)
     parser.add_argument("--out", type=Path, help="keep each report here, to read its findings")
-    parser.add_argument("--seconds", type=float, default=SECONDS)
+    parser.add_argument("--seconds", type=int, default=SECONDS)
     options = parser.parse_args()
     rows = [[each] for each in options.checkouts]
     if options.list:
@@ -71,7 +79,7 @@ def main() -> None:
         rows += [[options.list.parent / each for each in line.split("\t")] for line in lines]
     outcomes = Counter[str]()
     for folders in rows:
-        scores = []
+        scores, before = [], os.times().children_user
         for folder in folders:
             scores.append((score(folder, options.seconds), folder))
             if scores[-1][0].passes:
@@ -81,7 +89,10 @@ def main() -> None:
         )
         outcomes[result.outcome] += 1
         shown = folder.relative_to(folders[0].parent)
-        print(f"{result.outcome:13} {shown}  {' '.join(result.detail.split())[:200]}", flush=True)
+        spent = os.times().children_user - before
+        print(
+            f"{result.outcome:13}{spent:4.0f} s  {shown}  {' '.join(result.detail.split())[:200]}", flush=True
+        )
         if options.out:
             options.out.mkdir(parents=True, exist_ok=True)
             (options.out / f"{folders[0].name}.txt").write_text(result.output)

@@ -84,7 +84,8 @@ def test_inspect_fails_only_when_no_graph_can_be_read(cli, tmp_path):
 def test_a_placeholder_that_names_a_place_is_filled_alike_everywhere(read):
     strict = read(
         {
-            "1.sql": "CREATE PROCEDURE p() RETURNS INT AS $$ BEGIN INSERT INTO dst SELECT 1 FROM &{db}.etl.s; END $$;",
+            "1.sql": """CREATE PROCEDURE p() RETURNS INT AS
+            $$ BEGIN INSERT INTO dst SELECT 1 FROM &{db}.etl.s; END $$;""",
             "2.sql": """CREATE STREAM &{db}.etl.s ON TABLE src;
             CREATE TASK t WAREHOUSE = <yours> WHEN SYSTEM$STREAM_HAS_DATA('&{db}.etl.s') AS CALL p();""",
         }

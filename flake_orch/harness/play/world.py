@@ -51,7 +51,8 @@ class World(Setting):
     def _shift_ids(self) -> None:
         catalog = self.engine.catalog
         identities = [column.sequence for table in catalog.each(Table) for column in table.columns]
-        for sequence in filter(None, [*identities, *(each.stored for each in catalog.each(SequenceObject))]):
-            self.engine.storage.run(f"SELECT max(nextval('{sequence}')) FROM range(7)")
+        sequences = filter(None, [*identities, *(each.stored for each in catalog.each(SequenceObject))])
+        for index, sequence in enumerate(sequences):  # each by its own amount, so that no two coincide
+            self.engine.storage.run(f"SELECT max(nextval('{sequence}')) FROM range({7 + 11 * index})")
         self.engine.jobs.new_id()
         self.engine.storage.runs = _HeadStart(self.engine.storage.runs)
