@@ -16,7 +16,7 @@ from airflow_plugin.importer import loading
 from flake_orch.errors import Unsupported
 from flake_orch.harness.play.driver import Setup
 from flake_orch.usercode.sandbox import Denied
-from flake_orch.usercode.stand_ins import Surroundings
+from flake_orch.usercode.stand_ins import Absent, Surroundings
 
 # Airflow's own operators that only run Python, wait or send SQL. A user's own class runs in the sandbox.
 _CONTAINED = re.compile(
@@ -26,18 +26,36 @@ _CONTAINED = re.compile(
 _SPAWNING = "_BasePythonVirtualenvOperator"
 
 
-def load(setup: Setup, source: Path) -> tuple[DagBag, dict[str, str]]:
-    """The DAGs, and why any other file did not load."""
-    folder = source if source.is_dir() else source.parent
-    bag = DagBag(dag_folder=source, bundle_path=folder, bundle_name=BUNDLE, collect_dags=False)
+class Loaded:
+    """A user's DAGs in a bag, and why any other file did not load."""
 
-    def use(dags: list[DAG], file: Path, around: Surroundings) -> None:
+    def __init__(self, setup: Setup, source: Path) -> None:
+        self._folder = folder = source if source.is_dir() else source.parent
+        self.bag = DagBag(dag_folder=source, bundle_path=folder, bundle_name=BUNDLE, collect_dags=False)
+        self.surroundings: dict[str, Surroundings] = {}  # by DAG id
+        failures = loading.load(source, setup.project.settings.variables, setup.written_for, self._add)
+        self.failures = [f"{where}: {why}" for where, why in failures.items()]
+
+    def _add(self, dags: list[DAG], file: Path, around: Surroundings) -> None:
         for dag in dags:
-            dag.fileloc, dag.relative_fileloc = str(file), str(file.relative_to(folder))
+            if missing := getattr(dag.timetable, "absent", None):
+                raise ImportError(f"its schedule needs {missing}")
+            dag.fileloc, dag.relative_fileloc = str(file), str(file.relative_to(self._folder))
+            for each in (dag, *dag.tasks):
+                _drop_absent_callbacks(each, around)
             dag.validate()  # type: ignore[no-untyped-call]
-            bag.bag_dag(dag)
+            self.bag.bag_dag(dag)
+            self.surroundings[dag.dag_id] = around
 
-    return bag, loading.load(source, setup.project.settings.variables, setup.written_for, use)
+
+def _drop_absent_callbacks(owner: Any, around: Surroundings) -> None:
+    """Most tell a chat or a pager, and each would make a failure's scenario inconclusive."""
+    settings = getattr(owner, "partial_kwargs", None) or getattr(owner, "__dict__", {})
+    for name, value in [(name, value) for name, value in settings.items() if name.endswith("_callback")]:
+        given = value if isinstance(value, list) else [value]
+        if missing := [each for each in given if isinstance(each, Absent)]:
+            settings[name] = [each for each in given if each not in missing]
+            around.notes["callback", f"{missing[0].need()}, is not called"] = None
 
 
 def operator_class(operator: Any) -> type:

@@ -20,6 +20,7 @@ from airflow_plugin.driver.executor import set_aside
 from airflow_plugin.driver.subject import STATES, Subject, launch_own, plans_of, read_own
 from airflow_plugin.graph.operators import Verbatim
 from airflow_plugin.graph.start_and_end import GraphEnd, GraphStart
+from airflow_plugin.importer.legacy import version_of
 from airflow_plugin.scheduling.records import session_of
 from flake_orch.errors import FlakeOrchError, Unsupported
 from flake_orch.harness.play.attempts import attempts
@@ -29,8 +30,13 @@ from flake_orch.harness.play.world import World
 from flake_orch.harness.trace import FAILED, SKIPPED, SUCCEEDED, GraphRun, Run
 from flake_orch.model import Name
 from flake_orch.runtime.decisions import reachable
+from flake_orch.usercode import modules
 
 _execute_task = task_runner._execute_task
+_AIRFLOW_2 = (
+    "written for Airflow 2, and played on Airflow 3 with Airflow 2's defaults: catch-up, a daily schedule "
+    "if none is given, and data intervals"
+)
 
 
 @dataclass
@@ -54,15 +60,20 @@ class UserDags(Subject):
         assert setup.user_code
         self.project = project = setup.project
         os.environ.update({f"AIRFLOW_VAR_{k.upper()}": str(v) for k, v in project.settings.variables.items()})
-        self.bag, failures = user_code.load(setup, setup.user_code)
-        if failures or not self.bag.dags:
-            problems = "\n".join(f"{where}: {why}" for where, why in failures.items())
-            raise FlakeOrchError(problems or f"{setup.user_code}: Airflow finds no DAG here")
+        loaded = user_code.Loaded(setup, setup.user_code)
+        self.bag, self._failures = loaded.bag, loaded.failures
         dags, self._names = self.bag.dags, {task.name for task in project.tasks}
         self._matches = {_label(each): self._match(each) for dag in dags.values() for each in dag.tasks}
         found = {dag_id: [self._matches[_label(each)] for each in dag.tasks] for dag_id, dag in dags.items()}
         roots = [graph.root.name for graph in project.graphs]
         self.roots = {dag_id: root for dag_id in dags for root in roots if root in found[dag_id]}
+        for dag_id in sorted(dags.keys() - self.roots.keys()):  # `import` may have added an idle root
+            for root in {project.graph(each).root for each in found[dag_id] if each}:
+                if root.is_idle and root.name not in self.roots.values():
+                    self.roots[dag_id] = root.name
+        wanted = {task.name for graph in project.graphs for task in reachable(graph) if not task.is_idle}
+        if not dags or (self._failures and wanted - set(self._matches.values())):
+            raise FlakeOrchError("\n".join(self._failures) or f"{setup.user_code}: Airflow finds no DAG here")
         self._left_out: list[str] = []
         if set(self.roots.values()) == set(roots):
             self._left_out = [
@@ -72,6 +83,7 @@ class UserDags(Subject):
             self.roots = {likely[0]: roots[0]}  # its root's step will be known by the SQL that it sends
         for dag_id in self._left_out:
             del dags[dag_id]
+        modules.supposed[:] = dict.fromkeys(loaded.surroundings[dag_id] for dag_id in dags)
 
     def _match(self, operator: Any) -> Name | None:
         if isinstance(operator, GraphStart | GraphEnd):
@@ -88,6 +100,10 @@ class UserDags(Subject):
             _begin_after(dag, world.scenario.start)
         self._tries: dict[tuple[str, str], dict[tuple[str, int, int], _Try]] = defaultdict(dict)
         task_runner._execute_task = user_code.contained(_execute_task, world.note)
+        for failure in self._failures:
+            world.trace.assumptions.append(f"no DAG that matters is in {failure}")
+        if old := [dag_id for dag_id in self.bag.dags if version_of(dag_id) == 2]:
+            world.trace.assumptions.append(f"{', '.join(old)}: {_AIRFLOW_2}")
         if self._left_out:
             world.note(f"these DAGs match no task, and were left paused: {', '.join(self._left_out)}")
         for operator in (each for dag in self.bag.dags.values() for each in dag.tasks):

@@ -13,6 +13,8 @@ def read(request: Request) -> Reading:
         request.source,
         request.variables,
         request.airflow_version,
-        lambda found, file, around: reading.add((dags.flow_of(dag, file) for dag in found), around),
+        lambda found, file, around: reading.add(
+            (dags.flow_of(dag, file, request.record) for dag in found), around
+        ),
     )
     return reading

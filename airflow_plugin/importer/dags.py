@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG
+from airflow.sdk import DAG, Asset, AssetAll, AssetAny
 
 from airflow_plugin.graph.operators import Verbatim
+from airflow_plugin.importer import labels
 from airflow_plugin.importer.legacy import version_of
 from airflow_plugin.importer.steps import steps_of
 from airflow_plugin.importer.templates import Templates
@@ -19,7 +21,8 @@ from flake_orch.migrate.flows import run_dates
 from flake_orch.migrate.flows.flow import Flow, FlowStep, own_graph
 from flake_orch.migrate.flows.schedules import cron_schedule, interval_schedule
 from flake_orch.migrate.report import changed, exact
-from flake_orch.model import OverlapPolicy
+from flake_orch.model import Graph, OverlapPolicy, Task
+from flake_orch.model.labels import labelled
 from flake_orch.model.schedule import parse_schedule
 from flake_orch.usercode.marks import NotConvertible, is_marked, readable
 
@@ -33,7 +36,7 @@ _LOST = {
 }
 
 
-def flow_of(dag: DAG, file: Path) -> Flow:
+def flow_of(dag: DAG, file: Path, record: bool) -> Flow:
     flow = Flow("DAG", dag.dag_id, file, comment=dag.description and readable(dag.description))
     if any(isinstance(each, Verbatim) for each in dag.tasks):
         _read_own(dag, flow)
@@ -43,7 +46,8 @@ def flow_of(dag: DAG, file: Path) -> Flow:
         interval_start = _read_schedule(dag.timetable, flow)
     except NotConvertible as error:
         flow.trigger_obstacle = str(error)
-    templates = Templates(dag, interval_start)
+    templates = Templates(dag, interval_start, record)
+    flow.labels = labels.of_dag(dag)
     flow.steps = [step for operator in dag.tasks for step in steps_of(operator, templates)]
     flow.suspend_after = dag.max_consecutive_failed_dag_runs
     flow.notes += [exact("max_consecutive_failed_dag_runs")]
@@ -68,7 +72,7 @@ def flow_of(dag: DAG, file: Path) -> Flow:
     if flow.schedule and any(
         is_marked(text) for step in flow.steps for text in (*step.sql, *step.assertions)
     ):
-        version = version_of(dag)
+        version = version_of(dag.dag_id)
         which = "start of the interval that the tick ends" if interval_start is not str else "tick itself"
         guess = "; nothing shows which Airflow it is for, so if that is 2 give --airflow-version 2"
         how = f"it is the {which}, as in Airflow {version or 3}"
@@ -80,7 +84,7 @@ def _read_own(dag: DAG, flow: Flow) -> None:
     plans = {
         id(each.plan): each.plan for each in dag.tasks if isinstance(each, Verbatim) and hasattr(each, "plan")
     }
-    flow.graphs = [own_graph(plan.graph, plan.options) for plan in plans.values()]
+    flow.graphs = [own_graph(_with_labels(dag, plan), plan.options) for plan in plans.values()]
     if not plans:
         flow.obstacle = "its SnowflakeTasks are not inside `with task_graph(...)`"
     elif any(plan.prefix for plan in plans.values()):
@@ -96,6 +100,19 @@ def _read_own(dag: DAG, flow: Flow) -> None:
         for each in dag.tasks
         if not isinstance(each, Verbatim | EmptyOperator)
     ]
+
+
+def _with_labels(dag: DAG, plan: Any) -> Graph:
+    """`build_dags` shows each task's COMMENT as its docs, which is no label."""
+
+    def comment(task: Task) -> str | None:
+        found = labels.of_dag(dag) if task.is_root else {}
+        if operator := dag.task_dict.get(plan.task_ids.get(task.name.name)):
+            found |= labels.of_step(operator)
+        found = {key: value for key, value in found.items() if value and value != task.comment}
+        return labelled(task.comment, found) if found else task.comment
+
+    return Graph(tuple(replace(task, comment=comment(task)) for task in plan.graph.tasks))
 
 
 def _read_schedule(timetable: Any, flow: Flow) -> Callable[[str], str]:
@@ -117,6 +134,8 @@ def _read_schedule(timetable: Any, flow: Flow) -> Callable[[str], str]:
         flow.continuous, note = kind == "ContinuousTimetable", exact("schedule")
     elif kind == "OnceTimetable":
         note = changed("schedule", "the root has none; execute it once")
+    elif kind == "AssetTriggeredTimetable" and _read_assets(timetable.asset_condition, flow):
+        return str
     elif "Asset" in kind:
         raise NotConvertible("Airflow's assets trigger it, and Snowflake cannot see their events")
     else:
@@ -128,3 +147,17 @@ def _read_schedule(timetable: Any, flow: Flow) -> Callable[[str], str]:
     if length and not isinstance(length, timedelta):
         raise NotConvertible("its data interval is no fixed length of time")
     return partial(run_dates.shifted, by=-length) if length else str
+
+
+def _read_assets(condition: Any, flow: Flow) -> bool:
+    """Whether it is all or any of some assets, which only DAGs update."""
+    while isinstance(condition, AssetAll | AssetAny) and len(condition.objects) == 1:
+        (condition,) = condition.objects
+    flow.awaits_all, kind = not isinstance(condition, AssetAny), type(condition)
+    parts = [condition]
+    for each in parts:  # `a & b & c` nests
+        parts += each.objects if isinstance(each, AssetAll | AssetAny) and type(each) is kind else ()
+    assets = [each for each in parts if isinstance(each, Asset) or type(each) is not kind]
+    if plain := all(isinstance(each, Asset) and not each.watchers for each in assets):
+        flow.awaits = list(dict.fromkeys(each.name for each in assets))
+    return plain and bool(flow.awaits)

@@ -29,7 +29,10 @@ class Symbol:
     """It can be written out, but nothing can be decided by it."""
 
     def _undecidable(self, *_: object) -> Any:
-        raise NotConvertible("its template takes a decision by a value that is only known when it runs")
+        raise NotConvertible("it takes a decision by a value that is only known when it runs")
+
+    def __repr__(self) -> str:
+        return str(Mark("the repr() of a value that is only known when it runs"))
 
     __bool__ = __eq__ = __lt__ = __gt__ = __le__ = __ge__ = __iter__ = __len__ = __int__ = _undecidable
     __hash__ = object.__hash__
@@ -66,6 +69,9 @@ class Text(Symbol):
 
     def __str__(self) -> str:
         return str(Mark(self._label, self._sql))
+
+    def __repr__(self) -> str:
+        return f"'{self}'"
 
     def __getitem__(self, part: object) -> Text:
         if not isinstance(part, slice) or part.step or min(part.start or 0, part.stop or 0) < 0:
@@ -115,6 +121,9 @@ class Moment(Symbol):
 
     def __str__(self) -> str:
         return str(self.strftime(TS.replace("T", " ")))
+
+    def __format__(self, pattern: str) -> str:
+        return str(self.strftime(pattern) if "%" in pattern else self.format(pattern) if pattern else self)
 
     def __add__(self, delta: Any) -> Moment:
         if isinstance(delta, timedelta):

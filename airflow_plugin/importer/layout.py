@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
+
+_PIN = re.compile(rb"apache[-/]airflow(?:\[.*\])? *(?:==|~=|:|:slim-) *([123])\.|astro-runtime:\d+\.\d+\.")
+_PINNING = ("requirements*.txt", "pyproject.toml", "Dockerfile", "*compose.y*ml")
 
 
 def project_folder(source: Path) -> Path:
@@ -26,3 +30,10 @@ def relocated(path: str | Path, source: Path, shortest: int = 1) -> Path | None:
     parts = Path(path).relative_to(Path(path).anchor).parts
     ends = (Path(*parts[start:]) for start in range(max(len(parts) - shortest, 0) + 1))
     return next((base / end for end in ends for base in _bases(source) if (base / end).exists()), None)
+
+
+def pinned_version(folder: Path) -> int | None:
+    """The Airflow that a project installs, if its files agree. `astro-runtime` images hold Airflow 2."""
+    files = (file for pattern in _PINNING for file in folder.glob(pattern) if file.is_file())
+    found = {3 if major == b"3" else 2 for file in files for major in _PIN.findall(file.read_bytes())}
+    return found.pop() if len(found) == 1 else None

@@ -21,7 +21,7 @@ from airflow.sdk import DAG, BaseOperator, TriggerRule, timezone
 from airflow.sdk.definitions import asset
 from airflow.sdk.definitions.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 
-from airflow_plugin.importer.layout import project_folder, relocated
+from airflow_plugin.importer.layout import pinned_version, project_folder, relocated
 
 _HOOK_ARGUMENTS = ("warehouse", "database", "role", "schema", "authenticator", "session_parameters")
 _GONE_FROM_DAG = ("default_view", "orientation", "sla_miss_callback", "full_filepath")
@@ -104,15 +104,15 @@ _MOVED: dict[str, str | dict[str, Any]] = {
 
 
 def install(version: int | None = None) -> None:
-    """For the rest of this process. Without `version`, each file's own words tell which it is for."""
+    """For the rest of this process. Without `version`, each file's words or its project's pins tell."""
     _versions.clear()
     _versions[""] = version
     _patch()
 
 
-def version_of(dag: DAG) -> int | None:
+def version_of(dag_id: str) -> int | None:
     """None if nothing tells, and it is taken to be for Airflow 3."""
-    return _versions.get(dag.dag_id)
+    return _versions.get(dag_id)
 
 
 @cache
@@ -159,7 +159,7 @@ def _written_for(file: Path) -> int | None:
     names = [word for word in words if word]
     if any(word.startswith("airflow.sdk") for word in names):
         return 3
-    return 2 if any(map(_OLD.fullmatch, names)) else None
+    return 2 if any(map(_OLD.fullmatch, names)) else pinned_version(project_folder(file))
 
 
 def _dag_init(original: Callable[..., None]) -> Callable[..., None]:
@@ -239,11 +239,17 @@ def old_dates(start: Any, end: Any) -> dict[str, Any]:
     return found | {f"{name}_ds_nodash": instant.strftime("%Y%m%d") for name, instant in days.items()}
 
 
+def has_old_dates(operator: Any) -> bool:
+    """In doubt it has, unless a function's own argument may have one of their names, which is an error."""
+    version = version_of(operator.dag_id)
+    return version == 2 or not (version or getattr(operator, "op_args", None))
+
+
 def _context(original: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(original)
     def get_template_context(instance: Any) -> Any:
         context = original(instance)
-        if (start := context.get("logical_date")) and version_of(instance.task.dag) != 3:
+        if (start := context.get("logical_date")) and has_old_dates(instance.task):
             context.update(old_dates(start, context.get("data_interval_end") or start))
         return context
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import builtins
 import io
+import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,11 +17,14 @@ from airflow.models import Variable as StoredVariable
 from airflow.sdk import DAG, BaseHook, BaseOperator, Variable
 from airflow.sdk._shared.module_loading import find_path_from_directory
 from airflow.sdk.definitions._internal.contextmanager import DagContext
+from airflow.sdk.definitions.timetables.simple import NullTimetable
+from airflow.triggers.base import BaseEventTrigger
 
 from airflow_plugin.importer import legacy
 from airflow_plugin.importer.layout import import_path, project_folder, relocated
 from airflow_plugin.importer.templates import ConnectionFields, variable
 from flake_orch.usercode import modules
+from flake_orch.usercode.sandbox import refuse
 from flake_orch.usercode.stand_ins import Surroundings
 
 Use = Callable[[list[DAG], Path, Surroundings], None]
@@ -36,8 +40,30 @@ class _AbsentOperator(BaseOperator):
         super().__init__(**{key: value for key, value in options.items() if key in kept})
 
 
+class _AbsentTrigger(BaseEventTrigger):
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__()
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{__name__}._AbsentTrigger", {}
+
+    async def run(self) -> AsyncIterator[Any]:
+        yield refuse("a trigger that is not installed")
+
+
+class _AbsentTimetable(NullTimetable):
+    absent = ""
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__()
+
+
 def _special(name: str) -> type | None:
     last = name.rpartition(".")[2]
+    if last.endswith("Trigger"):
+        return type(last, (_AbsentTrigger,), {})
+    if last.endswith("Timetable"):
+        return type(last, (_AbsentTimetable,), {"absent": name})
     return type(last, (_AbsentOperator,), {"absent": name}) if _OPERATOR.search(name) else None
 
 
@@ -56,13 +82,17 @@ def load(source: Path, variables: Mapping[str, object], version: int | None, use
     legacy.install(version)
     modules.enter(project_folder(source))
     failures: dict[str, str] = {}
+
+    def work(file: Path, around: Surroundings) -> None:
+        dags = _dags(file)
+        for dag in dags:
+            _find_templates(dag, file, around)
+        use(dags, file, around)
+
     for file in _dag_files(source):
         modules.extend_path(import_path(source) + import_path(file))
         with Surroundings(variables, _special, _on_call).active() as around, _deployment(file):
-            try:
-                use(_dags(file), file, around)
-            except (Exception, SystemExit) as error:
-                failures.update([around.failure(file, error)])
+            around.attempt(file, partial(work, file, around), failures)
     return failures
 
 
@@ -83,6 +113,25 @@ def _dags(file: Path) -> list[DAG]:
         module = modules.run_file(file)
     found = [*vars(module).values(), *(dag for dag, _ in DagContext.autoregistered_dags)]
     return list({id(each): each for each in found if isinstance(each, DAG)}.values())
+
+
+def _find_templates(dag: DAG, file: Path, around: Surroundings) -> None:
+    """Files that a deployment mounts beside the DAG may lie anywhere above it in the checkout."""
+    for operator in dag.tasks:
+        values = [getattr(operator, field, None) for field in operator.template_fields]
+        for name in (each for value in values for each in (value if isinstance(value, list) else [value])):
+            if not (isinstance(name, str) and name.endswith(tuple(operator.template_ext))):
+                continue
+            known = [Path(each) for each in (dag.folder, *(dag.template_searchpath or ()))]
+            holders = [
+                each
+                for each in (*known, *import_path(file))
+                if os.path.isfile(f"{each}/{name}")  # noqa: PTH113  It may be SQL, and too long a name
+            ]
+            if holders and holders[0] not in known:
+                dag.template_searchpath = list(map(str, [*known[1:], holders[0]]))
+                how = f"{name} is not where Airflow would look for it, and is taken from {holders[0].name}/"
+                around.notes["template file", how] = None
 
 
 @contextmanager

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
-import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
-from unittest.mock import patch
 
 from airflow.providers.common.sql.operators import sql as common
 from airflow.providers.common.sql.sensors.sql import SqlSensor
-from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
 from airflow.providers.snowflake.operators.snowflake import SnowflakeSqlApiOperator
 from airflow.providers.snowflake.transfers.copy_into_snowflake import CopyFromExternalStageToSnowflakeOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.providers.standard.operators.python import ShortCircuitOperator
-from airflow.sdk import XComArg
+from airflow.providers.standard.operators.python import PythonOperator, ShortCircuitOperator
+from airflow.sdk import Asset, BaseSensorOperator, XComArg
 from airflow.sdk.definitions.mappedoperator import MappedOperator
 
-from airflow_plugin.importer import checks
-from airflow_plugin.importer.templates import Templates
+from airflow_plugin.importer import checks, labels, python
+from airflow_plugin.importer.templates import Templates, require_snowflake
 from airflow_plugin.streams import StreamHasDataSensor
-from flake_orch.migrate.flows import recording
 from flake_orch.migrate.flows.bodies import bound, literal, stream_condition
 from flake_orch.migrate.flows.flow import FlowStep, Rule, context_of
 from flake_orch.migrate.report import changed, exact
@@ -40,15 +33,11 @@ _CHECKS = {
     common.SQLTableCheckOperator: checks.table_check,
     common.SQLColumnCheckOperator: checks.column_check,
 }
-_OTHER_DATABASES = re.compile(
-    r"postgres|(?<![a-z])pg(?![a-z])|mysql|maria|mssql|sql_?server|oracle|redshift|bigquery|sqlite|duckdb|trino"
-    r"|presto|databricks|teradata|clickhouse|hive|vertica|athena"
-)
 _HOOKS = ("execute", "poke", "pre_execute", "post_execute", "prepare_template", "render_template_fields")
 _LOST = {
     "depends_on_past": "it no longer waits for its last run to have succeeded",
     "wait_for_downstream": "it no longer waits for the last run's later steps",
-    "outlets": "no event is sent, so DAGs scheduled on them will not start",
+    "outlets": "Airflow gets no event, so DAGs there that are scheduled on them will not start",
     "max_active_tis_per_dag": "nothing limits how many runs execute it at once",
     **{
         f"on_{event}_callback": "it is not called; see ERROR_INTEGRATION and SUCCESS_INTEGRATION"
@@ -67,6 +56,7 @@ def steps_of(operator: Any, templates: Templates) -> Iterator[FlowStep]:
         FlowStep(operator.task_id, sorted(operator.upstream_task_ids), pinned=True),
         _items(operator),
     )
+    join.outlets = _outlets(operator)
     if not items or not issubclass(operator.operator_class, common.BaseSQLOperator):
         join.obstacle = (
             f"it maps {operator.operator_name} over values, or with code, that only Airflow can run"
@@ -75,9 +65,13 @@ def steps_of(operator: Any, templates: Templates) -> Iterator[FlowStep]:
         return
     members = [_step(operator.unmap(item), f"{join.id}_{n}", templates) for n, item in enumerate(items)]
     for member in members:
-        member.pinned = True
+        member.pinned, member.outlets, member.labels = True, [], {}
     join.upstream = [member.id for member in members]
     yield from (*members, join)
+
+
+def _outlets(operator: Any) -> list[str]:
+    return [each.name for each in operator.outlets or () if isinstance(each, Asset)]
 
 
 def _items(operator: Any) -> list[dict[str, Any]]:
@@ -94,13 +88,14 @@ def _step(operator: Any, step_id: str, templates: Templates) -> FlowStep:
     step.pinned = operator.is_setup or any(
         getattr(up, "inherits_from_skipmixin", 0) for up in operator.upstream_list
     )
+    step.labels, step.outlets = labels.of_step(operator), _outlets(operator)
     step.retries = operator.retries or 0
     step.timeout = operator.execution_timeout and operator.execution_timeout.total_seconds()
     rule = operator.trigger_rule.value
     step.rule = Rule.ALL_DONE if rule in ("always", "all_done_setup_success") else Rule(rule)
     step.notes = [changed("always", "it now waits for its parents")] if rule == "always" else []
     try:
-        _read(operator, step, lambda name: templates.render(operator, getattr(operator, name, None), name))
+        _read(operator, step, templates)
     except NotConvertible as error:
         step.obstacle = str(error)
     step.interval_start = templates.interval_start
@@ -110,7 +105,10 @@ def _step(operator: Any, step_id: str, templates: Templates) -> FlowStep:
     return step
 
 
-def _read(operator: Any, step: FlowStep, field: checks.Field) -> None:
+def _read(operator: Any, step: FlowStep, templates: Templates) -> None:
+    def field(name: str) -> Any:
+        return templates.render(operator, getattr(operator, name, None), name)
+
     if absent := getattr(operator, "absent", None):
         raise NotConvertible(f"it is {absent}, which is not one of Airflow's SQL operators")
     if operator.get_closest_mapped_task_group():
@@ -121,10 +119,21 @@ def _read(operator: Any, step: FlowStep, field: checks.Field) -> None:
         if not each.__module__.startswith(("airflow.", "airflow_plugin."))
     )
     hooked = [f"{each.__name__}.{name}" for each in own for name in _HOOKS if name in vars(each)]
-    if hooked or operator._pre_execute_hook or operator._post_execute_hook:
-        raise NotConvertible(
-            f"it runs Python of its own, in {hooked[0] if hooked else 'pre_execute or post_execute'}"
-        )
+    hooked += (
+        ["pre_execute or post_execute"] if operator._pre_execute_hook or operator._post_execute_hook else []
+    )
+    if _can_record(operator, hooked):
+        if not templates.record:
+            what = (
+                f"it runs Python of its own, in {hooked[0]}"
+                if hooked
+                else f"{operator.operator_name} runs Python"
+            )
+            raise NotConvertible(f"{what}; --record runs it, with no account, to see what SQL it sends")
+        python.read_python(operator, step, templates)
+        return
+    if hooked:
+        raise NotConvertible(f"it runs Python of its own, in {hooked[0]}")
     if isinstance(operator, EmptyOperator):
         return
     if _read_gate(operator, step, field):
@@ -137,9 +146,26 @@ def _read(operator: Any, step: FlowStep, field: checks.Field) -> None:
         step.assertions = list(check(field))
         step.notes.append(exact("check", "the task fails if it does not hold"))
     else:
-        python = "runs Python" if hasattr(operator, "python_callable") else "does more than run SQL"
-        raise NotConvertible(f"{operator.operator_name} {python}")
+        what = "runs Python" if hasattr(operator, "python_callable") else "does more than run SQL"
+        raise NotConvertible(f"{operator.operator_name} {what}")
     _read_connection(operator, step, field)
+
+
+def _can_record(operator: Any, hooked: list[str]) -> bool:
+    """Whether it is one function, which runs here and now, and chooses no later steps."""
+    apart = (
+        hasattr(operator, "python_version")
+        or hasattr(operator, "python")
+        or getattr(operator, "is_async", False)
+    )
+    if (
+        apart
+        or isinstance(operator, BaseSensorOperator)
+        or getattr(operator, "inherits_from_skipmixin", False)
+    ):
+        return False
+    function = isinstance(operator, PythonOperator) or bool(hooked)
+    return function and all(each.endswith(".execute") for each in hooked)
 
 
 def _read_sql(operator: Any, step: FlowStep, field: checks.Field) -> None:
@@ -157,8 +183,7 @@ def _read_sql(operator: Any, step: FlowStep, field: checks.Field) -> None:
 
 def _read_connection(operator: Any, step: FlowStep, field: checks.Field) -> None:
     conn_id = str(field("snowflake_conn_id") or field("conn_id") or "")
-    if _OTHER_DATABASES.search(conn_id.lower()) and "snow" not in conn_id.lower():
-        raise NotConvertible(f"its connection, {conn_id}, does not seem to be to Snowflake")
+    require_snowflake(conn_id)
     step.connection = None if is_marked(conn_id) else conn_id
     settings = {key: field(key) for key in (*Context._fields, "session_parameters")}
     if isinstance(operator, common.BaseSQLOperator) and settings["database"]:
@@ -192,7 +217,7 @@ def _read_gate(operator: Any, step: FlowStep, field: checks.Field) -> bool:
         calls = (f"{STREAM_HAS_DATA}({literal(known(each, 'stream'))})" for each in field("streams"))
         step.when = (" AND " if operator.match == "all" else " OR ").join(calls)
     elif isinstance(operator, ShortCircuitOperator) or operator.operator_name == "@task.short_circuit":
-        step.when, how = _probe(operator), "its function was run to see that it only asks about streams"
+        step.when, how = python.probe(operator), "its function was run to see that it only asks about streams"
     elif isinstance(operator, SqlSensor) and not (operator.success or operator.failure):
         step.when = stream_condition(bound(field("sql"), field("parameters")))
     elif isinstance(operator, common.SQLCheckOperator):
@@ -220,28 +245,3 @@ def _only_gates(branch: Any) -> bool:
         if each.task_id not in ([chosen] if isinstance(chosen, str) else chosen)
     ]
     return all(isinstance(each, EmptyOperator) for top in others for each in (top, *top.get_flat_relatives()))
-
-
-def _probe(operator: Any) -> str | None:
-    """The condition that a function asks, if its answer is the function's. Others are not run at all."""
-    function: Callable[..., Any] = operator.python_callable
-    with suppress(OSError, TypeError):
-        text = f"{inspect.getsource(function)}{inspect.getclosurevars(function)[:2]}{operator.op_kwargs}"
-        if STREAM_HAS_DATA not in text.upper():
-            return None
-        call = partial(function, *operator.op_args, **operator.op_kwargs)
-        with (
-            patch.object(SnowflakeHook, "get_conn", lambda _: recording.Connection()),
-            patch.object(SnowflakeHook, "get_first", lambda _, *a, **k: _asked(*a, **k).fetchone()),
-            patch.object(SnowflakeHook, "get_records", lambda _, *a, **k: _asked(*a, **k).fetchall()),
-        ):
-            runs = [recording.record(call, has_data) for has_data in (True, False)]
-        if all(
-            len(r.conditions) == 1 and not (r.sql or r.effects) and bool(r.result) == r.has_data for r in runs
-        ):
-            return runs[0].conditions[0]
-    return None
-
-
-def _asked(sql: str, parameters: Any = None) -> recording.Connection:
-    return recording.Connection().execute(sql, parameters)

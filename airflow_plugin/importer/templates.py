@@ -11,22 +11,27 @@ from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import jinja2
+from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
 from airflow.sdk import DAG, XComArg
 from airflow.sdk.execution_time import macros
 from jinja2.sandbox import SandboxedEnvironment
 
 from airflow_plugin.importer.dates import DS, FORMATS, Moment, Symbol, Text, Unknown, day_of
-from airflow_plugin.importer.legacy import old_dates, version_of
+from airflow_plugin.importer.legacy import has_old_dates, old_dates
 from flake_orch.migrate.flows.run_dates import INTERVAL_START, LOGICAL_DATE, SCHEDULED
 from flake_orch.usercode.marks import MARK, Mark, NotConvertible, is_marked, readable, require_computable
 from flake_orch.usercode.stand_ins import Surroundings, Unset
 
-_OF_THE_RUN = (
+OF_THE_RUN = (
     *("ti", "task_instance", "run_id", "task_instance_key_str", "triggering_asset_events", "conf", "prev_ds"),
     *("prev_ds_nodash", "prev_execution_date", "prev_data_interval_start_success", "prev_start_date_success"),
     *("prev_data_interval_end_success", "prev_end_date_success", "prev_execution_date_success"),
 )
 _OWN_SCHEMA = re.compile(rf"(?<![.\w\"])({MARK.pattern})\.")
+_OTHER_DATABASES = re.compile(
+    r"postgres|(?<![a-z])pg(?![a-z])|mysql|maria|mssql|sql_?server|oracle|redshift|bigquery|sqlite|duckdb|trino"
+    r"|presto|databricks|teradata|clickhouse|hive|vertica|athena"
+)
 _KEEP_MARKS = ("default", "d", "string", "safe", "trim", "join", "indent")
 
 
@@ -99,6 +104,11 @@ class _Lookup:
         return self.get(name)
 
 
+def require_snowflake(conn_id: str) -> None:
+    if _OTHER_DATABASES.search(conn_id.lower()) and "snow" not in conn_id.lower():
+        raise NotConvertible(f"its connection, {conn_id}, does not seem to be to Snowflake")
+
+
 def variable(name: str, *default: Any, is_json: bool = False) -> Any:
     value = Surroundings.current.value("Variable", name, *default)
     return json.loads(value) if is_json and name in Surroundings.current.variables else value
@@ -108,11 +118,14 @@ class ConnectionFields:
     """No secret of a connection is ever written into SQL."""
 
     def __init__(self, conn_id: str, path: str = "") -> None:
-        self._path = f"{path or 'conn'}.{conn_id}"
+        self._id, self._path = conn_id, f"{path or 'conn'}.{conn_id}"
 
     def __getattr__(self, field: str) -> Any:
         if field.startswith("_"):
             raise AttributeError(field)
+        if field == "get_hook":
+            require_snowflake(self._id)
+            return lambda hook_params=None: SnowflakeHook(snowflake_conn_id=self._id, **hook_params or {})
         if field == "extra_dejson":
             return ConnectionFields(field, self._path)
         if re.search("pass|secret|token|key|uri|^extra$", field, re.IGNORECASE):
@@ -128,7 +141,8 @@ class ConnectionFields:
 class Templates:
     """`interval_start` gives the SQL for the start of the interval that ends at an instant."""
 
-    def __init__(self, dag: DAG, interval_start: Callable[[str], str]) -> None:
+    def __init__(self, dag: DAG, interval_start: Callable[[str], str], record: bool) -> None:
+        self.record = record  # whether Python steps may be run
         own = dag.get_template_env()
         options = {"extensions": ["jinja2.ext.do"], **(dag.jinja_environment_kwargs or {})}
         self.environment = _Environment(**{"loader": own.loader, "undefined": own.undefined, **options})
@@ -147,9 +161,8 @@ class Templates:
         previous = {f"prev_{name}": before.strftime(FORMATS[name]) for name in ("ds", "ds_nodash")}
         previous = previous if interval_start is not str else {}
         self.names = {
-            **{name: Unknown(f"{name}, which only an Airflow run has") for name in _OF_THE_RUN},
+            **{name: Unknown(f"{name}, which only an Airflow run has") for name in OF_THE_RUN},
             **{name: start.strftime(pattern, name) for name, pattern in FORMATS.items()},
-            **(old_dates(start, end) | previous if version_of(dag) != 3 else {}),
             **dates,
             "dag": dag,
             "dag_run": _DagRun(run_after=end, **dates),
@@ -157,7 +170,16 @@ class Templates:
             "conn": _Lookup(ConnectionFields),
             "var": SimpleNamespace(value=_Lookup(variable), json=_Lookup(partial(variable, is_json=True))),
         }
-        self.dag = dag
+        self.dag, self._old = dag, old_dates(start, end) | previous
+
+    def context(self, operator: Any) -> dict[str, Any]:
+        params = {**self.dag.params.dump(), **operator.params.dump()}
+        return {
+            **self.names,
+            **(self._old if has_old_dates(operator) else {}),
+            "task": operator,
+            "params": params,
+        }
 
     def render(self, operator: Any, value: Any, field: str = "sql") -> Any:
         """As Airflow would render that field of the operator."""
@@ -171,7 +193,7 @@ class Templates:
             return value.value
         if isinstance(value, XComArg):
             return Unknown("another step's result")
-        if callable(value):
+        if callable(value) and not field.startswith("op_"):
             raise NotConvertible(f"a Python function makes its {field}")
         return self._text(operator, value) if isinstance(value, str) else value
 
@@ -179,10 +201,9 @@ class Templates:
         is_file = text.endswith(tuple(operator.template_ext))
         if not is_file and "{" not in text:
             return text
-        params = {**self.dag.params.dump(), **operator.params.dump()}
         try:
             template = self.environment.get_template(text) if is_file else self.environment.from_string(text)
-            rendered = template.render(self.names, task=operator, params=params).removeprefix("\ufeff")
+            rendered = template.render(self.context(operator)).removeprefix("\ufeff")
             return _OWN_SCHEMA.sub(_unqualified, rendered)
         except jinja2.TemplateNotFound as error:
             raise NotConvertible(

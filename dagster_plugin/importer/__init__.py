@@ -12,6 +12,8 @@ def read(request: Request) -> Reading:
     reading.failures = load(
         request.source,
         request.variables,
-        lambda found, file, around: reading.add(flows_of(found, file, request.record), around),
+        lambda found, file, around: reading.add(
+            flows_of(found, file, request.record, not reading.flows), around
+        ),
     )
     return reading

@@ -12,6 +12,7 @@ from dagster import JobDefinition, OpDefinition, RepositoryDefinition, ScheduleD
 
 from dagster_plugin.importer.ops import read_op
 from dagster_plugin.jobs.job import translation_of
+from dagster_plugin.loading import absent
 from flake_orch.migrate.flows.flow import Flow, FlowStep, own_graph
 from flake_orch.migrate.flows.schedules import cron_schedule
 from flake_orch.migrate.report import changed, exact
@@ -20,9 +21,10 @@ from flake_orch.usercode.marks import NotConvertible
 _ALL_ASSETS = "__ASSET_JOB"
 
 
-def flows_of(repository: RepositoryDefinition, file: Path, record: bool) -> Iterator[Flow]:
+def flows_of(repository: RepositoryDefinition, file: Path, record: bool, first: bool) -> Iterator[Flow]:
     """Assets that no job selects form one more flow."""
     in_jobs: set[str] = set()
+    loose = "assets" if first else f"{file.parent.name}_{file.stem}_assets"
     for job in sorted(repository.get_all_jobs(), key=lambda job: job.name == _ALL_ASSETS):
         if translation := translation_of(job):
             graph = own_graph(translation.graph, translation.options)
@@ -34,10 +36,11 @@ def flows_of(repository: RepositoryDefinition, file: Path, record: bool) -> Iter
         nodes = [
             n for n in job.graph.nodes if not _ours(n.definition) and not (implicit and n.name in in_jobs)
         ]
+        nodes.sort(key=lambda node: node.name)
         in_jobs.update(node.name for node in nodes if job.is_asset_job)
         if nodes:
             flow = Flow(
-                "job", "assets" if implicit else job.name, file, comment=None if implicit else job.description
+                "job", loose if implicit else job.name, file, comment=None if implicit else job.description
             )
             resources = {**job.resource_defs, **repository.get_top_level_resources()}
             upstream, names = _upstream(job), {node.name for node in nodes}
@@ -56,7 +59,8 @@ def flows_of(repository: RepositoryDefinition, file: Path, record: bool) -> Iter
 def _ours(definition: Any) -> bool:
     """Such as the check of a stream's staleness, which is no part of the pipeline."""
     function = getattr(getattr(definition, "compute_fn", None), "decorated_fn", None)
-    return getattr(function, "__module__", "").startswith("dagster_plugin.")
+    module = getattr(function, "__module__", "")
+    return module.startswith("dagster_plugin.") and module != absent.__name__
 
 
 def _given(resource: Any) -> Any:

@@ -8,18 +8,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from dagster import AssetMaterialization, EnvVar, MaterializeResult, OpDefinition, Output, ResourceDefinition
+from dagster import AssetMaterialization, MaterializeResult, OpDefinition, Output, ResourceDefinition
 from dagster.components.lib.sql_component.sql_component import SqlComponent
 
+from dagster_plugin.loading.absent import Resource, Snowflake, SnowflakeResource
 from flake_orch.migrate.flows import recording
 from flake_orch.migrate.flows.flow import FlowStep
-from flake_orch.migrate.report import changed, exact
-from flake_orch.model import Context
+from flake_orch.migrate.report import exact
 from flake_orch.usercode.marks import Mark, NotConvertible
 from flake_orch.usercode.sandbox import refuse
-from flake_orch.usercode.stand_ins import Surroundings
-
-_REVIEW = "this is what one run sent. Review it: another branch or an except clause would not show"
 
 
 def read_op(op: OpDefinition, step: FlowStep, resources: Mapping[str, Any], record: bool) -> None:
@@ -47,13 +44,7 @@ def read_op(op: OpDefinition, step: FlowStep, resources: Mapping[str, Any], reco
         raise NotConvertible("it sends no SQL, so whatever it does is Python")
     if sum(not each.is_required for each in op.output_defs) > 1:
         raise NotConvertible("it chooses among several outputs")
-    _take(step, run.sql, run)
-    step.notes.append(changed("recorded", _REVIEW))
-
-
-def _take(step: FlowStep, sql: list[str], run: recording.Recording) -> None:
-    step.sql, step.context, step.autocommit = sql, run.context, run.autocommit
-    step.set_session(run.parameters)
+    run.give(step)
 
 
 def _carries_no_data(output: object) -> bool:
@@ -75,13 +66,14 @@ def _read_component(component: Any, load_context: Any, step: FlowStep) -> None:
         raise NotConvertible(f"{type(component).__name__} runs Python of its own")
     run = recording.record(
         lambda: (
-            _Snowflake(component.connection).get_connection(),
+            Snowflake(component.connection).get_connection(),
             component.get_sql_content(_Context({}), load_context),
         )
     )
     if run.effects:
         raise NotConvertible(run.effects[0])
-    _take(step, [run.result[1]], run)
+    step.sql, step.context, step.autocommit = [run.result[1]], run.context, run.autocommit
+    step.set_session(run.parameters)
     step.notes.append(exact("SQL component"))
 
 
@@ -124,36 +116,11 @@ class _Resources:
             made_by = f"{resource.resource_fn.__module__} {resource.description}".lower()
             config = getattr(resource.config_schema, "resolve_config", lambda _: None)({})
             if "snowflake" in made_by:
-                return _Snowflake(config.value.get("config", {}) if config and config.success else {})
+                return Snowflake(config.value.get("config", {}) if config and config.success else {})
+        elif isinstance(resource, Resource) and not isinstance(resource, SnowflakeResource):
+            return recording.Withheld(f"the resource {key}")
         elif kind.__module__.startswith(("dagster_snowflake", "dagster_plugin")):
-            return _Snowflake(resource)
+            return Snowflake(resource)
         elif "snowflake" in f"{key} {kind.__name__}".lower() or hasattr(kind, "get_connection"):
             return resource  # the user's own wrapper: the connector that it reaches is the recorder
         return recording.Withheld(f"the resource {key}")
-
-
-class _Snowflake:
-    """In place of dagster-snowflake's resource or connection, or our own."""
-
-    def __init__(self, configured: Any) -> None:
-        self._configured = configured
-
-    def _setting(self, key: str) -> Any:
-        given, attribute = self._configured, "schema_" if key == "schema" else key
-        value = given.get(key) if isinstance(given, Mapping) else getattr(given, attribute, None)
-        if key == "session_parameters":
-            return value if isinstance(value, Mapping) else None
-        if isinstance(value, EnvVar | Mapping):
-            name = value.env_var_name if isinstance(value, EnvVar) else value["env"]
-            return Surroundings.current.value("environment variable", name, None)
-        return value if isinstance(value, str | bool) else None
-
-    def get_connection(self, **_: object) -> recording.Connection:
-        keys = (*Context._fields, "autocommit", "timezone", "session_parameters")
-        return recording.Connection(**{key: self._setting(key) for key in keys})
-
-    def execute_query(self, sql: str, parameters: Any = None, **_: object) -> Any:
-        return self.get_connection().execute(sql, parameters).fetchall()
-
-    def execute_queries(self, sql_queries: list[str], parameters: Any = None, **_: object) -> Any:
-        return [self.execute_query(sql, parameters) for sql in sql_queries]

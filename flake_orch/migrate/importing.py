@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from copy import deepcopy
 from graphlib import CycleError
 from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError
 from flake_orch.files.paths import EXPORT_RECORD, read_text
+from flake_orch.migrate.flows.assets import Links
 from flake_orch.migrate.flows.bodies import Body
 from flake_orch.migrate.flows.converting import GraphBuilder, task_name
 from flake_orch.migrate.flows.flow import Flow, FlowStep, Reading, in_order
@@ -23,6 +25,7 @@ from flake_orch.model.names import did_you_mean, split_name
 from flake_orch.sql.syntax.use import given_context
 from flake_orch.usercode.marks import NotConvertible
 
+_OF_ITS_OWN_RUNS = ("max_active_runs", "no overlap", "max_consecutive_failed_dag_runs")
 _REMAINDER = """
 
 # Added by `flake-orch import --partial`: these steps now run as native tasks.
@@ -42,8 +45,11 @@ def convert(
 
     The files leave out what is not convertible, so unless `partial` they are not to be used if anything is.
     """
-    flows = _chosen(reading, source, list(only))
-    importer = _Importer(flows, place, partial)
+    reading, only = deepcopy(reading), list(only)
+    flows = _chosen(reading, source, only)
+    importer = _Importer(
+        flows, [flow for flow in reading.flows if only and flow.id not in only], place, partial
+    )
     conversion = importer.conversion
     for where, why in reading.failures.items() if not only else ():
         conversion.add(f"file {where}", not_convertible("file", why))
@@ -72,9 +78,20 @@ def _chosen(reading: Reading, source: Path, only: list[str]) -> list[Flow]:
 
 
 class _Importer:
-    def __init__(self, flows: list[Flow], place: Context, partial: bool) -> None:
+    def __init__(self, flows: list[Flow], others: list[Flow], place: Context, partial: bool) -> None:
         self.place, self.partial = place, partial
         self.conversion, self.stems = Conversion(), Stems()
+        for step in (step for flow in flows for step in flow.steps if not (step.idle or step.obstacle)):
+            try:
+                Body(step, UNPLACED)
+            except NotConvertible as error:
+                step.obstacle = str(error)
+        links = Links(flows, others, self._place_of)
+        self.places = links.places
+        if links.objects:
+            script = Script("A row here stands for an event of one of Airflow's assets.")
+            script.add(*links.objects)
+            self.conversion.files["asset_events.sql"] = script.text()
         self.taken = {name for flow in flows for graph in flow.graphs for name in graph.by_name}
         self.uses = Counter(name for flow in flows for name in _names(flow))
         self.remainders: dict[Path, str] = {}
@@ -87,11 +104,6 @@ class _Importer:
             for task in graph.tasks:
                 conversion.add(f"task {task.name}", *task_notes(task))
         for step in flow.steps:
-            try:
-                if not (step.idle or step.obstacle):
-                    Body(step, UNPLACED)
-            except NotConvertible as error:
-                step.obstacle = str(error)
             if step.obstacle:
                 conversion.add(f"step {flow.id}.{step.id}", not_convertible("step", step.obstacle))
         if flow.trigger_obstacle:
@@ -101,6 +113,8 @@ class _Importer:
                 raise NotConvertible(flow.obstacle)
             if flow.graphs:
                 conversion.add(about, exact("graph"), *flow.notes)
+            elif flow.joined:
+                conversion.add(about, *(note for note in flow.notes if note.setting not in _OF_ITS_OWN_RUNS))
             else:
                 self._convert(flow)
         except NotConvertible as error:
@@ -114,7 +128,7 @@ class _Importer:
             raise NotConvertible(f"its steps form a cycle: {' > '.join(error.args[1])}") from None
         if all(step.idle for step in flow.steps):
             raise NotConvertible("it runs no SQL")
-        if not (flow.trigger_obstacle or any(step.obstacle for step in flow.steps)):
+        if flow.whole:
             self.conversion.add(about, *flow.notes)
             self._write(self._build(flow), flow.id)
             self.conversion.add(
@@ -159,7 +173,7 @@ class _Importer:
             self.conversion.add(f"{flow.kind} {flow.id}", changed("start", how))
 
     def _build(self, flow: Flow) -> Graph:
-        place = self._place_of(flow.steps)
+        place = self.places.get(flow.id) or self._place_of(flow.steps)
         if place[:2] == UNPLACED[:2]:
             how = "names resolve in the schema that the files are applied to; give --database and --schema"
             self.conversion.add(f"{flow.kind} {flow.id}", changed("schema", how))

@@ -5,13 +5,16 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Iterable
-from importlib.util import module_from_spec, spec_from_file_location
+from contextlib import suppress
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 _OURS = ("flake_orch", "airflow_plugin", "dagster_plugin", "__main__")  # may lie in the user's folder too
 _folders: list[Path] = []
 _added: list[str] = []  # to the import path
+supposed: list[Any] = []  # the `Surroundings` that this project's files have had
 
 
 def enter(folder: Path) -> None:
@@ -30,6 +33,7 @@ def enter(folder: Path) -> None:
         del sys.modules[name]
     sys.path[:] = [each for each in sys.path if each not in _added]
     _folders[:], _added[:] = [folder], []
+    supposed.clear()
     sys.dont_write_bytecode = True  # the folder is not ours
     importlib.invalidate_caches()
 
@@ -47,6 +51,13 @@ def is_users(file: str, module: str = "") -> bool:
         *sys.stdlib_module_names,
     )
     return theirs and any(file.startswith(f"{folder}/") for folder in _folders)
+
+
+def importable(file: Path) -> bool:
+    """Whether its own name leads to it."""
+    with suppress(ImportError, ValueError):
+        return file.stem.isidentifier() and getattr(find_spec(file.stem), "origin", None) == str(file)
+    return False
 
 
 def name_of(file: Path) -> str:

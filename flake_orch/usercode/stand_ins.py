@@ -6,6 +6,7 @@ Each gets a stand-in that lets the code load, and that is noticed if it reaches 
 from __future__ import annotations
 
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ from flake_orch.usercode.marks import Mark, readable
 from flake_orch.usercode.sandbox import notice
 
 ENVIRONMENT = "environment variable"
+_MISSPELT = ("airflow", "airflow.sdk", "dagster", "airflow_plugin", "dagster_plugin")  # if they lack a name
 
 
 def _called_by_user() -> bool:
@@ -49,11 +51,13 @@ class Surroundings(MetaPathFinder, Loader):
         self.notes: dict[tuple[str, str], None] = {}  # what was supposed: a setting, and how
         self.unset: dict[str, None] = {}  # what the code has asked for in vain
         self.steered: dict[str, None] = {}  # those of them that it has looked into
+        self.absent: dict[str, None] = {}  # the modules that it has imported in vain
 
     @contextmanager
     def active(self) -> Iterator[Self]:
         """Packages go on getting stand-ins afterwards, since steps import them as they run."""
         Surroundings.current = self
+        modules.supposed.append(self)
         sys.meta_path[:] = [*(each for each in sys.meta_path if not isinstance(each, Surroundings)), self]
         plain, os.environ.__class__ = os.environ.__class__, _Environment
         try:
@@ -72,7 +76,18 @@ class Surroundings(MetaPathFinder, Loader):
         self.unset[need] = None
         return Unset(Mark(need))
 
-    def failure(self, file: Path, error: BaseException) -> tuple[str, str]:
+    def attempt(self, file: Path, work: Callable[[], object], failures: dict[str, str]) -> bool:
+        """Whether it went well. A name from another version of an installed package gets a stand-in."""
+        while True:
+            try:
+                work()
+                return True
+            except (Exception, SystemExit) as error:
+                if not _supplied(error):
+                    failures.update([self._failure(file, error)])
+                    return False
+
+    def _failure(self, file: Path, error: BaseException) -> tuple[str, str]:
         """Where and why a file did not load."""
         frames = [
             each for each in traceback.extract_tb(error.__traceback__) if modules.is_users(each.filename)
@@ -81,6 +96,9 @@ class Surroundings(MetaPathFinder, Loader):
         if isinstance(error, SyntaxError):
             where = f"{error.filename}:{error.lineno}"
         hint = f"; it may need {', '.join(self.unset)}" if self.unset else ""
+        packages = dict.fromkeys(_package(name) for name in self.absent)
+        if packages and not isinstance(error, SyntaxError | NameError):
+            hint += f"; a stand-in may be the cause, so install {', '.join(packages)}"
         cause = " ".join(readable(str(error)).split())[:500]
         return where, f"it does not load: {type(error).__name__}: {cause}{hint}"
 
@@ -90,10 +108,31 @@ class Surroundings(MetaPathFinder, Loader):
         return ModuleSpec(name, self, is_package=True) if wanted else None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
+        self.absent[spec.name] = None
         return _Module(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__stand_in__"] = True
+
+
+def _package(module: str) -> str:
+    parts = module.split(".")
+    if parts[:2] == ["airflow", "providers"]:
+        return "-".join(
+            ["apache", *parts[: 3 + (parts[2:3] in (["common"], ["apache"], ["microsoft"], ["cncf"]))]]
+        )
+    return parts[0].replace("_", "-") if parts[0].startswith("dagster_") else parts[0]
+
+
+def _supplied(error: BaseException) -> bool:
+    lacking = re.match(r"cannot import name '(\w+)'", str(error)) if isinstance(error, ImportError) else None
+    name, path = getattr(error, "name", None) or "", getattr(error, "path", None) or ""
+    module = sys.modules.get(name) if "site-packages" in path and name not in _MISSPELT else None
+    asker = traceback.extract_tb(error.__traceback__)[-1].filename
+    if not (lacking and module and modules.is_users(asker)) or lacking[1] in vars(module):
+        return False
+    setattr(module, lacking[1], stand_in(f"{name}.{lacking[1]}"))
+    return True
 
 
 def _steer(need: str) -> None:
@@ -178,18 +217,18 @@ class Absent(type):
         return stand_in(f"{cls.__qualname__}.{name}")
 
     def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
-        notice(cls._need())
+        notice(cls.need())
         return Surroundings.current.on_call(cls.__qualname__, keywords) or cls
 
     def __iter__(cls) -> Iterator[Any]:
-        _steer(cls._need())
+        _steer(cls.need())
         return iter(())
 
     def __str__(cls) -> str:
-        return str(Mark(cls._need()))
+        return str(Mark(cls.need()))
 
-    def _need(cls) -> str:
-        return f"{cls.__qualname__}, which is not installed"
+    def need(cls) -> str:
+        return cls.__qualname__ if " " in cls.__qualname__ else f"{cls.__qualname__}, which is not installed"
 
     def _same(cls, *_: object) -> Any:
         return cls
@@ -201,4 +240,8 @@ class Absent(type):
 
 
 def stand_in(name: str) -> Any:
-    return Surroundings.current.special(name) or Absent(name.rpartition(".")[2], (), {"__qualname__": name})
+    return Surroundings.current.special(name) or absent(name)
+
+
+def absent(name: str) -> Absent:
+    return Absent(name.rpartition(".")[2], (), {"__qualname__": name})

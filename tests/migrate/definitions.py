@@ -37,7 +37,7 @@ def nightly():
 @dg.op
 def reads(snowflake: SnowflakeResource):
     with suppress(Exception):
-        print(send(snowflake, "SELECT 1")[0])
+        print(send(snowflake, "SELECT 1")[0] or "none")
 
 
 @dg.op

@@ -134,6 +134,12 @@ class Body:
         opened = False
         for index, (header, text) in enumerate(found):
             verb = header.verb
+            if (switch := _autocommit(text)) is not None:  # which commits too
+                yield from ["COMMIT"] * opened
+                autocommit, opened = switch, False
+                continue
+            if verb in ("COMMIT", "ROLLBACK") and not (opened or autocommit):
+                continue
             if verb in ("BEGIN", "START"):
                 yield from ["BEGIN TRANSACTION"] * (not opened)
                 opened = True
@@ -189,6 +195,13 @@ class Body:
         values = [colon + self._variables[mark] for mark in marks]
         pairs = itertools.zip_longest((part and string_literal(part) for part in parts), values)
         return " || ".join(filter(None, itertools.chain(*pairs)))
+
+
+def _autocommit(statement: str) -> bool | None:
+    """What it sets AUTOCOMMIT to, if that is all that it does."""
+    cursor = Cursor(statement)
+    sets = cursor.accept("ALTER", "SESSION", "SET", "AUTOCOMMIT", "=")
+    return cursor.peek().key == "TRUE" if sets and cursor.peek(1).key == "" else None
 
 
 def _commits(header: Header) -> bool:

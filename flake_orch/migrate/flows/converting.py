@@ -15,6 +15,7 @@ from flake_orch.migrate.flows.rules import Conditions
 from flake_orch.migrate.report import Conversion, Note, changed, exact
 from flake_orch.migrate.scripts import written
 from flake_orch.model import Context, Graph, Name, OverlapPolicy, Project, Task, Value
+from flake_orch.model.labels import labelled
 from flake_orch.model.names import quote
 from flake_orch.model.task import IDLE_BODY, RETRY_ATTEMPTS, SUSPEND_AFTER, TIMEOUT_MS
 from flake_orch.usercode.marks import NotConvertible
@@ -37,14 +38,15 @@ class GraphBuilder:
         self.flow, self.place, self.prefix = flow, place, prefix
         self.taken, self.conversion = taken, conversion
         self.steps = {step.id: replace(step, upstream=list(step.upstream)) for step in in_order(flow.steps)}
+        self._labels = {step.id: step.origin or f"{flow.id}.{step.id}" for step in flow.steps}
         self.below: dict[str, list[str]] = defaultdict(list)
         for step in self.steps.values():
             for parent in step.upstream:
                 self.below[parent].append(step.id)
 
     def _note(self, step_id: str | None, *notes: Note) -> None:
-        flow = self.flow
-        self.conversion.add(f"step {flow.id}.{step_id}" if step_id else f"{flow.kind} {flow.id}", *notes)
+        about = f"step {self._labels[step_id]}" if step_id else f"{self.flow.kind} {self.flow.id}"
+        self.conversion.add(about, *notes)
 
     def build(self) -> Graph:
         finalizer = self._take_finalizer()
@@ -71,6 +73,12 @@ class GraphBuilder:
                 properties: dict[str, Value] = {"WAREHOUSE": quote(warehouse)} if warehouse else {}
                 # Empty, since Snowflake does not say what a key that is missing gives.
                 properties |= {"CONFIG": json.dumps(dates)} if dates and step is root else {}
+                if comment := self._comment(step, root):
+                    properties["COMMENT"] = comment
+                if (
+                    step is root and root.when and not (warehouse or self.flow.schedule)
+                ):  # or it cannot resume
+                    properties["TARGET_COMPLETION_INTERVAL"] = "15 MINUTES"
                 task = build_task(
                     str(names[step.id]),
                     body.text if body else IDLE_BODY,
@@ -82,7 +90,7 @@ class GraphBuilder:
                 )
                 tasks.append(replace(task, owner=owner))
                 if step.id:
-                    self.conversion.step_tasks[f"{self.flow.id}.{step.id}"] = str(written(task.name))
+                    self.conversion.step_tasks[self._labels[step.id]] = str(written(task.name))
                     self._note(
                         step.id,
                         exact("task", str(task.name.name)),
@@ -150,12 +158,20 @@ class GraphBuilder:
         return self.steps.setdefault("", FlowStep(""))
 
     def _name(self, step_id: str) -> Name:
-        bare = task_name(step_id if step_id == self.flow.id else self.prefix + step_id)
+        bare = task_name(
+            step_id if step_id == self.flow.id else self.prefix * (self._labels[step_id] != step_id) + step_id
+        )
         name, number = self.place.resolve([bare]), 1
         while name in self.taken:
             name = name._replace(name=f"{bare}_{(number := number + 1)}")
         self.taken.add(name)
         return name
+
+    def _comment(self, step: FlowStep, root: FlowStep) -> str | None:
+        flow = self.flow
+        return (
+            labelled(flow.comment, flow.labels | step.labels) if step is root else labelled(None, step.labels)
+        )
 
     def _timeout(self, step: FlowStep, root: FlowStep) -> dict[str, Value]:
         """Snowflake's default is an hour, 0 is its longest, and a child takes the root's (T-TIME-2)."""
@@ -169,7 +185,6 @@ class GraphBuilder:
             return {}
         flow = self.flow
         found: dict[str, Value] = {SUSPEND_AFTER: flow.suspend_after}
-        found |= {"COMMENT": flow.comment} if flow.comment else {}
         found |= {"SCHEDULE": flow.schedule} if flow.schedule else {}
         if flow.continuous and not root.when:
             raise NotConvertible("it runs continuously, and its first step does not wait for a stream")
@@ -177,7 +192,7 @@ class GraphBuilder:
             self._note(None, changed("trigger", "once resumed, the root runs whenever its WHEN is true"))
         elif flow.overlap_policy is not OverlapPolicy.NO_OVERLAP:
             found["OVERLAP_POLICY"] = flow.overlap_policy.value
-        retries = Counter(each.retries for each in flow.steps if not each.idle)
+        retries = Counter(each.retries for each in flow.steps if not (each.idle or each.added))
         if most := min(max(retries, default=0), _MOST_RETRIES):
             found[RETRY_ATTEMPTS] = most
             how = f"the graph has {most} in all, not each step; they start at once, at the failed tasks"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flake_orch.errors import SqlError
 from flake_orch.migrate.flows.run_dates import SCHEDULED
@@ -23,7 +23,7 @@ from flake_orch.usercode.stand_ins import Surroundings
 class Request(NamedTuple):
     source: Path
     variables: Mapping[str, str] = {}
-    record: bool = False  # whether ops may be run, to see what SQL they send
+    record: bool = False  # whether Python steps may be run, to see what SQL they send
     airflow_version: int | None = None  # that the DAGs were written for; None to tell from each file
 
 
@@ -64,6 +64,11 @@ class FlowStep:
     when: str | None = None
     teardown: bool = False
     pinned: bool = False  # another step names it, so it cannot leave the orchestrator without that one
+    returns: bool = False  # a value, which a later step may pull
+    outlets: list[str] = field(default_factory=list)  # the assets that it updates
+    origin: str | None = None  # its DAG and id, if it has moved to another DAG's graph
+    added: bool = False  # it is ours, and stands for no step
+    labels: dict[str, Any] = field(default_factory=dict)
     retries: int = 0
     timeout: float | None = None  # in seconds
     connection: str | None = None
@@ -98,12 +103,21 @@ class Flow:
     graphs: list[Graph] = field(default_factory=list)  # those that it runs on our own operators
     schedule: str | None = None
     continuous: bool = False  # a run starts as soon as the last one ends
+    awaits: list[str] = field(default_factory=list)  # the assets whose events start it
+    awaits_all: bool = True  # or any
+    joined: str | None = None  # the flow that has taken its steps
+    labels: dict[str, Any] = field(default_factory=dict)
     overlap_policy: OverlapPolicy = OverlapPolicy.ALLOW_ALL_OVERLAP
     suspend_after: int = 0
     comment: str | None = None
     notes: list[Note] = field(default_factory=list)
     trigger_obstacle: str | None = None  # why only the orchestrator can start it
     obstacle: str | None = None  # why not even a part of it can be trusted
+
+    @property
+    def whole(self) -> bool:
+        """Whether nothing in it needs the orchestrator."""
+        return not (self.obstacle or self.trigger_obstacle or any(step.obstacle for step in self.steps))
 
 
 @dataclass

@@ -60,7 +60,7 @@ def _read_by_python(steps: list[FlowStep]) -> dict[str, str]:
     return {
         step.id: f"{readers[step.id]} may read its result"
         for step in steps
-        if step.id in readers and not step.obstacle and ends_in_query(step)
+        if step.id in readers and not step.obstacle and (step.returns or ends_in_query(step))
     }
 
 
@@ -72,7 +72,7 @@ def _tie(step: FlowStep) -> str | None:
 
 def part_flow(flow: Flow, steps: list[FlowStep]) -> Flow:
     """The DAG still schedules it, and each of the DAG's runs waits for its own."""
-    return Flow(flow.kind, flow.id, flow.file, steps, comment=flow.comment)
+    return Flow(flow.kind, flow.id, flow.file, steps, comment=flow.comment, labels=flow.labels)
 
 
 def run_config(graph: Graph) -> dict[str, str] | None:

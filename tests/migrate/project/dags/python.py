@@ -1,0 +1,98 @@
+from contextlib import suppress
+
+import snowflake.connector
+from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
+from airflow.providers.standard.operators.python import PythonOperator
+from airflow.sdk import DAG, BaseOperator, get_current_context, task
+from airflow.sdk.exceptions import AirflowSkipException
+
+
+def log(text, hook=None, **options):
+    (hook or SnowflakeHook("sf")).run("INSERT INTO log VALUES (%s)", parameters=[text], **options)
+
+
+class Own(BaseOperator):
+    template_fields = ("text",)
+
+    def __init__(self, text, **options):
+        super().__init__(**options)
+        self.text = text
+
+    def execute(self, context):
+        log(self.text)
+
+
+with DAG("plain"):
+    PythonOperator(task_id="move", python_callable=lambda: SnowflakeHook("sf").run("DELETE FROM log"))
+
+with DAG("recorded", schedule="@daily"):
+
+    @task
+    def begin():
+        print("starting")
+
+    @task
+    def dated(given, ds=None, **context):
+        log(f"{given} {ds.replace('-', '')} {get_current_context()['logical_date']:%Y}")
+
+    @task
+    def sessions():
+        log("first")
+        log("second", autocommit=True)
+        connection = snowflake.connector.connect(autocommit=False)
+        with connection.cursor() as cursor:
+            cursor.execute("INSERT INTO log VALUES ('committed')")
+        connection.commit()
+        connection.cursor().execute("INSERT INTO log VALUES ('never committed')")
+        connection.close()
+        print(SnowflakeHook("sf").get_first("SELECT COUNT(*) FROM log")[0])
+
+    begin() >> dated("{{ ds }}") >> sessions() >> Own(task_id="own", text="own {{ ds_nodash }}")
+
+with DAG("waits", schedule="@hourly"):
+
+    @task
+    def consume():
+        hook = SnowflakeHook("sf")
+        if not hook.get_first("SELECT SYSTEM$STREAM_HAS_DATA('s')")[0]:
+            raise AirflowSkipException
+        log("consumed", hook)
+
+    consume()
+
+with DAG("hazards"):
+
+    @task
+    def decides():
+        if SnowflakeHook("sf").get_first("SELECT 1")[0]:
+            log("x")
+
+    @task
+    def pushes(ti=None):
+        log("x")
+        ti.xcom_push("key", 1)
+
+    @task
+    def pulls(value):
+        log(f"{value}")
+
+    @task
+    def edits(day):
+        log(day.replace("-", "/"))
+
+    @task
+    def swallows(ds=None):
+        log("x")
+        with suppress(Exception):
+            log(ds.split("-")[0])
+
+    @task
+    def moves():
+        SnowflakeHook("sf").run("USE SCHEMA other")
+        log("x")
+
+    @task
+    def computes():
+        return sum(range(3))
+
+    decides(), pushes(), edits("{{ ds }}"), swallows(), moves(), pulls(computes())

@@ -1,0 +1,196 @@
+"""Python steps, assets, dates in CONFIG and labels, from the DAGs in `project/`."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import jinja2
+import pytest
+from typer.testing import CliRunner
+
+import flake_orch
+from flake_orch.cli import app
+from flake_orch.harness import check
+from flake_orch.migrate import importing
+from flake_orch.migrate.flows.flow import Request
+from flake_orch.migrate.flows.partial import run_config
+from flake_orch.migrate.output import IMPORT_RECORD, write
+from flake_orch.migrate.reading import serve
+from flake_orch.sql.scheduled_time import config_at, reads_scheduled_time
+from flake_orch.usercode.host import Host
+
+DAGS = Path(__file__).parent / "project" / "dags"
+
+
+@pytest.fixture(scope="module")
+def read():
+    with Host("airflow", serve) as host:
+
+        def run(*arguments, **options):
+            host.send(Request(*arguments, **options))
+            return host.answer()
+
+        yield run
+
+
+@pytest.fixture(scope="module")
+def reading(read):
+    found = read(DAGS, record=True)
+    assert not found.failures
+    return found
+
+
+@pytest.fixture
+def execute(sql, account):
+    sql("CREATE TABLE log (text STRING)")
+
+    def run(root, config=None):
+        using = f" USING CONFIG = $${config}$$".replace("'", '"') if config else ""
+        sql(f"DELETE FROM log; EXECUTE TASK {root}{using}")
+        account.advance(timedelta(minutes=5))
+        return [text for (text,) in sql("SELECT text FROM log")]
+
+    return run
+
+
+def several(reading, *names, **options):
+    place = importing.place_of("lab", "s", "wh")
+    return importing.convert(reading, Path("source"), place, only=names, **options)
+
+
+def changes(conversion, about):
+    return {note.setting: note.message for note in conversion.notes[about] if note.status == "changed"}
+
+
+def test_a_python_step_converts_only_when_asked(read, reading, convert):
+    assert [task.body for task in convert(reading, "plain").project.tasks] == ["DELETE FROM log"]
+    assert "--record" in convert(read(DAGS / "python.py"), "plain").refusals["step plain.move"]
+
+
+def test_recorded_steps_keep_their_dates_and_transactions_in_a_backfill(reading, convert, deploy, execute):
+    conversion = convert(reading, "recorded")
+    assert not conversion.refusals
+    (graph,) = conversion.project.graphs
+    assert reads_scheduled_time(graph)
+    assert not reads_scheduled_time(convert(reading, "plain").project.graphs[0])
+    deploy(conversion)
+    logged = execute(graph.root.name, config_at(datetime(2020, 5, 6, tzinfo=UTC)))
+    assert logged == ["2020-05-06 20200506 2020", "first", "second", "committed", "own 20200506"]
+    assert execute(graph.root.name)[-1] == "own 20270301"
+
+
+def test_a_step_that_skips_without_data_gets_a_when(reading, convert):
+    (task,) = convert(reading, "waits").project.tasks
+    assert (task.when.text, task.body) == (
+        "SYSTEM$STREAM_HAS_DATA('s')",
+        "INSERT INTO log VALUES ('consumed')",
+    )
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        ("decides", "the result of its SQL"),
+        ("pushes", "ti.xcom_push"),
+        ("pulls", "another step's result"),
+        ("edits", "cuts up"),
+        ("swallows", "catches AttributeError"),
+        ("moves", "different settings"),
+        ("computes", "sends no SQL"),
+    ],
+)
+def test_what_recording_cannot_capture_is_refused(reading, convert, step, reason):
+    assert reason in convert(reading, "hazards").refusals[f"step hazards.{step}"]
+
+
+def test_assets_from_one_dag_become_edges(reading, sql, execute):
+    conversion = several(reading, "first", "second", "third")
+    assert not list(conversion.refusals())
+    assert "follow raw in the graph of first" in changes(conversion, "DAG second")["assets"]
+    assert conversion.step_tasks["third.mart"] == "LAB.S.THIRD_MART"
+    sql(conversion.files["tasks/first.sql"])
+    assert execute("raw") == ["raw", "clean", "mart"]
+
+
+def test_assets_from_several_dags_become_stream_triggers(reading, sql, execute, tmp_path):
+    conversion = several(reading, "left", "right", "both", "either")
+    write(tmp_path, conversion.files, IMPORT_RECORD)
+    flake_orch.load(tmp_path).require_valid()
+    for text in conversion.files.values():
+        sql(text)
+    sql("ALTER TASK both_events RESUME; ALTER TASK either_events RESUME")
+    assert execute("l") == ["l", "either"]
+    assert execute("l") == ["l", "either"]
+    assert sorted(execute("r")) == ["both", "either", "r"]
+    assert sorted(execute("r")) == ["either", "r"]
+
+
+def test_a_dag_that_stays_is_still_started(reading, convert):
+    assert "second is not imported" in convert(reading, "first").refusals["DAG first"]
+    conversion = several(reading, "feeds", "shell", partial=True)
+    assert "ExecuteTaskOperator" in conversion.files["dags/linked_rest.py"]
+    assert "SCHEDULE" not in conversion.files["tasks/feeds.sql"]
+
+
+def test_a_watcher_from_a_missing_provider_loads_and_is_refused(reading, convert):
+    conversion = convert(reading, "queued")
+    assert list(conversion.refusals) == ["DAG queued"]
+    assert conversion.notes["step queued.arrived"][0].status == "exact"
+
+
+def test_a_template_at_the_root_of_the_checkout_is_found_and_reported(reading, convert):
+    conversion = convert(reading, "rooted")
+    assert "from the root" in conversion.project.tasks[0].body
+    assert "sql/load.sql" in changes(conversion, "DAG rooted")["template file"]
+
+
+def test_partial_hands_the_dag_runs_dates_to_the_graph(reading, convert, deploy, execute):
+    conversion = convert(reading, "half", partial=True)
+    (graph,) = conversion.project.graphs
+    templates = run_config(graph)
+    assert all(each in conversion.files["dags/linked_rest.py"] for each in templates.values())
+    run = {"logical_date": datetime(2021, 2, 3, tzinfo=UTC), "run_after": datetime(2021, 9, 9, tzinfo=UTC)}
+    deploy(conversion)
+    config = {key: jinja2.Template(text).render(dag_run=run) for key, text in templates.items()}
+    assert execute("day", config) == ["2021-02-03 2021-09-09"]
+
+
+def test_a_round_trip_keeps_groups_tags_owners_and_docs(read, reading, convert, tmp_path):
+    first = convert(reading, "shown")
+    result = CliRunner().invoke(
+        app, ["export", str(tmp_path / "shown"), "--to", "airflow", "--out", str(tmp_path / "dags")]
+    )
+    assert result.exit_code == 0, result.output
+    (file,) = (tmp_path / "dags").glob("*.py")
+    text = file.read_text()
+    for kept in (
+        'tags=["it\'s", "sales"]',
+        'default_args={"owner": "data-eng"}',
+        "doc_md='# Runbook\\n\"Call\" us'",
+        'TaskGroup("late", parent_group=stage_group)',
+        'owner="finance"',
+        'doc_md="Orders"',
+    ):
+        assert kept in text
+    file.write_text(text.replace('tags=["it\'s", "sales"]', 'tags=["new"]'))
+    (graph,) = read(file).flows[0].graphs
+    expected = {task.name: task.comment for task in first.project.tasks}
+    expected[graph.root.name] = expected[graph.root.name].replace('"it\'s", "sales"', '"new"')
+    assert {task.name: task.comment for task in graph.tasks} == expected
+
+
+def test_check_finds_the_names_that_import_gave(reading, backends, tmp_path):
+    write(tmp_path, several(reading, "shown").files, IMPORT_RECORD)
+    (tmp_path / "a.sql").write_text("CREATE DATABASE lab; CREATE SCHEMA s; CREATE TABLE log (text STRING);")
+    (tmp_path / "s.yaml").write_text("duration: 1m\nevents: [{at: 1s, execute: shown}]")
+    (tmp_path / "dags").mkdir()
+    source = (
+        (DAGS / "linked.py").read_text().replace('"@hourly"', "None").replace("'{text or", "'' || '{text or")
+    )
+    (tmp_path / "dags" / "d.py").write_text(
+        source[: source.index("with DAG")] + source[source.rindex("with DAG") :]
+    )
+    user_code = {"airflow": tmp_path / "dags"}
+    report = check(
+        flake_orch.load(tmp_path), [tmp_path / "s.yaml"], [backends("airflow")], user_code=user_code
+    )
+    assert report.verdict == "equivalent", report.text()
