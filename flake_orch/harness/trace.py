@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import bisect
-import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -14,9 +13,6 @@ from flake_orch.harness.scenario import During, span
 from flake_orch.model import Context, Name, Value
 
 SUCCEEDED, FAILED, SKIPPED, CANCELLED = "SUCCEEDED", "FAILED", "SKIPPED", "CANCELLED"
-_EMPTIES = re.compile(
-    r"\s*(TRUNCATE|INSERT\s+OVERWRITE|CREATE\s+OR\s+REPLACE|DELETE\s+FROM\s+\S+\s*$)", re.IGNORECASE
-)
 
 # From the scheduler's own records.
 
@@ -72,6 +68,7 @@ class Execution:
     error: str | None = None
     caused: bool = False  # the scenario made it fail or time out
     stumble: str | None = None  # the error of its first failed statement, even if a handler caught that
+    left_open: bool = False  # it ended inside a transaction
     steps: list[Step] = field(default_factory=list)
 
 
@@ -108,36 +105,6 @@ class Write:
     )  # by result column, such as "number of rows inserted"
     tables: dict[Name, bool] = field(default_factory=dict)  # that its transaction wrote; True if temporary
     committed: float | None = None
-    commits_before: int = 0  # how many commits the account had seen when it ran
-    commit: int = 0  # and the number of its own
-
-    def saw(self, other: Write) -> bool:
-        """Whether the rows of a write that committed no later were there when this one ran."""
-        return other.execution is self.execution or other.commit <= self.commits_before
-
-    @property
-    def empties(self) -> bool:
-        """Whether it removes all that its table held."""
-        return bool(_EMPTIES.match(self.text))
-
-
-class Look(NamedTuple):
-    """A body's query of a stream, which consumes nothing."""
-
-    execution: Execution
-    text: str
-    stream: Name
-    transaction: int | None
-    writes_before: int  # its place among the trace's writes
-
-
-class Discard(NamedTuple):
-    """Pending changes that a body took from a stream without reading it."""
-
-    task: Name
-    batch: Batch
-    at: float
-    emptied: Name | None  # the source, if it emptied that; else it dropped or replaced the stream
 
 
 class Consumption(NamedTuple):
@@ -165,8 +132,6 @@ class Trace:
     suspended: set[Name] = field(default_factory=set)  # the roots that would start no run at the end
     executions: list[Execution] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
-    looks: list[Look] = field(default_factory=list)
-    discards: list[Discard] = field(default_factory=list)
     has_data: dict[Name, list[tuple[float, bool]]] = field(
         default_factory=dict
     )  # each stream's changes of state
@@ -194,11 +159,6 @@ class Trace:
                         (write.transaction, batch.stream), Consumption(write, batch, write.committed)
                     )
         return sorted(found.values(), key=lambda each: each.at)
-
-    def run_finder(self) -> Callable[[Execution | None], GraphRun | None]:
-        """Gives the attempt of a graph that an execution was part of."""
-        runs = {(run.task, run.start): graph for graph in self.graph_runs for run in graph.runs}
-        return lambda execution: runs.get((execution.task, execution.start)) if execution else None
 
     def pending(self, stream: Name, at: float) -> bool:
         states = self.has_data.get(stream, [])

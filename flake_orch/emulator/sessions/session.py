@@ -64,14 +64,8 @@ class Observer(TransactionObserver):
     def starting(self, job: Job[Session]) -> None:
         """A client's statement, or a task's body, is about to run."""
 
-    def querying(self, session: Session, streams: Sequence[Offset]) -> None:
-        """A query is about to read `streams`, and will not consume them."""
-
     def wrote(self, read: Read, streams: Sequence[Offset]) -> None:
         """A DML statement that read `streams` succeeded. Its transaction is still open."""
-
-    def removing(self, session: Session, old: Object) -> None:
-        """An object is about to be dropped, replaced or renamed."""
 
     def schema_dropped(self, member: Object) -> None:
         """The schema or database that holds an object is being dropped."""
@@ -211,8 +205,6 @@ class Session:
             self.catalog.put(new)
 
     def remove(self, old: Object) -> None:
-        for observer in self.observers:
-            observer.removing(self, old)
         if old.temporary:
             self.catalog.discard(old, old.name, 0)
             del self.temporary[old.namespace, old.name]
@@ -298,8 +290,6 @@ class Session:
 
     def reading(self, streams: Sequence[Offset] = ()) -> Read:
         """For a query. Inside a transaction even that locks its streams (S-LOCK-1)."""
-        for observer in self.observers if streams else ():
-            observer.querying(self, streams)
         transactions = self.transactions
         if transaction := self.transaction:
             transaction.check()

@@ -4,26 +4,20 @@ from __future__ import annotations
 
 import bisect
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from flake_orch.errors import Unsupported
 from flake_orch.harness.finding import Finding
-from flake_orch.harness.findings.lost_changes import lost_changes
+from flake_orch.harness.findings.flow import is_stubbed
 from flake_orch.harness.findings.races import races
+from flake_orch.harness.findings.task_errors import task_errors
 from flake_orch.harness.scenario import Control, Scenario, span
-from flake_orch.harness.trace import FAILED, SUCCEEDED, Trace
+from flake_orch.harness.trace import SUCCEEDED, Trace
 from flake_orch.harness.verdict import NATIVE
 from flake_orch.model import Name, Project
 from flake_orch.sql.references import Resolver
 
-# Errors that say more about made-up rows than about the pipeline.
-_MISFIT = re.compile(
-    r"not recognized|too long|non-nullable|Failed to cast|parsing JSON|out of .*range|Can't parse"
-)
-_ONE_ROW = "give the MERGE one row a key: an update arrives as a DELETE and an INSERT (S-NET-4)"
 _USE_DML = "only committed DML consumes a stream; a SELECT does not (S-CONSUME-1)"
 _KEEP_FRESH = "consume it more often, or raise MAX_DATA_EXTENSION_TIME_IN_DAYS (S-STALE-1)"
 
@@ -32,38 +26,21 @@ def findings(
     project: Project, scenario: Scenario, traces: Mapping[str, Trace], resolver: Resolver
 ) -> list[Finding]:
     native = traces[NATIVE]
-    found = list(_task_errors(scenario, native))
+    found = list(task_errors(project, scenario, native, resolver))
     # After a gap in the emulator, the data proves nothing.
     if native.complete and not native.gaps:
-        found += lost_changes(project, native, resolver)
         found += _never_consumed(project, native, resolver)
         found += _stale(project, scenario, native, resolver)
         if not (scenario.generated and scenario.tasks):
             found += races(project, scenario, resolver)
         found += _expectations(traces)
     once = {each.identity: each for each in reversed(found)}
-    return [_with_acceptance(project, each) for each in reversed(once.values())]
+    return [with_acceptance(project, each) for each in reversed(once.values())]
 
 
-def _with_acceptance(project: Project, finding: Finding) -> Finding:
+def with_acceptance(project: Project, finding: Finding) -> Finding:
     entry = project.settings.accepted(finding.kind, *finding.objects)
     return replace(finding, accepted=entry.reason) if entry else finding
-
-
-def _task_errors(scenario: Scenario, native: Trace) -> Iterator[Finding]:
-    made_up = scenario.generated and any(not isinstance(event.action, Control) for event in scenario.events)
-    expected = {each.task for each in scenario.states if FAILED in each.states}
-    excused = {(e.task, e.start) for e in native.executions if e.caused or e.errno == Unsupported.ERRNO}
-    for run in (run for graph in native.graph_runs for run in graph.runs):
-        if run.state == FAILED and (run.task, run.start) not in excused and run.task not in expected:
-            cause = " ".join((run.message or "").split())
-            if made_up and _MISFIT.search(cause):
-                native.notes.append(
-                    f"the generated rows do not suit {run.task} ({cause}); write a scenario for it"
-                )
-                continue
-            cure = _ONE_ROW if "Duplicate row detected" in cause else None
-            yield Finding("task-error", f"{run.task} fails at {span(run.end)}: {cause}", (run.task,), cure)
 
 
 def _never_consumed(project: Project, native: Trace, resolver: Resolver) -> Iterator[Finding]:
@@ -77,7 +54,9 @@ def _never_consumed(project: Project, native: Trace, resolver: Resolver) -> Iter
     starts: dict[Name, list[float]] = defaultdict(list)
     for run in (run for graph in native.graph_runs for run in graph.runs):
         starts[run.task].append(run.start)
-    for graph, run in ((g, run) for g in native.graph_runs if g.state == SUCCEEDED for run in g.runs):
+    seen = {graph.root.name for graph in project.graphs if not is_stubbed(project, resolver, graph)}
+    succeeded = (graph for graph in native.graph_runs if graph.state == SUCCEEDED and graph.root in seen)
+    for graph, run in ((g, run) for g in succeeded for run in g.runs):
         for stream in project.task(run.task).when_streams if run.state == SUCCEEDED else ():
             # Any task may do the consuming, as long as it is before this one's WHEN is asked again.
             until = max(_first(starts[run.task], run.end), graph.end)
@@ -105,7 +84,8 @@ def _stale(project: Project, scenario: Scenario, native: Trace, resolver: Resolv
         )
         consumed = {stream for task in working for stream in resolver.task(task).consumed}
         streams = [stream for stream in streams if stream in consumed]
-    for stream in streams:
+    stubbed = (graph for graph in project.graphs if is_stubbed(project, resolver, graph))
+    for stream in () if streams and any(stubbed) else streams:  # a body that we did not run may consume it
         message = f"{stream} has gone stale by the end, and its pending changes are lost"
         yield Finding("stale", message, (stream,), _KEEP_FRESH)
 

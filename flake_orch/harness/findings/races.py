@@ -8,6 +8,7 @@ from functools import cache
 
 from flake_orch.harness.compare.data import table_differences
 from flake_orch.harness.finding import Finding
+from flake_orch.harness.findings import cures
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.play.setting import Variant
 from flake_orch.harness.scenario import Scenario
@@ -29,7 +30,7 @@ def _order(project: Project, backwards: bool) -> dict[Name, int]:
     return order
 
 
-def _rivals(graph: Graph, resolver: Resolver) -> Iterator[tuple[Name, Name]]:
+def rivals(graph: Graph, resolver: Resolver) -> Iterator[tuple[Name, Name]]:
     """The pairs of unordered tasks of which one may write what the other uses."""
     users: dict[Name | None, list[Name]] = defaultdict(list)  # None: whatever cannot be seen into
     changes: dict[Name, list[Name | None]] = {}
@@ -50,13 +51,13 @@ def _rivals(graph: Graph, resolver: Resolver) -> Iterator[tuple[Name, Name]]:
 
 def races(project: Project, scenario: Scenario, resolver: Resolver) -> Iterator[Finding]:
     """Play the scenario in two orders with no time passing, so that only the order differs."""
-    if not any(pair for graph in project.graphs for pair in _rivals(graph, resolver)):
+    if not any(pair for graph in project.graphs for pair in rivals(graph, resolver)):
         return
     forwards, backwards = _order(project, False), _order(project, True)
     first, second = (run_native(project, scenario, Variant(order=order)) for order in (forwards, backwards))
     twin = cache(lambda: run_native(project, scenario, Variant(other_ids=True, order=forwards)))
     for diff in table_differences(first, second, twin) if first.complete and second.complete else ():
-        pairs = [pair for graph in project.graphs for pair in _rivals(graph, resolver)]
+        pairs = [pair for graph in project.graphs for pair in rivals(graph, resolver)]
         near = (
             pair for pair in pairs if any(diff.table in resolver.task(project.task(n)).writes for n in pair)
         )
@@ -64,4 +65,4 @@ def races(project: Project, scenario: Scenario, resolver: Resolver) -> Iterator[
         message = (
             f"{diff.table} depends on the order of {one} and {other}: in the other order it {diff.summary}"
         )
-        yield Finding("race", message, (diff.table, one, other), "put one of them AFTER the other")
+        yield Finding("race", message, (diff.table, one, other), cures.IN_ORDER, needs="overlap")

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Sequence
 
-from flake_orch.emulator.core.catalog import Object
 from flake_orch.emulator.core.query import Query
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.sessions.session import Observer, Read, Session
@@ -18,9 +15,8 @@ from flake_orch.emulator.storage.transactions import Transaction
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.harness.play.pacing import Pacer
 from flake_orch.harness.play.setting import Setting
-from flake_orch.harness.trace import Batch, Contents, Discard, Look, Write
-from flake_orch.model import Name, StreamMode
-from flake_orch.sql.references import Resolver
+from flake_orch.harness.trace import Batch, Contents, Write
+from flake_orch.model import Name
 from flake_orch.sql.syntax.variables import substitute
 
 _KINDS = ("= 'INSERT' AND NOT", "= 'INSERT' AND", "= 'DELETE' AND NOT")
@@ -31,10 +27,6 @@ class Ledger(Observer):
         self._pacer = pacer
         self.world, self.engine = world, world.engine
         self.writes: list[Write] = []
-        self.looks: list[Look] = []
-        self.discards: list[Discard] = []
-        self._references = cache(Resolver(world.project).sql)
-        self._wiped: dict[Transaction, list[tuple[Write, StreamObject, Batch]]] = defaultdict(list)
         self.has_data: dict[Name, list[tuple[float, bool]]] = defaultdict(list)
         self._open: dict[Transaction, list[tuple[Write, Query[Session], int]]] = defaultdict(list)
         self._results: list[tuple[Write, Query[Session]]] = []
@@ -52,11 +44,6 @@ class Ledger(Observer):
         queries = reversed(self.engine.jobs.queries.values())
         return next((query for query in queries if query.session is session and query.end is None), None)
 
-    def querying(self, session: Session, streams: Sequence[Offset]) -> None:
-        if (execution := self._pacer.of_session.get(session)) and (query := self._running(session)):
-            place = (session.transaction.id if session.transaction else None, len(self.writes))
-            self.looks += [Look(execution, query.text, stream.name, *place) for stream in streams]
-
     def wrote(self, read: Read, streams: Sequence[Offset]) -> None:
         session = read.session
         if (query := self._running(session)) and read.transaction:
@@ -64,26 +51,8 @@ class Ledger(Observer):
             execution = self._pacer.of_session.get(session)
             filled = substitute(query.text, session.variables, query.binds)
             write = Write(execution, query.text, filled, session.context, read.transaction.id, batches)
-            write.commits_before = self.engine.transactions.commits
             self.writes.append(write)
             self._open[read.transaction].append((write, query, read.transaction.stamp))
-            if execution and write.empties:
-                self._wiped[read.transaction] += self._cancelled(write, read)
-
-    def _cancelled(self, write: Write, read: Read) -> Iterator[tuple[Write, StreamObject, Batch]]:
-        """What was pending on a table that is now emptied (S-NET-3), unless a consumer has it in hand."""
-        emptied = self._references(write.text, write.context).writes
-        for stream in self.streams():
-            exposed = stream.mode is StreamMode.DEFAULT and stream not in self.engine.transactions.locks
-            if exposed and stream.source.name in emptied:
-                with suppress(SqlError):  # a broken stream is another finding
-                    yield write, stream, self._batch(stream, read)
-
-    def removing(self, session: Session, old: Object) -> None:
-        if isinstance(old, StreamObject) and (execution := self._pacer.of_session.get(session)):
-            with suppress(SqlError):
-                batch = self._batch(old, session.reading())
-                self.discards.append(Discard(execution.task, batch, self.world.offset(), None))
 
     def undone(self, transaction: Transaction, stamp: int) -> None:
         self._open[transaction] = [each for each in self._open[transaction] if each[2] < stamp]
@@ -100,16 +69,11 @@ class Ledger(Observer):
 
     def ended(self, transaction: Transaction, committed: bool) -> None:
         writes = [(write, query) for write, query, _ in self._open.pop(transaction, [])]
-        wiped = self._wiped.pop(transaction, [])
         if committed:
             self._results += writes
             for write, _ in writes:
-                write.committed, write.commit = self.world.offset(), self.engine.transactions.commits
+                write.committed = self.world.offset()
                 write.tables = {table.name: table.temporary for table in transaction.written}
-            for write, stream, batch in wiped:
-                if write.execution and write.committed is not None and stream not in transaction.consumed:
-                    source = stream.source.name
-                    self.discards.append(Discard(write.execution.task, batch, write.committed, source))
             touched = [
                 s
                 for s in self.streams()

@@ -67,13 +67,8 @@ class _Loop:
                 tally = Tally(
                     self.world.engine.storage, self.world.pacer.of_session, self.world.trace.written
                 )
-                self.world.engine.observers += [
-                    self._twister,
-                    self.world.pacer,
-                    ledger,
-                    tally,
-                    Runaway(self.world),
-                ]
+                self.world.engine.observers += [self._twister, self.world.pacer, Runaway(self.world)]
+                self.world.engine.observers += [] if self.world.variant.bare else [ledger, tally]
                 if served:
                     self._serve(stack)
                 stack.callback(driver.stop)
@@ -201,7 +196,6 @@ class _Loop:
             ledger.writes,
             dict(ledger.has_data),
         )
-        trace.looks, trace.discards = ledger.looks, ledger.discards
         trace.stale = [
             stream.name for stream in ledger.streams() if stream.stale_after(catalog) <= self.world.now
         ]

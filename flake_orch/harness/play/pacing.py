@@ -151,7 +151,7 @@ class Pacer(Observer):
             execution.errno, execution.error = error.errno, error.message
             raise
         finally:
-            execution.end = self.world.offset()
+            execution.end, execution.left_open = self.world.offset(), bool(job.session.transaction)
             execution.stumble = next((q.error.message for q in job.session.queries if q.error), None)
 
     def _paced(self, job: Job[Session], execution: Execution, perform: Callable[[], Result]) -> Result:

@@ -1,0 +1,142 @@
+"""The experiments in which nothing goes wrong: own offsets, one batch, further runs, and quiet failures."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES
+from flake_orch.harness.findings import cures
+from flake_orch.harness.findings.judging import Cause, Fault, Harm, harms, shown, suspects
+from flake_orch.harness.findings.lab import OWN_OFFSETS, Lab, differing, rows
+from flake_orch.harness.findings.statements import Statement
+from flake_orch.harness.findings.task_errors import is_misfit
+from flake_orch.model import Name
+
+
+def shares_a_stream(lab: Lab) -> bool:
+    """Whether two statements, or two turns of one, use the same stream."""
+    flow = lab.flow
+    written = Counter(
+        name
+        for task in (task for graph in flow.graphs for task in graph.tasks)
+        for use in flow.lineage.resolver.task(task).steps
+        for name in flow.lineage.resolver.streams.intersection([*use.streams, *use.writes])
+    )
+    ran = Counter(
+        (e.start // flow.pace, name) for e, _, each in lab.steps(lab.calm) for name in each.use.streams
+    )
+    return max([*written.values(), *ran.values()], default=0) > 1
+
+
+def own_offsets(lab: Lab) -> Iterator[Fault]:
+    """Some table keeps a change only if no other statement can take it from the stream."""
+    if not shares_a_stream(lab):
+        return
+    private = lab.play(lab.apart, OWN_OFFSETS)
+    if not private.complete or private.tables == lab.calm.tables:
+        return
+    for table, columns in lab.keepers(lab.apart, lab.changes, OWN_OFFSETS).items():
+        missing = rows(private, table, columns).keys() - rows(lab.calm, table, columns).keys()
+        for change, way in suspects(lab, table, missing) if missing else ():
+            kept = lab.keeping(lab.apart, [change], way, OWN_OFFSETS)
+            other = lab.play(lab.twisted(lab.apart, [change], way))
+            if table in kept and other.complete and not differing(lab.calm, other, table):
+                if cause := _taken(lab, table):
+                    yield Fault(Harm(LOST_CHANGES, table, change.shown), cause, lab.apart)
+                break
+
+
+def _taken(lab: Lab, table: Name) -> Cause | None:
+    """The last reader on the way to the table, and the statement that got to its stream first."""
+    upstream, before = lab.flow.upstream(table), [each for _, _, each in lab.steps(lab.calm)]
+    tasks = {each.task for name in upstream for each in lab.flow.writers(name)}
+    readers = [each for _, _, each in lab.steps(lab.play(lab.apart, OWN_OFFSETS)) if each.task in tasks]
+    for reader in reversed(list(dict.fromkeys(readers))):
+        if reader.use.writes and upstream.isdisjoint(reader.use.writes):
+            continue
+        for taker in before:
+            for stream in reader.use.streams if taker is not reader else ():
+                place = f"`{taker.shown}`{f' ({taker.source})' if taker.source else ''}"
+                if stream in taker.use.writes:
+                    how = f"because {taker.task} replaces {stream} before it is read, with {place}"
+                    return Cause("always", how, reader, cures.KEEP_STREAM, taker)
+                if stream in taker.use.streams and taker.use.consumes:
+                    how = f"because {taker.task} consumes {stream} first, with {place}"
+                    cure = cures.ONE_TRANSACTION if taker.task == reader.task else cures.OWN_STREAM
+                    return Cause("always", how, reader, cure, taker)
+    return None
+
+
+def one_batch(lab: Lab) -> Iterator[Fault]:
+    """A table keeps two changes only when they come apart."""
+    for harm in harms(lab, lab.together, lab.kept) if lab.kept and len(lab.arrivals) > 1 else ():
+        if harm.kind == LOST_CHANGES:
+            yield Fault(harm, batch_cause(lab, harm.table), lab.together)
+
+
+def batch_cause(lab: Lab, table: Name) -> Cause:
+    return Cause("always", "if it comes in one batch with another", writer(lab, table), cures.WHOLE_BATCH)
+
+
+def writer(lab: Lab, table: Name) -> Statement:
+    """The first statement that really stores rows in a table."""
+    ran = (each for _, step, each in lab.steps(lab.calm) if table in each.fills and any(step.counts.values()))
+    return next(ran, lab.flow.writers(table)[0])
+
+
+def further_runs(lab: Lab) -> Iterator[Fault]:
+    """A table gains copies of a change, with no clock or run column to tell them apart."""
+    if lab.flow.stubbed or any(change.edits for change in lab.changes):
+        return
+    for table in lab.reached:
+        every = set(range(len(lab.calm.tables[table].columns)))
+        but_one = (rows(lab.calm, table, sorted(every - {n}) or every) for n in every)
+        if all(len(each) == each.total() for each in but_one) or not (kept := lab.kept.get(table)):
+            continue
+        if max(rows(lab.calm, table, kept).values()) < 2:
+            continue
+        columns = sorted(every - {n for n in every - kept if _is_surrogate(lab, table, n)})
+        if (copies := rows(lab.calm, table, columns)) != rows(lab.twin, table, columns):
+            continue
+        once = rows(lab.play(lab.rounds(lab.arrivals[0], settle=0)), table, columns)
+        for way in lab.ways(lab.arrivals[0]):
+            other = rows(lab.play(lab.twisted(lab.apart, lab.arrivals[0], way)), table, columns)
+            if row := next((row for row in once if copies[row] > once[row] and row not in other), None):
+                harm = Harm(DOUBLED_CHANGES, table, shown(lab.calm, table, row, columns))
+                cause = Cause("always", "because later runs store it again", writer(lab, table), cures.DRAIN)
+                yield Fault(harm, cause, lab.apart)
+                break
+
+
+def _is_surrogate(lab: Lab, table: Name, column: int) -> bool:
+    """Another value in each row, even of one run, and none that the clock gave."""
+    values = rows(lab.calm, table, [column])
+    stored = (step.counts for _, step, each in lab.steps(lab.calm) if table in each.fills)
+    return max(values.values()) == 1 and any(sum(counts.values()) > 1 for counts in stored)
+
+
+def quiet_failures(lab: Lab) -> Iterator[Fault]:
+    """A body succeeds although its statement failed or was never committed, and no table keeps a change."""
+    if lab.flow.stubbed:
+        return
+    for execution, step, statement in lab.steps(lab.calm):
+        if execution.errno or not statement.fills or statement.verb not in ("INSERT", "MERGE", "COPY"):
+            continue
+        table, sources = statement.fills[0], lab.flow.upstream(statement.fills[0])
+        if step.error and (lab.given or not is_misfit(step.error[1])):
+            how = (
+                f"because a handler in {execution.task} swallows an error: {' '.join(step.error[1].split())}"
+            )
+            cause = Cause("always", how, statement, cures.RAISE)
+        elif step.in_transaction and execution.left_open:
+            how = f"because {execution.task} ends with its transaction open"
+            cause = Cause("always", how, statement, cures.COMMIT)
+        else:
+            continue
+        stored = {name for each in lab.flow.lineage.of_task[execution.task] for name in each.fills}
+        changes = [
+            each for each in lab.changes if each.twists and (each.source is None or each.source in sources)
+        ]
+        if changes and (stored - sources | {table}).isdisjoint(lab.kept):
+            yield Fault(Harm(LOST_CHANGES, table, changes[0].shown), cause, lab.apart)

@@ -1,0 +1,38 @@
+"""What to do about each cause of a lost or doubled change."""
+
+ONE_TRANSACTION = "read the stream inside one BEGIN TRANSACTION ... COMMIT (S-TXN-1)"
+OWN_STREAM = "give each consumer a stream of its own (S-CONSUME-3)"
+KEEP_STREAM = "leave the stream in place: the DML that reads it already clears it (S-DDL-2)"
+WHOLE_BATCH = (
+    "store every row of a batch: a stream moves past all its changes, however few are read (S-CONSUME-2)"
+)
+DRAIN = (
+    "remove the rows that were copied in the same transaction, read them through a stream, or MERGE on "
+    "the key"
+)
+DROP_HALF = "leave out rows where METADATA$ACTION = 'DELETE' AND METADATA$ISUPDATE (S-NET-4)"
+TAKE_UPDATES = (
+    "update the matched row from the INSERT half of each update, which has METADATA$ISUPDATE (S-NET-4)"
+)
+DE_DUPLICATE = (
+    "de-duplicate the source of the MERGE: QUALIFY ROW_NUMBER() OVER (PARTITION BY key ORDER BY latest "
+    "DESC) = 1"
+)
+RAISE = "mend the statement, and end the handler with RAISE so that the task fails"
+COMMIT = "COMMIT the transaction: what a body leaves open is rolled back (T-CTX-2)"
+STORE_FIRST = "consume and store in one transaction, or empty the work table only after it has been read"
+ONE_COMMIT = (
+    "store the rows and mark them as done in one transaction, or MERGE on the key so that a repeat is "
+    "harmless"
+)
+REMOVE_STORED = (
+    "remove or mark only the rows that were stored, by their keys, or read the table through an "
+    "APPEND_ONLY stream"
+)
+FOLLOW = (
+    "run the reader AFTER the writer in one graph, or let it read through an APPEND_ONLY stream of its own"
+)
+NO_OVERLAP = (
+    "set OVERLAP_POLICY = NO_OVERLAP, or take the rows from a stream in one transaction, which locks it"
+)
+IN_ORDER = "put one of them AFTER the other"

@@ -1,0 +1,91 @@
+"""The experiments in which a key comes again: as an update, or twice in one batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES, TASK_ERROR
+from flake_orch.harness.findings import cures
+from flake_orch.harness.findings.calm import writer
+from flake_orch.harness.findings.judging import Cause, Fault, Harm, shown
+from flake_orch.harness.findings.lab import Lab, differing, rows
+from flake_orch.harness.findings.statements import Statement
+from flake_orch.harness.findings.task_errors import DUPLICATE_ROW
+from flake_orch.harness.scenario import Scenario
+from flake_orch.model import Name
+
+
+def updates(lab: Lab) -> Iterator[Fault]:
+    """An updated row vanishes, or a MERGE never takes the update, unlike a row born with the last values."""
+    index = next((n for n, batch in enumerate(lab.arrivals) if any(each.edits for each in batch)), 0)
+    if not index:
+        return
+    edits = [change for change in lab.arrivals[index] if change.edits]
+    plain = [[change for change in batch if not change.edits] for batch in lab.arrivals]
+    arrivals = [*plain[:index], lab.arrivals[index], *plain[index + 1 :]]
+    edited, unedited = (lab.play(lab.rounds(*each)) for each in (arrivals, plain))
+    if not edited.complete or any(each.errno for each in edited.executions):
+        return
+    # A standard stream gives an insert and its update, in one batch, as an insert of the last values.
+    early = [change for batch in plain[: index + 1] for change in batch]
+    born, unborn = (lab.rounds([*early, *more], *[()] * index, *plain[index + 1 :]) for more in (edits, ()))
+    for table in unedited.tables:
+        merges = [each for each in lab.flow.writers(table) if each.matches]
+        if (left := rows(edited, table).total()) < rows(unedited, table).total():
+            if rows(lab.play(born), table).total() <= left or table not in lab.keepers(
+                lab.rounds(*plain), early
+            ):
+                continue
+            removers = (each for each in lab.flow.statements if table in each.use.writes and each.empties)
+            statement = next(iter(merges), None) or next(removers, writer(lab, table))
+            cause = Cause(
+                "always",
+                "once it is updated: the old row goes, and the new one never comes",
+                statement,
+                cures.DROP_HALF,
+            )
+        elif merges and edited.tables.get(table) == unedited.tables[table]:
+            names = unedited.tables[table].columns
+            changed = {names[n] for n in differing(lab.play(unborn), lab.play(born), table) if n < len(names)}
+            wanted = set().union(*(each.updated_columns for each in merges))
+            same_rows = rows(lab.play(born), table).total() == rows(lab.play(unborn), table).total()
+            if not (same_rows and changed & (wanted or changed)):
+                continue
+            cause = Cause("always", "because its MERGE never takes an update", merges[0], cures.TAKE_UPDATES)
+        else:
+            continue
+        upstream = lab.flow.upstream(table)
+        edit = next((each for each in edits if each.source in upstream), edits[0])
+        yield Fault(Harm(LOST_CHANGES, table, edit.shown), cause, lab.rounds(*arrivals))
+
+
+def upserts(lab: Lab, source: Name | None = None) -> list[Statement]:
+    """The MERGEs whose UPDATE clause shows that keys recur."""
+    merges = (each for each in lab.flow.statements if each.updated_columns and each.fills)
+    return [each for each in merges if source is None or source in lab.flow.upstream(each.fills[0])]
+
+
+def repeated_key(lab: Lab, subject: Scenario) -> Iterator[Fault]:
+    """`subject` has changes in one batch that share a key. One in each run, they update one row."""
+    trace = lab.play(subject)
+    if not (upserts(lab) and trace.complete and lab.calm.complete) or any(
+        e.errno for e in lab.calm.executions
+    ):
+        return
+    ran = (each for _, step, each in lab.steps(lab.calm) if step.counts.get("number of rows updated"))
+    for merge in dict.fromkeys(each for each in ran if each.updated_columns and each.fills):
+        table = merge.fills[0]
+        errors = (step.error for _, step, each in lab.steps(trace) if table in each.fills and step.error)
+        if any(errno == DUPLICATE_ROW for errno, _ in errors):
+            how = f"{merge.task} fails with `Duplicate row detected` at every run, which blocks all changes"
+            cause = Cause("always", f"if a key comes twice in one batch: {how}", merge, cures.DE_DUPLICATE)
+            yield Fault(Harm(TASK_ERROR, table, lab.changes[-1].shown), cause, subject)
+        elif rows(trace, table).total() > rows(lab.calm, table).total():
+            for n, name in enumerate(trace.tables[table].columns):
+                (key, count), *_ = rows(trace, table, [n]).most_common()
+                if name not in merge.updated_columns and count > 1 and rows(lab.calm, table, [n])[key] == 1:
+                    cause = Cause(
+                        "always", "if a new key comes twice in one batch", merge, cures.DE_DUPLICATE
+                    )
+                    yield Fault(Harm(DOUBLED_CHANGES, table, shown(trace, table, key, [n])), cause, subject)
+                    break

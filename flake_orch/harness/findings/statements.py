@@ -1,0 +1,104 @@
+"""A task's statements, as written or as they ran, and what their trees say of their intent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlglot import exp
+
+from flake_orch.errors import Source
+from flake_orch.harness.trace import Step
+from flake_orch.model import Name, Project
+from flake_orch.sql.redaction import redact
+from flake_orch.sql.references import Resolver, StatementUse, tree
+
+_SHOWN = 100  # characters
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    task: Name
+    use: StatementUse
+    source: Source | None
+
+    @property
+    def verb(self) -> str:
+        return self.use.header.verb
+
+    @property
+    def shown(self) -> str:
+        words = " ".join(redact(self.use.text).split())
+        return words[:_SHOWN] + "..." * (len(words) > _SHOWN)
+
+    @property
+    def fills(self) -> tuple[Name, ...]:
+        """The tables that it may add rows to, or change rows of."""
+        return () if self.verb in ("DELETE", "TRUNCATE", "DROP") else self.use.writes
+
+    @property
+    def empties(self) -> bool:
+        """Whether it may remove rows that it has not read."""
+        overwrites = isinstance(self._tree, exp.Insert) and bool(self._tree.args.get("overwrite"))
+        return overwrites or self.use.header.or_replace or self.verb in ("DELETE", "TRUNCATE", "DROP")
+
+    @cached_property
+    def _tree(self) -> exp.Expr | None:
+        return next((tree.parse(query.rest()) for query in self.use.mentions.queries), None)
+
+    @cached_property
+    def sums(self) -> bool:
+        """Whether it makes one row of several, so that what it stores depends on the batch."""
+        nodes = self._tree.find_all(exp.AggFunc, exp.Window, exp.Group) if self._tree else ()
+        return any(not node.find_ancestor(exp.Where) and not _is_ranking(node) for node in nodes)
+
+    @cached_property
+    def matches(self) -> list[exp.Expr]:
+        """What a MERGE does to the rows that it matches."""
+        clauses = self._tree.find_all(exp.When) if isinstance(self._tree, exp.Merge) else ()
+        return [clause.args["then"] for clause in clauses if clause.args.get("matched")]
+
+    @property
+    def updated_columns(self) -> set[str]:
+        updates = (each for each in self.matches if isinstance(each, exp.Update))
+        return {
+            each.this.name for update in updates for each in update.expressions if isinstance(each, exp.EQ)
+        }
+
+
+def _is_ranking(node: exp.Expr) -> bool:
+    """ROW_NUMBER over a whole batch merges no rows: a filter on it is a LIMIT."""
+    return (
+        isinstance(node, exp.Window)
+        and isinstance(node.this, exp.RowNumber)
+        and not node.args.get("partition_by")
+    )
+
+
+class Statements:
+    def __init__(self, project: Project, resolver: Resolver) -> None:
+        self.project, self.resolver = project, resolver
+        self._ran: dict[object, Statement | None] = {}
+
+    def written(self, task: Name) -> list[Statement]:
+        return [Statement(task, use, use.source) for use in self.resolver.task(self.project.task(task)).steps]
+
+    def ran(self, task: Name, step: Step) -> Statement | None:
+        """With its variables filled in, at the place of its text or else of the body. None if unreadable."""
+        if (key := (task, step.filled, step.context)) not in self._ran:
+            uses = self.resolver.sql(step.filled, step.context).steps
+            places = (each.source for each in self.written(task) if _is_in(each.use.text, step.text))
+            source = next(places, self.project.task(task).body_at)
+            self._ran[key] = Statement(task, uses[0], source) if uses else None
+        return self._ran[key]
+
+
+def _is_in(written: str, ran: str) -> bool:
+    """An expression runs inside a SELECT of the emulator's own."""
+    return written.strip() == ran.strip() or ran.startswith(f"SELECT ({written.removeprefix('SELECT ')}\n")
+
+
+def has_declared_key(project: Project, table: Name) -> bool:
+    creates = (tree.parse(each.create.text) for each in project.definitions if each.name == table)
+    keys = (exp.PrimaryKey, exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint)
+    return any(create and create.find(*keys) for create in creates)

@@ -1,0 +1,45 @@
+"""Bodies and conditions that fail by themselves."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from flake_orch.errors import Unsupported
+from flake_orch.harness.finding import TASK_ERROR, Finding
+from flake_orch.harness.findings import cures
+from flake_orch.harness.scenario import Control, Scenario, span
+from flake_orch.harness.trace import FAILED, Trace
+from flake_orch.model import Project, StreamMode
+from flake_orch.sql.references import Resolver
+
+DUPLICATE_ROW = 100090
+# Errors that say more about made-up rows than about the pipeline.
+_MISFIT = re.compile(
+    r"not recognized|too long|non-nullable|Failed to cast|parsing JSON|out of .*range|Can't parse"
+)
+_ONE_ROW = "give the MERGE one row a key: an update arrives as a DELETE and an INSERT (S-NET-4)"
+
+
+def is_misfit(message: str) -> bool:
+    return bool(_MISFIT.search(message))
+
+
+def task_errors(project: Project, scenario: Scenario, native: Trace, resolver: Resolver) -> Iterator[Finding]:
+    made_up = scenario.generated and any(not isinstance(event.action, Control) for event in scenario.events)
+    expected = {each.task for each in scenario.states if FAILED in each.states}
+    excused = {(e.task, e.start) for e in native.executions if e.caused or e.errno == Unsupported.ERRNO}
+    for run in (run for graph in native.graph_runs for run in graph.runs):
+        if run.state != FAILED or (run.task, run.start) in excused or run.task in expected:
+            continue
+        cause, cure = " ".join((run.message or "").split()), None
+        if made_up and is_misfit(cause):
+            native.notes.append(
+                f"the generated rows do not suit {run.task} ({cause}); write a scenario for it"
+            )
+            continue
+        if "Duplicate row detected" in cause:
+            streams = resolver.task(project.task(run.task)).streams
+            paired = any(project.stream(name).mode is StreamMode.DEFAULT for name in streams)
+            cure = _ONE_ROW if paired else cures.DE_DUPLICATE
+        yield Finding(TASK_ERROR, f"{run.task} fails at {span(run.end)}: {cause}", (run.task,), cure)
