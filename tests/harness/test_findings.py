@@ -29,7 +29,10 @@ ONE_HALF = (
 RENEW = "CREATE OR REPLACE STREAM s ON TABLE src"
 REFILL = "INSERT OVERWRITE INTO a SELECT id, v FROM s"
 SLOWER, ONWARD = "CREATE TASK u SCHEDULE = '15 MINUTE' AS", "INSERT INTO b SELECT * FROM a"
+COPY = "INSERT OVERWRITE INTO b SELECT * FROM a"
 STAGED = f"CREATE STREAM sa ON TABLE a; {KIDS} {TO_B}a WHERE METADATA$ACTION = 'INSERT';"
+NEWER = "INSERT INTO a SELECT * FROM src WHERE id > (SELECT COALESCE(MAX(id), -1) FROM a)"
+UPSERT = f"MERGE INTO a USING s ON a.id = s.id WHEN MATCHED THEN UPDATE SET v = s.v {NEW}"
 CURSOR = (
     "DECLARE c CURSOR FOR SELECT id FROM s; n INT; "
     "BEGIN {} FOR r IN c DO n := r.id; INSERT INTO b VALUES (:n, 'sent'); END FOR; {} END"
@@ -87,17 +90,18 @@ CASES = {
     "a slower graph reads a work table that each run overwrites": (
         "lost-changes",
         f"{ROOT} {REFILL}; {SLOWER} {ONWARD}",
-        f"{ROOT} {TO_A}; {SLOWER} {ONWARD}",
+        f"{ROOT} {TO_A}; CREATE STREAM sa ON TABLE a; {SLOWER} {TO_B}a",
     ),
     "a work table is overwritten, against a summary that is rebuilt": (
         "lost-changes",
         f"{ROOT} {REFILL} WHERE id > 0; {SLOWER} {ONWARD}",
-        f"{ROOT} INSERT OVERWRITE INTO a SELECT * FROM src WHERE EXISTS (SELECT 1 FROM s); {SLOWER} {ONWARD}",
+        f"{ROOT} INSERT OVERWRITE INTO a SELECT * FROM src WHERE EXISTS (SELECT 1 FROM s); {SLOWER} {COPY}",
     ),
     "changes are parked between another graph's read and its purge": (
         "lost-changes",
         f"{ROOT} {TO_A}; {SLOWER} {ONWARD}; CREATE TASK x AFTER u AS TRUNCATE TABLE a",
-        f"{ROOT} {TO_A}; {SLOWER} BEGIN BEGIN TRANSACTION; {ONWARD}; DELETE FROM a; COMMIT; END",
+        f"{ROOT} {TO_A}; {SLOWER} BEGIN BEGIN TRANSACTION; {ONWARD}; "
+        "DELETE FROM a USING b WHERE (a.id, a.v) = (b.id, b.v); COMMIT; END",
     ),
     "a finalizer empties a staging table under its stream": (
         "lost-changes",
@@ -109,10 +113,10 @@ CASES = {
         f"{KIDS} {CURSOR.format('', '')}",
         f"{KIDS} DECLARE n INT; BEGIN SELECT COUNT(*) INTO :n FROM s; INSERT INTO b VALUES (:n, 'left'); END",
     ),
-    "a cursor is opened after the DML, against before it": (
+    "a cursor is opened after the DML, against in its transaction": (
         "lost-changes",
         f"{ROOT} {CURSOR.format(f'{TO_A};', '')}",
-        f"{ROOT} {CURSOR.format('', f'{TO_A};')}",
+        f"{ROOT} {CURSOR.format('BEGIN TRANSACTION;', f'{TO_A}; COMMIT;')}",
     ),
     "a cursor is opened after the commit, against before it": (
         "lost-changes",
@@ -137,7 +141,7 @@ CASES = {
     "read twice in a procedure, against a filter and a flush": (
         "lost-changes",
         f"CREATE PROCEDURE p() RETURNS INT AS $$ BEGIN {TO_A}; {TO_B}; END $$; {ROOT} CALL p()",
-        f"{ROOT} BEGIN {TO_A} WHERE id > 1; {TO_B} WHERE 0 = 1; END",
+        f"{ROOT} BEGIN BEGIN TRANSACTION; {TO_A} WHERE id > 1; {TO_B} WHERE 0 = 1; COMMIT; END",
     ),
     "a child reads what its parent consumed": (
         "lost-changes",
@@ -203,8 +207,7 @@ CASES = {
         "race",
         f"{KIDS} SELECT 1; CREATE TASK x2 AFTER x AS INSERT INTO b SELECT * FROM a; "
         "CREATE TASK y AFTER t AS DELETE FROM a",
-        f"{KIDS} SELECT 1; CREATE TASK x2 AFTER x AS INSERT INTO b SELECT * FROM a; "
-        "CREATE TASK y AFTER x2 AS DELETE FROM a",
+        f"{KIDS} SELECT 1; CREATE TASK x2 AFTER x AS {COPY}; CREATE TASK y AFTER x2 AS DELETE FROM a",
     ),
     "only a SELECT reads the stream": (
         "never-consumed",
@@ -216,6 +219,50 @@ CASES = {
         f"{ROOT} BEGIN BEGIN TRANSACTION; {TO_A}; ROLLBACK; END",
         f"{ROOT} BEGIN BEGIN TRANSACTION; {TO_A}; COMMIT; END",
     ),
+    "a landing table is copied and emptied, against a delete by key": (
+        "lost-changes",
+        f"{OTHER} AS BEGIN INSERT INTO a SELECT * FROM src; TRUNCATE TABLE src; END",
+        f"{OTHER} AS BEGIN BEGIN TRANSACTION; INSERT INTO a SELECT * FROM src; "
+        "DELETE FROM src WHERE id IN (SELECT id FROM a); COMMIT; END",
+    ),
+    "a work table is never emptied, against a dated snapshot": (
+        "doubled-changes",
+        f"{KIDS} {ONWARD}",
+        f"CREATE TABLE c (id INT, day DATE); {KIDS} INSERT INTO c SELECT id, CURRENT_DATE FROM a",
+    ),
+    "a batch is cut short, against its maximum": (
+        "lost-changes",
+        f"{ROOT} {TO_A} LIMIT 1",
+        f"{ROOT} INSERT INTO a SELECT MAX(id), MAX(v) FROM s",
+    ),
+    "a MERGE passes over updates, against one that only inserts": (
+        "lost-changes",
+        f"{ROOT} MERGE INTO a USING (SELECT * FROM s WHERE NOT METADATA$ISUPDATE) s ON a.id = s.id "
+        f"{GONE} THEN DELETE {NEW}",
+        f"{ROOT} MERGE INTO a USING s ON a.id = s.id {NEW}",
+    ),
+    "a child flushes what its parent summed, against a log of counts": (
+        "lost-changes",
+        f"{ROOT} BEGIN LET n INT := (SELECT SUM(id) FROM s); INSERT INTO a VALUES (:n, ''); END; "
+        f"CREATE TASK x AFTER t AS {TO_A} WHERE 0 = 1",
+        f"{ROOT} BEGIN {TO_A}; LET n INT := SQLROWCOUNT; INSERT INTO b VALUES (:n, 'rows'); END",
+    ),
+    "every run swallows an error, against a dead-letter table": (
+        "lost-changes",
+        f"{OTHER} AS BEGIN INSERT INTO a SELECT id, w FROM src; EXCEPTION WHEN OTHER THEN RETURN 'x'; END",
+        f"{ROOT} BEGIN {TO_A}; EXCEPTION WHEN OTHER THEN {TO_B}; END",
+    ),
+    "runs overlap on a watermark": (
+        "doubled-changes",
+        f"{OTHER} OVERLAP_POLICY = ALLOW_ALL_OVERLAP AS {NEWER}",
+        f"{OTHER} AS {NEWER}",
+    ),
+    "a repeated key blocks a MERGE, against a declared key": (
+        "task-error",
+        f"{RENEW} APPEND_ONLY = TRUE; {ROOT} {UPSERT}",
+        "CREATE OR REPLACE TABLE src (id INT PRIMARY KEY, v STRING); "
+        f"{RENEW} APPEND_ONLY = TRUE; {ROOT} {UPSERT}",
+    ),
     "a monthly consumer": (
         "stale",
         f"CREATE TASK t SCHEDULE = 'USING CRON 0 6 1 * * UTC' AS {TO_A}",
@@ -224,19 +271,26 @@ CASES = {
 }
 
 
+# Every third, and the last ones, of which each has an experiment or a kind of finding to itself.
+SAMPLE = [
+    pytest.param(case, marks=[pytest.mark.long] if n % 3 and n < len(CASES) - 11 else [])
+    for n, case in enumerate(CASES)
+]
+
+
 def kinds(sql):
     report = simulate(loads(SETUP + sql, context=Context("LAB", "S")))
     return {finding.kind for outcome in report.outcomes for finding in outcome.findings}, report
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", SAMPLE)
 def test_the_fault_is_found(case):
     found, report = kinds(CASES[case][1])
     assert CASES[case][0] in found, report.text()
     assert report.exit_code == 3
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", SAMPLE)
 def test_the_twin_is_silent(case):
     _, report = kinds(CASES[case][2])
     assert report.exit_code == 0, report.text()

@@ -18,9 +18,10 @@ def html_page(report: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
+        finalize=lambda value: redact(value) if type(value) is str else value,
     )
     environment.globals.update(
         draw_graph=draw_graph, draw_timeline=draw_timeline, first_divergence=first_divergence
     )
-    environment.filters.update(span=span, redact=redact)
+    environment.filters.update(span=span)
     return environment.get_template("report.html").render(report=report)

@@ -10,10 +10,11 @@ import itertools
 import math
 from typing import NamedTuple
 
-from flake_orch.harness.scenario import Control, Sql, span
+from flake_orch.harness.scenario import Control, During, Load, Sql, span
 from flake_orch.harness.trace import Trace
 from flake_orch.harness.verdict import Difference, Outcome
 from flake_orch.model import Project
+from flake_orch.sql.redaction import redact
 
 WIDTH, LABELS, ROW = 1100, 190, 17
 MAX_INSTANTS = 400
@@ -43,7 +44,7 @@ class Timeline(NamedTuple):
     height: float
     lanes: list[Lane]
     axis: list[tuple[float, str]]
-    events: list[tuple[float, str]]
+    events: list[tuple[float, str, str]]  # with a kind and a title
     divergence: float | None
     window: tuple[float, float] | None  # if only a part is drawn
     width: float = WIDTH
@@ -81,7 +82,7 @@ def draw_timeline(project: Project, outcome: Outcome) -> Timeline:
     scale = _Scale(every[skip : skip + MAX_INSTANTS])
     ran = {run.task for run in runs if scale.shows(run.start, run.end)}
     tasks = [task.name for graph in project.graphs for task in graph.tasks if task.name in ran]
-    lanes, y = [], 34.0
+    drawn: dict[str, list[tuple[str, list[Bar]]]] = {}
     for backend, trace in outcome.traces.items():
         bars: dict[object, list[Bar]] = {task: [] for task in tasks}
         for graph in trace.graph_runs:
@@ -93,23 +94,44 @@ def draw_timeline(project: Project, outcome: Outcome) -> Timeline:
                     scale.bar(run.start, run.end, run.state.lower(), f"{title}\n{run.message or ''}")
                 )
         named = [*((task.name, bars[task]) for task in tasks), *_streams(trace, scale)]
+        twin = next((label for label, rows in drawn.items() if _shape(rows) == _shape(named)), None)
+        if twin and not any(each.backend == backend for each in outcome.differences):
+            drawn = {
+                f"{label} = {backend}" if label == twin else label: rows for label, rows in drawn.items()
+            }
+        else:
+            drawn[backend] = named
+    lanes, y = [], 34.0
+    for backends, named in drawn.items():
         rows = [Row(label, y + ROW * (index + 1) + 4, found) for index, (label, found) in enumerate(named)]
-        lanes.append(Lane(backend, y, ROW * (len(rows) + 1) + 8, rows))
+        lanes.append(Lane(backends, y, ROW * (len(rows) + 1) + 8, rows))
         y += lanes[-1].height + 6
-    events = [
-        (scale.x(e.at), f"{span(e.at)}: {_describe(e.action)}")
-        for e in scenario.events
-        if scale.shows(e.at, e.at)
-    ]
+    marks = [(each.at, "event", _describe(each.action)) for each in scenario.events]
+    marks += [(at, "upset", _upset(each)) for at, each in next(iter(outcome.traces.values())).happened]
+    events = [(scale.x(at), kind, f"{span(at)}: {title}") for at, kind, title in marks if scale.shows(at, at)]
     divergence = scale.x(first.at) if first and first.at is not None else None
     window = (scale.instants[0], scale.instants[-1]) if len(every) > MAX_INSTANTS else None
     return Timeline(y, lanes, _axis(scale), events, divergence, window)
 
 
+def _shape(rows: list[tuple[str, list[Bar]]]) -> list[object]:
+    """What the eye can see, since each backend words its errors in its own way."""
+    return [(label, sorted(bar[:3] for bar in bars)) for label, bars in rows]
+
+
 def _describe(action: object) -> str:
     if isinstance(action, Control):
         return f"{action.verb} {action.root}"
-    return action.text[:300] if isinstance(action, Sql) else "a file is staged"
+    if isinstance(action, Load):
+        return f"a file is loaded into {action.table}"
+    return redact(action.text)[:300] if isinstance(action, Sql) else "a file is staged"
+
+
+def _upset(during: During) -> str:
+    what = [_describe(during.action)] if during.action else []
+    what += [f"the body waits for {span(during.wait)}"] * bool(during.wait) + ["it fails"] * during.fail
+    place = "inside" if during.inside else "before"
+    return f"{place} statement {during.statement} of {during.task}: {', and '.join(what)}"
 
 
 def _streams(trace: Trace, scale: _Scale) -> list[tuple[str, list[Bar]]]:
@@ -125,7 +147,7 @@ def _streams(trace: Trace, scale: _Scale) -> list[tuple[str, list[Bar]]]:
     for each in trace.consumptions():
         if scale.shows(each.at, each.at):
             found.setdefault(each.batch.stream, []).append(scale.bar(each.at, each.at, "consumed", str(each)))
-    return [(f"≋ {stream.name}", bars) for stream, bars in found.items()]
+    return [(f"≋ {stream.name}", bars) for stream, bars in found.items() if bars]
 
 
 def _axis(scale: _Scale) -> list[tuple[float, str]]:
