@@ -14,8 +14,8 @@ from flake_orch.harness.report.page import html_page
 from flake_orch.harness.scenario import Event, Scenario, Sql
 from flake_orch.model import Context
 
-TABLES = """CREATE TABLE src (id INT, v INT); CREATE TABLE dst (id INT, v INT); CREATE TABLE audit (id INT, v INT);
-CREATE STREAM s ON TABLE src APPEND_ONLY = TRUE;
+TABLES = """CREATE TABLE src (id INT, v INT); CREATE TABLE dst (id INT, v INT);
+CREATE TABLE audit (id INT, v INT); CREATE STREAM s ON TABLE src APPEND_ONLY = TRUE;
 CREATE TASK t SCHEDULE = '10 MINUTE'"""
 PARKED = """AS BEGIN
   CREATE OR REPLACE TEMP TABLE batch AS SELECT id, v FROM s;
@@ -27,7 +27,8 @@ UPSERT = (
 )
 DRAIN = (
     "AS DECLARE top INT; BEGIN SELECT MAX(id) INTO :top FROM src; "
-    f"MERGE INTO dst USING (SELECT * FROM src WHERE id <= :top) c {UPSERT}; DELETE FROM src WHERE id <= :top; END"
+    f"MERGE INTO dst USING (SELECT * FROM src WHERE id <= :top) c {UPSERT}; "
+    "DELETE FROM src WHERE id <= :top; END"
 )
 COPY = "INSERT INTO dst SELECT id, v FROM"
 

@@ -13,6 +13,7 @@ from flake_orch.harness.play.native import run_native
 from flake_orch.harness.scenario import Behaviour, During, Event, Scenario, Sql
 from tests.support.pipelines import DELETES, HALVES, LATEST, SOUND
 
+_UNNESTED = """unnest(from_json(?, '[["VARCHAR"]]')) u(r)"""
 _CHILD = r"\1;\nCREATE TASK extra WAREHOUSE = wh AFTER t AS {};"
 # A pattern, and what one match of it becomes.
 MUTATORS = {
@@ -112,7 +113,7 @@ def _result(pipeline, trace):
             columns, rows = contents.columns, contents.rows
             cells = ", ".join(f'r[{n}] AS "{column}"' for n, column in enumerate(columns, 1))
             db.execute(
-                f"""CREATE TABLE {name.name} AS SELECT {cells} FROM unnest(from_json(?, '[["VARCHAR"]]')) u(r)""",
+                f"CREATE TABLE {name.name} AS SELECT {cells} FROM {_UNNESTED}",
                 [rows],
             )
         return sorted(db.execute(pipeline.result).fetchall())

@@ -1,4 +1,4 @@
-"""Sound pipelines of many shapes. Each takes rows from `src (id, v)`, and `result` queries what it has stored."""
+"""Sound pipelines of many shapes. Each takes rows from `src (id, v)`; `result` queries what it stores."""
 
 from typing import NamedTuple
 
@@ -49,11 +49,13 @@ _PYTHON = "".join(f'    session.sql("{each}").collect()\n' for each in _TWO_READ
 SOUND = {
     "append": Pipeline(f"{_tables()}{APPENDS}{ROOT}{TO_DST};"),
     "mirror": Pipeline(
-        f"{_tables()}{STANDARD}{ROOT}MERGE INTO dst USING (SELECT * FROM s{HALVES}) c {UPSERT.format(DELETES)};",
+        f"{_tables()}{STANDARD}{ROOT}MERGE INTO dst USING (SELECT * FROM s{HALVES}) c "
+        f"{UPSERT.format(DELETES)};",
         edits="update",
     ),
     "upsert": Pipeline(
-        f"{_tables()}{APPENDS}{ROOT}MERGE INTO dst USING (SELECT id, v FROM s{LATEST}) c {UPSERT.format('')};",
+        f"{_tables()}{APPENDS}{ROOT}MERGE INTO dst USING (SELECT id, v FROM s{LATEST}) c "
+        f"{UPSERT.format('')};",
         edits="repeat",
     ),
     "delete and insert": Pipeline(
@@ -82,7 +84,8 @@ SOUND = {
     ),
     "a stream for each graph": Pipeline(
         f"{_tables('audit')}{APPENDS}{SECOND}{ROOT}{TO_DST};\n"
-        f"CREATE TASK u WAREHOUSE = wh SCHEDULE = '10 MINUTE' WHEN SYSTEM$STREAM_HAS_DATA('s2') AS\n{TO_AUDIT}2;",
+        f"CREATE TASK u WAREHOUSE = wh SCHEDULE = '10 MINUTE' "
+        f"WHEN SYSTEM$STREAM_HAS_DATA('s2') AS\n{TO_AUDIT}2;",
         BOTH,
     ),
     "a work table": Pipeline(
@@ -123,7 +126,8 @@ SOUND = {
         f"{_tables('wrk', 'mid')}{APPENDS}CREATE STREAM sw ON TABLE wrk APPEND_ONLY = TRUE;\n"
         f"CREATE STREAM sm ON TABLE mid APPEND_ONLY = TRUE;\n{ROOT}{TO_WORK};\n"
         f"{CHILD}INSERT INTO mid SELECT id, v * 2 FROM sw;\n"
-        "CREATE TASK w WAREHOUSE = wh WHEN SYSTEM$STREAM_HAS_DATA('sm') AS\nINSERT INTO dst SELECT id, v FROM sm;"
+        "CREATE TASK w WAREHOUSE = wh WHEN SYSTEM$STREAM_HAS_DATA('sm') AS\n"
+        "INSERT INTO dst SELECT id, v FROM sm;"
     ),
     "a running total": Pipeline(
         f"{_tables('audit')}{APPENDS}{ROOT}"
@@ -158,7 +162,8 @@ SOUND = {
         BOTH,
     ),
     "a Python procedure": Pipeline(
-        f"{_tables('audit')}{APPENDS}CREATE PROCEDURE p() RETURNS STRING LANGUAGE PYTHON RUNTIME_VERSION = '3.11' "
+        f"{_tables('audit')}{APPENDS}CREATE PROCEDURE p() RETURNS STRING LANGUAGE PYTHON "
+        "RUNTIME_VERSION = '3.11' "
         f"PACKAGES = ('snowflake-snowpark-python') HANDLER = 'run' AS $$\ndef run(session):\n{_PYTHON}$$;\n"
         f"{ROOT}CALL p();",
         BOTH,

@@ -116,6 +116,21 @@ def _is_surrogate(lab: Lab, table: Name, column: int) -> bool:
     return max(values.values()) == 1 and any(sum(counts.values()) > 1 for counts in stored)
 
 
+def next_run(lab: Lab) -> Iterator[Fault]:
+    """A stream fills a table that nothing reads, and the next run deletes its rows, whatever its batch."""
+    flow, first = lab.flow, lab.arrivals[0]
+    for delete in (each for each in flow.statements if each.verb == "DELETE" and not each.use.reads):
+        for table in delete.use.writes if lab.arrivals[1:] and not flow.stubbed else ():
+            fed = any(each.task == delete.task and each.use.streams for each in flow.writers(table))
+            if not fed or flow.lineage.is_read(table) or flow.sums(table) or lab.keepers(lab.apart, first):
+                continue
+            for change in first:
+                if table in lab.keepers(lab.rounds(first, settle=0), [change]):
+                    cause = Cause("always", "for good, because the next run deletes it", delete, cures.NARROW)
+                    yield Fault(Harm(LOST_CHANGES, table, change.shown), cause, lab.apart)
+                    break
+
+
 def quiet_failures(lab: Lab) -> Iterator[Fault]:
     """A body succeeds although its statement failed or was never committed, and no table keeps a change."""
     if lab.flow.stubbed:

@@ -18,6 +18,7 @@ DE_DUPLICATE = (
     "de-duplicate the source of the MERGE: QUALIFY ROW_NUMBER() OVER (PARTITION BY key ORDER BY latest "
     "DESC) = 1"
 )
+NARROW = "delete only the rows that the batch replaces: the stream does not bring earlier ones again"
 RAISE = "mend the statement, and end the handler with RAISE so that the task fails"
 COMMIT = "COMMIT the transaction: what a body leaves open is rolled back (T-CTX-2)"
 STORE_FIRST = "consume and store in one transaction, or empty the work table only after it has been read"

@@ -60,6 +60,13 @@ class Lineage:
     def reads(self, statement: Statement) -> set[Name]:
         return self.behind([*statement.use.reads, *statement.use.stages])
 
+    def is_read(self, table: Name) -> bool:
+        """By a task, a stream or a dynamic table."""
+        statements = (each for own in self.of_task.values() for each in own)
+        return table in self.behind(n for under in self._under.values() for n in under) or any(
+            table in each.use.reads for each in statements
+        )
+
     def flows(self) -> list[Flow]:
         graphs = {graph.root.name: graph for graph in self.project.graphs}
         reads, writes = {}, {}

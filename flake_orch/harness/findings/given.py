@@ -104,7 +104,7 @@ def faults(lab: Lab, scenario: Scenario, trace: Trace) -> Iterator[Fault]:
     ended = lab.play(subject)
     if any(each.errno and not each.caused for each in ended.executions):  # that is a task-error
         return
-    for fault in keys.updates(lab):
+    for fault in itertools.chain(keys.updates(lab), calm.next_run(lab)):
         columns = lab.kept.get(fault.harm.table)
         if rows(ended, fault.harm.table, columns) == rows(lab.calm, fault.harm.table, columns):
             yield fault

@@ -86,6 +86,9 @@ class _Replayed(World):
     def build(self) -> None:
         """It is built already."""
 
+    def close(self) -> None:
+        """A copy ends with its process."""
+
     def play(self, scenario: Scenario, variant: Variant | None) -> Trace:
         self.scenario, self.variant = scenario, variant or Variant()
         self.pacer = Pacer(self, self.steps)

@@ -60,7 +60,7 @@ class _Loop:
 
     def _run(self, driver: Driver, served: bool) -> None:
         with ExitStack() as stack:
-            stack.callback(self.world.account.close)
+            stack.callback(self.world.close)
             try:
                 self.world.build()
                 ledger = Ledger(self.world, self.world.pacer)

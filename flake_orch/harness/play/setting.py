@@ -62,6 +62,9 @@ class Setting:
         polled = root is not None and self.project.task(root).is_triggered
         return self.zero + self.scenario.duration + (POLL_GRACE if polled else 0)
 
+    def close(self) -> None:
+        self.account.close()
+
     def gap(self, what: str) -> None:
         """Record something that could not be run or observed, which makes the verdict inconclusive."""
         if what not in self.trace.gaps:
