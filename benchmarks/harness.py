@@ -1,11 +1,14 @@
 """Time `simulate`, the HTML report and the demo, at growing sizes.
 
-python benchmarks/harness.py
+python benchmarks/harness.py [FLAKE_ORCH]
+
+FLAKE_ORCH is the command of another version, to time `simulate` against.
 """
 
 from __future__ import annotations
 
 import gc
+import os
 import subprocess
 import sys
 import time
@@ -22,6 +25,7 @@ from flake_orch.model import Project
 T = TypeVar("T")
 DAY = 86_400
 ORDERS = Path(__file__).parents[1] / "examples" / "orders"
+ACME = Path(__file__).parent / "acme"  # 18 tasks in five graphs
 
 
 def timed(label: str, work: Callable[[], T]) -> T:
@@ -45,7 +49,22 @@ def arrivals(duration: int, every: int) -> list[Scenario]:
     return [Scenario("arrivals", duration, events=tuple(events))]
 
 
+def command(label: str, *arguments: object) -> tuple[float, float]:
+    """Wall time, and CPU time with that of its children."""
+    start, used = time.perf_counter(), sum(os.times()[2:4])
+    subprocess.run(list(map(str, arguments)), check=True, capture_output=True)
+    wall, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - used
+    print(f"{label:58}{wall:7.2f} s{cpu:7.2f} s of CPU")
+    return wall, cpu
+
+
 def main() -> None:
+    this = sys.executable, "-m", "flake_orch.cli"
+    ours = command("simulate acme, with the experiments", *this, "simulate", ACME)
+    for other in sys.argv[1:]:
+        theirs = command("  the other version", other, "simulate", ACME)
+        print(f"{'  ratio':58}{ours[0] / theirs[0]:7.2f}  {ours[1] / theirs[1]:7.2f}")
+    command("check acme", *this, "check", ACME)
     gc.set_threshold(100_000)  # as the command does
     one = pipeline(1)
     simulate(one, arrivals(60, 60))
@@ -57,8 +76,7 @@ def main() -> None:
         label = f"simulate two runs of {tasks} tasks"
         report = timed(label, lambda project=project: simulate(project, arrivals(3600, 1800)))
         timed("  its HTML report", lambda report=report: html_page(report))
-    demo = [sys.executable, "-m", "flake_orch.cli", "check", str(ORDERS)]
-    timed("the demo", lambda: subprocess.run(demo, check=True, capture_output=True))
+    command("the demo", *this, "check", ORDERS)
 
 
 if __name__ == "__main__":
