@@ -35,6 +35,12 @@ Scheduler = Annotated[
     Orchestrator | None,
     typer.Option("--scheduler", help="Leave the roots suspended, for this orchestrator to drive."),
 ]
+AssumeIdle = Annotated[
+    bool, typer.Option("--assume-idle", help="Vouch that an orchestrator whose runs cannot be seen has none.")
+]
+AllSql = Annotated[
+    bool, typer.Option("--all-sql", help="Show every statement in full, bookkeeping included.")
+]
 Timeout = Annotated[
     float, typer.Option("--timeout", metavar="SECONDS", min=0, help="How long to wait for a run under way.")
 ]

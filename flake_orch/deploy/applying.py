@@ -11,15 +11,15 @@ from pathlib import Path
 
 from flake_orch.deploy import planning
 from flake_orch.deploy.steps import FORMAT, GraphChange, Options, Phase, Plan, PlanStep
-from flake_orch.deploy.waiting import wait_for_quiet
+from flake_orch.deploy.waiting import wait_for_quiet, with_warehouse
 from flake_orch.errors import FlakeOrchError, Refused
 from flake_orch.model import Name, Project
-from flake_orch.sql.redaction import redact
+from flake_orch.sql.redaction import redact, redacted
 from flake_orch.warehouse.connection import Connection, WarehouseError
 from flake_orch.warehouse.ownership import NATIVE, Ownership, read_ownership
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.show import Scope
-from flake_orch.warehouse.tasks import list_tasks
+from flake_orch.warehouse.tasks import describe_task, list_tasks, state_sql
 
 WAIT_SECONDS = 900
 _CHANGED = "has changed since the plan was made, so nothing was applied. Plan again."
@@ -36,7 +36,7 @@ class ApplyFailed(FlakeOrchError):
 
 def save_plan(plan: Plan, path: Path) -> None:
     try:
-        path.write_text(json.dumps(plan.to_json(), indent=2) + "\n", encoding="utf-8")
+        path.write_text(json.dumps(redacted(plan.to_json()), indent=2) + "\n", encoding="utf-8")
     except OSError as error:
         raise FlakeOrchError(f"{path}: {error.strerror}") from error
 
@@ -50,15 +50,22 @@ def load_plan(connection: Connection, project: Project, path: Path) -> Plan:
                 f"{path}: a plan of format {saved['format']}, but this flake-orch reads {FORMAT}"
             )
         options, account, fingerprint = Options(**saved["options"]), saved["account"], saved["fingerprint"]
-        shown = [step["sql"] for step in (*saved["steps"], *saved["records"])]
+        shown = [
+            (s["sql"], s.get("gist")) for s in (*saved["steps"], *saved["records"]) if s.get("gist") != ""
+        ]
     except OSError as error:
         raise FlakeOrchError(f"{path}: {error.strerror}") from error
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise FlakeOrchError(f"{path}: not a plan that `flake-orch plan --out` saved") from None
     fresh = planning.plan(connection, project, **vars(options))
     if account != fresh.account:
         raise Refused(f"{path} was planned for account {account}, not {fresh.account}")
-    if fingerprint != fresh.fingerprint or shown != [step.to_json()["sql"] for step in fresh.steps]:
+    planned = [step for step in fresh.steps if step.identity != ""]
+    same = len(shown) == len(planned) and all(
+        step.identity == (gist if step.gist and gist else sql and redact(sql))
+        for step, (sql, gist) in zip(planned, shown, strict=True)
+    )
+    if fingerprint != fresh.fingerprint or not same:
         raise Refused(f"the account, the files or {path} {_CHANGED}")
     return fresh
 
@@ -99,13 +106,30 @@ class _Applier:
                 self._run(step)
             except (Exception, KeyboardInterrupt) as error:
                 raise self._recover(position, error) from error
+        # A rival's last statement may have landed since the check, and it saw our record still open.
+        with suppress(FlakeOrchError):
+            self._restate()
+
+    def _restate(self) -> None:
+        """Put each root that we hold in its planned state, if something has taken it out."""
+        for index, graph in enumerate(self.plan.graphs):
+            found = self._states([graph]) if graph.held else {}
+            last = {step.starts[0]: step for step in self.plan.steps if step.starts and index in step.graphs}
+            for name, step in last.items():
+                if step.starts and step.starts[1] == graph.states.get(name) != found.get(
+                    name, step.starts[1]
+                ):
+                    self._run(step)
 
     def _run(self, step: PlanStep) -> None:
         if step.phase is Phase.WAIT:
             for change in (self.plan.graphs[index] for index in step.graphs):
                 for graph, scheduler in change.wait_for:
-                    wait_for_quiet(self.session.as_role(change.owner), graph, scheduler, self.timeout)
+                    for role, driver in dict.fromkeys([(change.owner, NATIVE), (change.watcher, scheduler)]):
+                        wait_for_quiet(with_warehouse(self.session, role, graph), graph, driver, self.timeout)
         elif step.phase is Phase.VERIFY:
+            self._require_held(replace(step, graphs=frozenset(range(len(self.plan.graphs)))))
+            self._restate()
             wanted = {name: started for graph in self.plan.graphs for name, started in graph.states.items()}
             found = self._states(self.plan.graphs)
             if wrong := [name for name, started in wanted.items() if found.get(name) != started]:
@@ -129,6 +153,29 @@ class _Applier:
                 self.progress(f"warning: could not {step.reason}: {redact(str(error))}")
             self.in_doubt = False
             del records[:-1]
+            if step.starts:
+                try:
+                    self._require_held(step)
+                except Refused:
+                    self._make_amends(step, *step.starts)
+                    raise
+
+    def _make_amends(self, step: PlanStep, root: Name, resumed: bool) -> None:
+        """Snowflake has no conditional DDL, so our statement may have landed on the winner's work."""
+        connection = self.session.use(step.context)
+        with suppress(WarehouseError):  # the winner may have dropped it
+            record = read_ownership(connection, root)
+            if record and (
+                record.applying or record.fenced
+            ):  # the winner checks its roots once it has closed
+                if not resumed:
+                    return
+                self.session.run(state_sql(root, False), step.context)
+                if (record := read_ownership(connection, root)) and (record.applying or record.fenced):
+                    return
+            start = not record or (record.scheduler == NATIVE and not record.stopped)
+            if describe_task(connection, root).task.started != start:
+                self.session.run(state_sql(root, start), step.context)
 
     def _require_held(self, step: PlanStep) -> None:
         """A dead apply cannot be told from a live one, so the later takes over, and the earlier gives way."""

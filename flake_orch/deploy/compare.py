@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 from contextlib import suppress
 
 from flake_orch.errors import SqlError
-from flake_orch.model import Context, Task
+from flake_orch.model import Context, Task, Value
 from flake_orch.model.condition import STREAM_HAS_DATA, ConditionCall, Expression, Operation
 from flake_orch.model.names import quote
 from flake_orch.model.schedule import interval_seconds
+from flake_orch.sql.redaction import redact
 from flake_orch.sql.syntax.datatypes import DataType, parse_type
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.scripting import Procedure, read_procedure
@@ -45,9 +47,22 @@ def _canonical(text: str, comments: bool) -> list[str]:
     return pieces
 
 
+def diff(live: str, wanted: str) -> tuple[str, ...]:
+    """The lines that go and come, among their neighbours. Masked first: a cut secret is not recognised."""
+    old, new = (redact(each).strip().splitlines() for each in (live, wanted))
+    lines = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
+    return tuple("..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines)
+
+
 def task_differences(live: Task, wanted: Task) -> list[str]:
     """The names of the properties that differ. State and owner are no part of a definition."""
     old, new = _properties(live), _properties(wanted)
+    if (
+        "LOG_LEVEL" in new
+        and "LOG_EVENT_LEVEL" not in new
+        and old.get("LOG_EVENT_LEVEL") == old.get("LOG_LEVEL")
+    ):
+        old.pop("LOG_EVENT_LEVEL", None)  # Snowflake began it from LOG_LEVEL's value
     changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
     return changed if same_sql(live.body, wanted.body) else [*changed, "the body"]
 
@@ -67,8 +82,14 @@ def _properties(task: Task) -> dict[str, object]:
         "SUCCESS_INTEGRATION": task.success_integration,
         "EXECUTE AS USER": task.execute_as_user,
         "COMMENT": task.comment,
-        **task.parameters,
+        **{key: _setting(key, value) for key, value in task.parameters.items()},
     }
+
+
+def _setting(key: str, value: Value) -> str:
+    """As text, which is how SHOW gives a parameter that we do not know."""
+    text = str(value)
+    return text.upper() if key.endswith("_LEVEL") or text.upper() in ("TRUE", "FALSE") else text
 
 
 def _resolved(node: Expression, context: Context) -> Expression:
@@ -93,6 +114,10 @@ def same_routine(live_ddl: str, create: str, altered: bool) -> bool:
         and _interface(old) == _interface(new)
         and (altered or (old.execute_as, _settings(old)) == (new.execute_as, _settings(new)))
     )
+
+
+def routine_diff(live_ddl: str, create: str) -> tuple[str, ...]:
+    return diff(_routine(live_ddl)[0], _routine(create)[0])
 
 
 def _routine(text: str) -> tuple[str, Procedure | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -58,7 +59,23 @@ class PlanStep:
     pending: int | None = None  # the changes that a stream held when this was planned
     drained: tuple[str, ...] = ()  # counts that were 0 when this was planned, and still have to be
     leaves: Held | None = None  # the record that it writes
+    starts: tuple[Name, bool] | None = None  # the root that it resumes, or suspends
+    diff: tuple[str, ...] = ()  # the live definition against the files'
+    gist: str | None = None  # of a record: its SQL without the details that no review turns on
+    hands_over: bool = False  # the record that it writes names another scheduler
     graphs: frozenset[int] = frozenset()  # indexes into Plan.graphs
+
+    @property
+    def identity(self) -> str | None:
+        """What a saved plan has to agree on. Empty for a step that only keeps details."""
+        sql = self.sql if self.gist is None else self.gist
+        return sql and redact(sql)
+
+    @property
+    def routine(self) -> bool:
+        """Whether it only keeps our own records or checks our own work, which a reviewer can pass over."""
+        recording = self.leaves is not None and (self.optional or not self.hands_over)
+        return not self.refusal and (self.bookkeeping or recording or self.phase is Phase.VERIFY)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -69,6 +86,8 @@ class PlanStep:
             "sql": self.sql and redact(self.sql),
             "pending": self.pending,
             "refusal": self.refusal,
+            "diff": list(self.diff),
+            **({} if self.gist is None else {"gist": redact(self.gist)}),
         }
 
 
@@ -83,6 +102,7 @@ class GraphChange:
     # Back into service while nothing has changed; None if something already has.
     undo: tuple[PlanStep, ...] | None
     held: Held | None = None  # as planned, if the graph is to be stopped
+    watcher: str | None = None  # the role that sees an orchestrator's queries
 
 
 @dataclass(frozen=True)
@@ -90,6 +110,9 @@ class Options:
     prune: bool = False
     discard_streams: tuple[str, ...] = ()
     scheduler: str | None = None  # None: whichever owns each graph now, else native
+    assume_idle: bool = (
+        False  # an orchestrator's runs cannot be seen, and the user vouches that there are none
+    )
 
 
 @dataclass(frozen=True)
@@ -120,6 +143,7 @@ class Plan:
             "fingerprint": self.fingerprint,
             "options": vars(self.options),
             "pending": self.pending,
+            "summary": self.summary,
             "steps": [step.to_json() for step in self.steps if self.pending],
             "records": [step.to_json() for step in self.steps if not self.pending],
             "on_failure": [step.to_json() for graph in self.graphs for step in graph.undo or ()],
@@ -129,14 +153,15 @@ class Plan:
         }
 
     def describe(self, records: bool = False) -> Iterator[str]:
-        """The plan as lines of text. Without `records`, a plan that changes nothing leaves out our own."""
+        """The plan as lines of text. With `records`, every statement in full, bookkeeping included."""
         current = Context(role=self.role)
-        for step in self.steps if self.pending or records else ():
+        shown = [step for step in self.steps if records or not step.routine]
+        for step in shown:
             yield f"{step.risk:<13} {step.object}: {step.reason}"
-            if step.sql:
-                uses, current = use_statements(
-                    current, step.context._replace(role=step.context.role or self.role)
-                )
+            yield from (f"    {line}" for line in step.diff)
+            if step.sql and (records or not step.diff):
+                context = step.context._replace(role=step.context.role or self.role)
+                uses, current = use_statements(current, context)
                 yield from (
                     f"    {line}" for sql in (*uses, redact(step.sql)) for line in f"{sql};".splitlines()
                 )
@@ -146,5 +171,44 @@ class Plan:
         yield from (f"Tasks owned by {owner}: {', '.join(names)}" for owner, names in by_owner.items())
         yield from (f"note: {note}" for note in self.notes)
         yield from (f"refused: {refusal}" for refusal in self.refusals)
+        if self.pending and (folded := len(self.steps) - len(shown)):
+            yield f"Not shown: {_counted(folded, 'step')} of flake-orch's own bookkeeping (--all-sql)."
+        yield self.summary
+
+    @property
+    def summary(self) -> str:
         if not (self.pending or self.refusals):
-            yield "No changes: the account matches the files."
+            return "No changes: the account matches the files."
+        fates: dict[str, str] = {}  # of each object, by its first step
+        for step in sorted(self.steps, key=lambda step: step.phase is not Phase.CHANGE):
+            if step.sql and not step.routine and step.phase is not Phase.SUSPEND:
+                fates.setdefault(step.object, _fate(step))
+        paused = {step.object for step in self.steps if step.phase is Phase.SUSPEND}
+        resumed = {step.object for step in self.steps if step.starts and step.starts[1]}
+        fates |= dict.fromkeys(paused - resumed - set(fates), "suspend")
+        counts = Counter(fate for name, fate in fates.items() if fate != "resume" or name not in paused)
+        parts = [
+            ", ".join(f"{counts[fate]} to {fate}" for fate in _FATES if counts[fate]) or "no object changes"
+        ]
+        parts += [f"{_counted(len(both), 'graph')} paused meanwhile"] if (both := paused & resumed) else []
+        risks = Counter(step.risk for step in self.steps if step.risk is not Risk.SAFE)
+        parts += [_counted(count, f"{risk} step") for risk, count in risks.items()]
+        refused = " It is refused, so nothing will be changed." if self.refusals else ""
+        refused = " It is refused, so nothing will be changed." if self.refusals else ""
+        return f"Plan: {'; '.join(parts)}.{refused}"
+
+
+_FATES = ("create", "change", "drop", "suspend", "resume")
+
+
+def _fate(step: PlanStep) -> str:
+    words = (step.sql or "").split()
+    if step.phase is Phase.RESUME:
+        return words[-1].lower()
+    if words[0] == "CREATE" and words[1] != "OR" and not step.leaves:
+        return "create"
+    return "drop" if words[0] == "DROP" else "change"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

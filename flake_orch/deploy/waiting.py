@@ -6,15 +6,25 @@ import time
 from collections import defaultdict
 from datetime import timedelta
 
+from flake_orch.deploy.privileges import usable
 from flake_orch.errors import FlakeOrchError
-from flake_orch.model import Graph
+from flake_orch.model import Context, Graph
 from flake_orch.warehouse.bodies import Body, read_bodies
 from flake_orch.warehouse.connection import Connection
 from flake_orch.warehouse.history import running_graphs
 from flake_orch.warehouse.ownership import NATIVE
 from flake_orch.warehouse.polling import polls
+from flake_orch.warehouse.session import Session
 
 QUIET_SECONDS = 60  # how long an orchestrator may take between one task's end and the next one's start
+
+
+def with_warehouse(session: Session, role: str | None, graph: Graph) -> Connection:
+    """The histories need one, and the connection's may not be this role's to use."""
+    for warehouse in dict.fromkeys([session.home.warehouse, *(task.warehouse for task in graph.tasks)]):
+        if warehouse and usable(session, Context(role=role, warehouse=warehouse)):
+            break
+    return session.as_role(role)
 
 
 def wait_for_quiet(connection: Connection, graph: Graph, scheduler: str, timeout: float) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from flake_orch.model import Name
 from flake_orch.model.names import for_show
 from flake_orch.sql.syntax.datatypes import DataType, parse_type
-from flake_orch.sql.syntax.tokens import string_literal
+from flake_orch.sql.syntax.tokens import Cursor, string_literal
 from flake_orch.warehouse.connection import Connection, Record, query
 from flake_orch.warehouse.show import MAX_ROWS, Scope, row_name, show
 
@@ -53,6 +53,25 @@ def _signature(row: Record) -> tuple[str, ...]:
 def get_ddl(connection: Connection, key: Key) -> str:
     arguments = f"{string_literal(key.kind.replace(' ', '_'))}, {string_literal(key.path)}, TRUE"
     return str(query(connection, f"SELECT GET_DDL({arguments}) AS ddl")[0]["ddl"])
+
+
+class LiveColumn(NamedTuple):
+    type: DataType
+    collate: str  # its clause, after a space; or nothing
+    required: bool  # NOT NULL, with no default
+    policy: bool  # a masking or projection policy is attached
+
+
+def describe_columns(connection: Connection, name: Name, kind: str = "TABLE") -> dict[str, LiveColumn]:
+    """In their order. This tells more than SHOW COLUMNS, but of one table or view."""
+    found = {}
+    for row in query(connection, f"DESCRIBE {kind} {name}"):
+        cursor = Cursor(row["type"])
+        cursor.until("COLLATE")
+        collate = "" if cursor.done else f" {cursor.rest()}"
+        required = row["null?"] == "N" and not row["default"]
+        found[row["name"]] = LiveColumn(parse_type(row["type"]), collate, required, bool(row["policy name"]))
+    return found
 
 
 def list_columns(connection: Connection, scope: Scope, tables: list[Name]) -> dict[Name, dict[str, DataType]]:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from flake_orch.model import Name
 from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, WarehouseError, query
-from flake_orch.warehouse.show import Scope, row_name, show
+from flake_orch.warehouse.show import Scope, owning_role, row_name, show
 
 PREFIX = "FLAKE_ORCH$"
 MANIFEST_PREFIX = PREFIX + "PROJECT$"
@@ -62,7 +62,7 @@ class Manifest:
 class Records:
     graphs: dict[Name, Ownership] = field(default_factory=dict)  # by root
     manifests: dict[Name, Manifest] = field(default_factory=dict)  # by the sequence that holds it
-    owners: dict[Name, str] = field(default_factory=dict)  # of each sequence
+    owners: dict[Name, str | None] = field(default_factory=dict)  # of each sequence
 
     def deployed_tasks(self) -> dict[Name, bool]:
         """The tasks that some project has deployed, each with whether its files still define it."""
@@ -104,7 +104,7 @@ def read_records(connection: Connection, scope: Scope, into: Records | None = No
         elif name.name.startswith(PREFIX):
             record = _parse(Ownership, name, row["comment"])
             records.graphs[name._replace(name=record.root)] = record
-        records.owners[name] = row["owner"]
+        records.owners[name] = owning_role(row)
     return records
 
 
@@ -113,6 +113,8 @@ def _parse(kind: type[R], name: Name, comment: str) -> R:
         record = json.loads(comment)
         if record["format"] > FORMAT:
             raise WarehouseError(f"the record in {name} was written by a newer flake-orch")
+        if kind is Ownership and tuple(record.get("place", name[:2])) != name[:2]:
+            record = {"root": record["root"]}  # a clone's copy: no orchestrator drives that
         given = {each.name: record[each.name] for each in fields(kind) if each.name in record}
         lists: dict[str, Any] = {key: tuple(given[key]) for key in _IF_SET if type(given.get(key)) is list}
         return kind(**given | lists)
@@ -120,9 +122,11 @@ def _parse(kind: type[R], name: Name, comment: str) -> R:
         raise WarehouseError(f"the comment of sequence {name} is not a flake-orch record") from None
 
 
-def record_sql(name: Name, record: Ownership | Manifest, exists: bool) -> str:
+def record_sql(name: Name, record: Ownership | Manifest, exists: bool, details: bool = True) -> str:
     # Not OR REPLACE, which would drop the grants that let an orchestrator's role see it.
-    given = {key: value for key, value in asdict(record).items() if value or key not in _IF_SET}
+    given = {key: value for key, value in asdict(record).items() if (details and value) or key not in _IF_SET}
+    if details and isinstance(record, Ownership) and (record.scheduler != NATIVE or record.fenced):
+        given["place"] = name[:2]
     comment = string_literal(json.dumps({"format": FORMAT, **given}))
     return (
         f"ALTER SEQUENCE {name} SET COMMENT = {comment}"

@@ -9,7 +9,7 @@ from typing import Literal
 
 from flake_orch.model import Name, Stream, StreamMode
 from flake_orch.warehouse.connection import Connection, Record, query
-from flake_orch.warehouse.show import ACCOUNT, Scope, row_name, show, stored_name
+from flake_orch.warehouse.show import ACCOUNT, Scope, owning_role, row_name, show, stored_name
 
 Health = Literal["ok", "stale-soon", "stale", "broken"]
 WARN_BEFORE = timedelta(hours=48)
@@ -44,7 +44,7 @@ class LiveStream:
         when = f"{self.stale_after:%Y-%m-%d %H:%M} UTC" if self.stale_after else "an unknown time"
         return {
             "broken": f"is broken: {self.invalid_reason or 'its source was dropped or replaced'}",
-            "stale": f"is stale (since {when}): its pending changes can no longer be read",
+            "stale": f"is stale (since {when}): its pending changes may no longer be readable",
             "stale-soon": f"goes stale at {when} unless it is consumed",
             "ok": f"is readable until {when}",
         }[self.health(now, warn_before)]
@@ -61,7 +61,7 @@ def describe_stream(connection: Connection, name: Name) -> LiveStream:
 
 def parse_stream(row: Record) -> LiveStream:
     """A row of SHOW STREAMS."""
-    name, owner, stream = row_name(row), row.get("owner") or None, None
+    name, owner, stream = row_name(row), owning_role(row), None
     if row["table_name"] and not _HIDDEN.fullmatch(row["table_name"]):
         source, kind = stored_name(row["table_name"], name.context), row["source_type"].upper()
         stream = Stream(

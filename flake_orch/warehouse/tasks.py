@@ -159,3 +159,7 @@ def _parameters_in_ddl(connection: Connection, scope: Scope) -> dict[Name, dict[
                     name = Name(str(scope.database), str(scope.schema), header.name[-1])
                     found[name] = dict(read_task(cursor, name, name.context).parameters)
     return found
+
+
+def state_sql(name: Name, start: bool) -> str:
+    return f"ALTER TASK {name} {'RESUME' if start else 'SUSPEND'}"

@@ -173,8 +173,9 @@ def test_of_two_applies_that_begin_together_the_last_to_write_wins(account, site
 def projects(draw):
     """Files, and the state of each of their tasks."""
     lines, graphs, states = ["CREATE TABLE t (id INT);"], [], {}
-    for name in draw(st.lists(st.sampled_from(["x", "y"]), unique=True)):
+    for name in (streams := draw(st.lists(st.sampled_from(["x", "y"]), unique=True))):
         lines.append(f"CREATE STREAM {name} ON TABLE t APPEND_ONLY = {draw(st.booleans())};")
+    bodies = ["", " FROM x"] if "x" in streams else [""]
     for name in draw(st.lists(st.sampled_from("ABCDEF"), min_size=1, unique=True)):
         graph = graphs[draw(st.integers(0, len(graphs) - 1))] if graphs and draw(st.integers(0, 3)) else None
         if graph is None:
@@ -187,7 +188,7 @@ def projects(draw):
             parents = draw(st.lists(st.sampled_from(tuple(graph["members"])), min_size=1, unique=True))
             link = f"AFTER {', '.join(parents)}"
             graph["members"].append(name)
-        lines.append(f"CREATE TASK {name} {link} AS SELECT {draw(st.sampled_from(['1', '1 FROM x']))};")
+        lines.append(f"CREATE TASK {name} {link} AS SELECT 1{draw(st.sampled_from(bodies))};")
         states[name] = draw(st.booleans())
     lines += [f"ALTER TASK {name} {'RESUME' if on else 'SUSPEND'};" for name, on in reversed(states.items())]
     return "\n".join(lines), states

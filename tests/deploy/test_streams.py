@@ -109,7 +109,10 @@ def test_a_streamed_table_is_never_replaced_and_no_seed_runs(site, sql):
     plan = site.apply(
         PIPELINE.replace("(id INT, note VARCHAR(10))", "(id TEXT, note VARCHAR(20), added DATE)")
     )
-    assert [step.reason for step in plan.steps] == ["widen column NOTE", "add column ADDED"]
+    assert [step.reason for step in plan.steps if "table" in step.object] == [
+        "widen column NOTE",
+        "add column ADDED",
+    ]
     assert any("column ID of table LAB.S.RAW stays NUMBER(38,0)" in note for note in plan.notes)
     assert sql("SELECT id, added FROM changes") == [(1, None)]
 

@@ -21,6 +21,8 @@ def command(
     prune: deploying.Prune = False,
     discard: deploying.Discard = None,
     scheduler: deploying.Scheduler = None,
+    assume_idle: deploying.AssumeIdle = False,
+    all_sql: deploying.AllSql = False,
     saved: Annotated[
         Path | None, typer.Option("--plan", metavar="FILE", help="Run only this plan, from `plan --out`.")
     ] = None,
@@ -33,7 +35,7 @@ def command(
     """Deploy as native tasks, keeping every stream's offset and every graph in service."""
     from flake_orch import deploy
 
-    if saved and (prune or discard or scheduler):
+    if saved and (prune or discard or scheduler or assume_idle):
         raise typer.BadParameter(
             "a saved plan brings its own options; give them to `plan`", param_hint="--plan"
         )
@@ -47,8 +49,11 @@ def command(
                 prune=prune,
                 discard_streams=discard or (),
                 scheduler=scheduler and scheduler.value,
+                assume_idle=assume_idle,
             )
-        print("\n".join(plan.describe(records=yes)), file=sys.stderr if as_json else sys.stdout, flush=True)
+        print(
+            "\n".join(plan.describe(records=all_sql)), file=sys.stderr if as_json else sys.stdout, flush=True
+        )
         applied = False
         try:
             if plan.refusals:

@@ -16,6 +16,8 @@ def command(
     prune: deploying.Prune = False,
     discard: deploying.Discard = None,
     scheduler: deploying.Scheduler = None,
+    assume_idle: deploying.AssumeIdle = False,
+    all_sql: deploying.AllSql = False,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="FILE", help="Save it for `apply --plan`.")
     ] = None,
@@ -34,8 +36,12 @@ def command(
             prune=prune,
             discard_streams=discard or (),
             scheduler=scheduler and scheduler.value,
+            assume_idle=assume_idle,
         )
     if out:
         deploy.save_plan(plan, out)
-    deploying.report(plan, as_json)
+    if as_json:
+        options.print_json(plan.to_json())
+    else:
+        print("\n".join(plan.describe(records=all_sql)))
     raise typer.Exit(options.REFUSED if plan.refusals else options.FOUND if plan.pending else 0)

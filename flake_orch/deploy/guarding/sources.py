@@ -9,7 +9,7 @@ from datetime import timedelta
 from flake_orch.deploy.guarding.findings import HARMLESS, Label, streams_named
 from flake_orch.deploy.guarding.world import LEVELS, World, show_path
 from flake_orch.deploy.lineage import rests_on
-from flake_orch.deploy.planning.streams import offset_source
+from flake_orch.deploy.pending import offset_source
 from flake_orch.deploy.stars import outgrown
 from flake_orch.deploy.steps import Risk
 from flake_orch.files.reading.entries import key_of

@@ -6,28 +6,31 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 
+from flake_orch.deploy.planning.assumed import Assumed
 from flake_orch.deploy.planning.draft import Draft
+from flake_orch.deploy.planning.drivers import double_drives
 from flake_orch.deploy.planning.groups import Group, find_groups, settle
+from flake_orch.deploy.planning.heirs import Heirs
 from flake_orch.deploy.planning.manifests import Manifests
 from flake_orch.deploy.planning.objects import ObjectSteps, container_steps
-from flake_orch.deploy.planning.renames import Succession
+from flake_orch.deploy.planning.offsets import Offsets
+from flake_orch.deploy.planning.remarks import remark
 from flake_orch.deploy.planning.survey import CONTAINERS, KINDS, project_keys, survey
 from flake_orch.deploy.planning.tasks import GroupSteps
-from flake_orch.deploy.privileges import missing_privileges, unusable_role, usable
+from flake_orch.deploy.privileges import lacking_for_steps, missing_privileges, unusable_role, usable
 from flake_orch.deploy.steps import GraphChange, Options, Phase, Plan, PlanStep
 from flake_orch.errors import FlakeOrchError, Refused
-from flake_orch.files.reading.reader import ENABLE
 from flake_orch.model import Context, Name, Project
 from flake_orch.model.graph import graphs_of
 from flake_orch.sql.redaction import redact
 from flake_orch.sql.syntax.render import render_task
 from flake_orch.warehouse.connection import Connection, query
+from flake_orch.warehouse.objects import Key
 from flake_orch.warehouse.ownership import NATIVE
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.tasks import list_tasks
 
 SCHEDULERS = ("airflow", "dagster")
-_MAY_HIDE_OBJECTS = ("invalid-sql", "unsupported", "placeholder", "not-sql", "unseen-definition")
 
 
 def plan(
@@ -37,6 +40,7 @@ def plan(
     prune: bool = False,
     discard_streams: Iterable[str] = (),
     scheduler: str | None = None,
+    assume_idle: bool = False,
 ) -> Plan:
     """What `apply` would do. A refusal is part of the plan; a failed read raises."""
     project.require_valid()
@@ -44,7 +48,7 @@ def plan(
         raise FlakeOrchError("the files name no database: give --database, or set one in the connection")
     if scheduler not in (None, *SCHEDULERS):
         raise FlakeOrchError(f"the scheduler is {' or '.join(SCHEDULERS)}, not {scheduler!r}")
-    options = Options(prune, tuple(discard_streams), scheduler)
+    options = Options(prune, tuple(discard_streams), scheduler, assume_idle)
     with Session(connection) as session:
         roles = _roles(session, project)
         draft = Draft(session, project, options, roles, survey(session, project, roles))
@@ -65,22 +69,30 @@ class _Planner:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.manifests = Manifests(draft)
+        draft.leftovers = self.manifests.leftovers()
+        gone = self.manifests.coverage.surely_gone([key for key in draft.leftovers if key.kind == "TASK"])
+        self.heirs = Heirs(draft, {key.name for key in gone})
+        self.offsets = Offsets(draft, self.heirs, self.manifests.superseded)
         self.graphs: list[GraphChange] = []
 
     def plan(self) -> Plan:
-        draft = self.draft
-        draft.leftovers = self.manifests.leftovers()
-        draft.obstacles += self.manifests.conflicts()
-        containers, objects = container_steps(draft), ObjectSteps(draft).steps()
-        altered = {name for step in objects for name in step.alters}
-        new = {stream.name for stream in draft.project.streams}
-        streams = [name for name in altered if name in new or name in draft.all_streams]
-        groups = self._groups(streams, objects)
-        draft.obstacles += Succession(draft).double_drives([each.group for each in groups])
-        recording, closing = self.manifests.steps()
-        steps = [*containers, *recording, *self._ordered(objects, groups, streams), *closing]
+        draft, manifests, offsets = self.draft, self.manifests, self.offsets
+        draft.obstacles += manifests.conflicts()
+        containers, (changes, drops) = container_steps(draft), ObjectSteps(draft, offsets).steps()
+        recording = manifests.opening(offsets.opening)
+        handover = [
+            replace(step, alters=tuple(offsets.moved)) for step in manifests.handover(offsets.closing)
+        ]
+        objects = [*changes, *handover, *drops]
+        altered, new = {name for step in objects for name in step.alters}, offsets.wanted
+        streams = sorted(name for name in altered if name in new or name in draft.all_streams)
+        groups = self._groups(streams, altered, objects)
+        draft.obstacles += double_drives(self.heirs, [each.group for each in groups])
+        steps = [*containers, *recording, *self._ordered(objects, groups, streams)]
+        steps += manifests.closing(self.heirs.retiring)
+        draft.obstacles += Assumed(draft, self.heirs).obstacles()
         self._check_privileges(steps, groups)
-        self._remark()
+        remark(draft, self.heirs, [each.group for each in groups], manifests.elsewhere)
         who = query(draft.session.connection, "SELECT CURRENT_ACCOUNT() AS account")[0]
         owners = {
             n: each.group.owners.get(n) or draft.session.home.role
@@ -100,17 +112,46 @@ class _Planner:
             tuple(dict.fromkeys(draft.obstacles)),
         )
 
-    def _groups(self, streams: list[Name], objects: list[PlanStep]) -> list[GroupSteps]:
+    def _groups(self, streams: list[Name], altered: set[Name], objects: list[PlanStep]) -> list[GroupSteps]:
+        """Another project's graph is stopped only for a stream that it reads."""
         draft, found = self.draft, []
-        for group in find_groups(draft, {key.name for key in self.manifests.ours if key.kind == "TASK"}):
-            reads = any(
-                streams and draft.before.uses(task, streams, group.ours) for task in group.live.values()
-            )
-            if group.ours or reads or any(each.applying == draft.name for each in group.records.values()):
+        recorded = {key.name for key in self.manifests.ours - self.manifests.elsewhere if key.kind == "TASK"}
+        for group in find_groups(draft, self.heirs, recorded):
+            tasks = [
+                task
+                for name, task in group.live.items()
+                if name not in group.retiring or self.heirs.active(name)
+            ]
+            reads = bool(streams) and any(draft.before.uses(task, streams, group.ours) for task in tasks)
+            own = group.ours or any(Key("TASK", name) in self.manifests.ours for name in group.live)
+            uses = own and bool(altered) and any(draft.before.uses(task, altered, True) for task in tasks)
+            if (
+                group.ours
+                or reads
+                or uses
+                or any(each.applying == draft.name for each in group.records.values())
+            ):
                 self._check_free(group)
-                settle(group, draft)
-                found.append(GroupSteps(draft, group, reads, objects))
+                settle(group, draft, self.heirs)
+                must_wait = reads or uses or self._hands_over(group)
+                found.append(GroupSteps(draft, group, must_wait, objects, set(self.offsets.closing)))
         return found
+
+    def _hands_over(self, group: Group) -> bool:
+        """Whether a run under way could do work that the first run of another graph does too."""
+        heirs = self.heirs
+        roots = {name: graph.root.name for graph in group.graphs for name in graph.by_name}
+        if any(
+            old in group.live and roots.get(new) != heirs.root_of.get(old) for new, old in heirs.handovers
+        ):
+            return True
+        kept = [name for name in group.wanted if name in group.live]
+        edited = [name for name in kept if group.live[name].body != group.wanted[name].body]
+        return any(roots.get(name) != heirs.root_of.get(name) for name in kept) or any(
+            heirs.gives_up(name, stream) and heirs.still_read(stream)
+            for name in edited
+            for stream in self.draft.live.streams
+        )
 
     def _check_free(self, group: Group) -> None:
         for name in group.live:
@@ -128,14 +169,13 @@ class _Planner:
         bearing: dict[int, frozenset[int]] = {}
         for position, step in enumerate(objects):
             if step.alters:
-                hidden = not set(step.alters).isdisjoint(streams)
                 stopped = ((i, each.group) for i, each in enumerate(groups) if each.stops)
                 bearing[position] = frozenset(
                     i
                     for i, group in stopped
-                    if any(self.draft.before.uses(task, step.alters, hidden) for task in group.live.values())
+                    if any(self.draft.before.uses(task, step.alters, True) for task in group.live.values())
                 )
-        early = frozenset().union(*bearing.values())
+        early = frozenset(i for i, each in enumerate(groups) if each.waits).union(*bearing.values())
         first = min(bearing, default=len(objects))
         self.graphs = [each.change() for each in groups]
 
@@ -192,28 +232,7 @@ class _Planner:
         } - draft.live.warehouses
         roles = dict.fromkeys(step.context.role for step in steps if step.context.role)
         draft.obstacles += missing_privileges(draft.session, roles, tasks, new)
-
-    def _remark(self) -> None:
-        draft, deployed = self.draft, ("TASK", "STREAM", *KINDS, *CONTAINERS)
-        if draft.leftovers and not draft.options.prune:
-            draft.notes.append(
-                f"no longer in the files, and kept without --prune: {', '.join(map(str, draft.leftovers))}"
-            )
-            kept = (draft.live.tasks[key.name].task for key in draft.leftovers if key.kind == "TASK")
-            if running := ", ".join(str(task.name) for task in kept if task.started):
-                draft.notes.append(f"still started, and so still consuming any stream they read: {running}")
-        doubts = [each for each in draft.project.diagnostics if each.code in _MAY_HIDE_OBJECTS]
-        if draft.leftovers and draft.options.prune and doubts:
-            draft.obstacles.append(f"--prune needs the files to be understood in full: {doubts[0]}")
-        passed_over: dict[str, list[str]] = {}
-        defined = {key.name for key in project_keys(draft.project)}
-        for each in draft.project.script:
-            foreign = each.verb == "ALTER" and each.name and each.name not in defined
-            if (foreign or each.kind not in deployed) and ENABLE not in each.text.upper():
-                passed_over.setdefault(f"{each.verb} {each.kind}".strip(), []).append(str(each.source))
-        for what, places in passed_over.items():
-            more = f" and {len(places) - 3} more" if len(places) > 3 else ""
-            draft.notes.append(f"{what} is not deployed: {', '.join(places[:3])}{more}")
+        draft.obstacles += lacking_for_steps(draft.session, steps)
 
     def _fingerprint(self, steps: list[PlanStep], groups: list[GroupSteps]) -> str:
         """Rows come and go, so neither counts nor times are part of it."""
@@ -223,7 +242,7 @@ class _Planner:
             live.streams[key.name] for key in keys if key.kind == "STREAM" and key.name in live.streams
         ]
         facts = (
-            [(step.sql and redact(step.sql), step.risk, step.context, step.phase) for step in steps],
+            [(step.identity, step.risk, step.context, step.phase) for step in steps if step.identity != ""],
             [(each.id, each.task.started, each.task.owner, redact(render_task(each.task))) for each in tasks],
             [(each.stream, each.created_on and each.created_on.timestamp()) for each in streams],
             [(key, live.objects[key]["created_on"].timestamp()) for key in keys if key in live.objects],

@@ -26,6 +26,7 @@ class Draft:
     roles: list[str | None]
     live: Survey
     leftovers: list[Key] = field(default_factory=list)  # recorded as the project's, but gone from its files
+    redefined: bool = False  # a view or a routine is replaced, so tasks may read other streams through it
     notes: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
     scopes: dict[Scope, str | None] = field(default_factory=dict)  # as in Survey, once the plan has run

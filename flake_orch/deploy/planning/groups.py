@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from flake_orch.deploy.planning.draft import Draft
+from flake_orch.deploy.planning.heirs import Heirs
 from flake_orch.errors import SqlError
 from flake_orch.model import Graph, Name, Project, Task
 from flake_orch.model.links import check_resumable
@@ -21,6 +22,7 @@ class Group:
     wanted: dict[Name, Task] = field(default_factory=dict)  # as the files define them
     pruned: list[Name] = field(default_factory=list)
     records: dict[Name, Ownership] = field(default_factory=dict)
+    retiring: list[Name] = field(default_factory=list)  # they have left the files, and are to stop
     ours: bool = False
     # Worked out by `settle`:
     graphs: tuple[Graph, ...] = ()  # afterwards
@@ -43,13 +45,14 @@ class Group:
         return self.records[root].scheduler if root in self.records else NATIVE
 
 
-def find_groups(draft: Draft, recorded: set[Name]) -> list[Group]:
+def find_groups(draft: Draft, heirs: Heirs, recorded: set[Name]) -> list[Group]:
     """Every group in the project's schemas. `recorded` are the tasks that it is known to have deployed."""
     live = {name: each.task for name, each in draft.live.tasks.items()}
     wanted, records = {task.name: task for task in draft.project.tasks}, draft.live.records.graphs
     pruned = {key.name for key in draft.pruned("TASK")}
     pairs = [(task.name, other) for task in (*live.values(), *wanted.values()) for other in task.links]
     pairs += [(root, root._replace(name=name)) for root, record in records.items() for name in record.restore]
+    pairs += [(new, old) for new, old in heirs.handovers if new[:2] == old[:2]]
     groups = []
     for names in _components([*wanted, *live, *records], pairs):
         group = Group(
@@ -57,6 +60,7 @@ def find_groups(draft: Draft, recorded: set[Name]) -> list[Group]:
             {name: wanted[name] for name in names if name in wanted},
             [name for name in names if name in pruned],
             {name: records[name] for name in names if name in records},
+            [name for name in names if name in heirs.retiring],
         )
         group.ours = bool(group.wanted or recorded.intersection(names))
         groups.append(group)
@@ -80,9 +84,11 @@ def _components(names: list[Name], pairs: Iterable[tuple[Name, Name]]) -> Iterab
             yield sorted(members)
 
 
-def settle(group: Group, draft: Draft) -> None:
+def settle(group: Group, draft: Draft, heirs: Heirs) -> None:
     """Work out the graphs, schedulers, states and owners that the deployment is to leave."""
     final = {name: task for name, task in group.live.items() if name not in group.pruned} | group.wanted
+    # A root takes only one finalizer, so one that retires makes room.
+    final |= {name: replace(final[name], finalizes=None) for name in group.retiring if name in final}
     after = Project(tuple(final.values()))
     if group.ours:
         for error in after.graph_errors():
@@ -91,25 +97,14 @@ def settle(group: Group, draft: Draft) -> None:
                 f"{error.message} Add them to the files, or drop them (--prune drops the project's own)."
             )
     group.graphs = after.graphs
-    before = {name: bool(task.started) for name, task in group.live.items()}
-    recorded = {
-        root._replace(name=n): on
-        for root, r in group.records.items()
-        if r.applying
-        for n, on in r.restore.items()
-    }
-    before |= recorded
-    root_of = {
-        task.name: graph.root.name
-        for graph in Project(tuple(group.live.values())).graphs
-        for task in graph.tasks
-    }
+    recorded = {root.beside([n]) for root, r in group.records.items() if r.applying for n in r.restore}
+    before = {name: heirs.started[name] for name in (*group.live, *recorded)}
+    root_of = {name: root for name, root in heirs.root_of.items() if name in group.live}
     serving = {name for name, root in root_of.items() if before[name] and before[root]}
+    taking_over = {new for new, old in heirs.handovers if heirs.started[old]}
     for graph in group.graphs:
         root = graph.root
-        former = (
-            [root.name] if root.name in group.records else [root_of[n] for n in graph.by_name if n in root_of]
-        )
+        former = _former_roots(group, graph, heirs)
         inherited = next(
             (group.scheduler(each) for each in former if group.scheduler(each) != NATIVE), NATIVE
         )
@@ -117,8 +112,11 @@ def settle(group: Group, draft: Draft) -> None:
         owner = next((group.live[name].owner for name in graph.by_name if name in group.live), root.owner)
         for task in reversed(graph.tasks):
             said = group.wanted[task.name].started if task.name in group.wanted else None
+            said = False if task.name in group.retiring else said
             if said is not None:
                 state = said
+            elif task.name in taking_over:
+                state = True
             elif task.name in before:
                 promoted = task.is_root and task.name in root_of and task.name not in recorded
                 state = task.name in serving if promoted else before[task.name]
@@ -134,6 +132,17 @@ def settle(group: Group, draft: Draft) -> None:
             group.owners[task.name] = group.live[task.name].owner if task.name in group.live else owner
         _remark(group, graph, draft)
     group.restore = before | group.restore
+
+
+def _former_roots(group: Group, graph: Graph, heirs: Heirs) -> list[Name]:
+    """The roots whose scheduler it inherits: its own, else those that its tasks' work has run under."""
+    name = graph.root.name
+    own = [name] if name in group.records else []
+    if own and (name in group.retiring or not group.records[name].retired):
+        return own
+    tasks = [*graph.by_name, *(old for new, old in heirs.handovers if new in graph.by_name)]
+    roots = [heirs.root_of[each] for each in tasks if each in heirs.root_of]
+    return [each for each in roots if each not in own] or [each for each in own if each in group.live]
 
 
 def _resumable(root: Task, said: bool | None, draft: Draft) -> bool:

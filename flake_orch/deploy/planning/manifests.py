@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from flake_orch.deploy.planning.coverage import Coverage
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.survey import PRUNABLE, project_keys
 from flake_orch.deploy.steps import Phase, PlanStep
@@ -37,6 +39,19 @@ class Manifests:
         fresh = digest(repr((self.name, self.files, sorted(self.wanted))))
         self.id = best if best and any(likeness[best]) else fresh
         self.ours = self.recorded.pop(self.id, set())
+        # As the steps so far leave them.
+        self.stored = {
+            name: each for name, each in draft.live.records.manifests.items() if each.id == self.id
+        }
+        layout = {path for each in self.stored.values() for path in each.layout}
+        same = all(set(each.files) <= set(self.files) for each in self.stored.values())
+        self.coverage = Coverage(draft.project, layout, same)
+        self.superseded = {
+            sequence._replace(name=old): Name.parse(new)
+            for sequence, each in self.stored.items()
+            for old, new in each.superseded.items()
+        }
+        self.elsewhere: set[Key] = set()  # in files of the project that were not read
 
     def _likeness(self, id_: str) -> tuple[bool, bool, float]:
         """A named project is known by its name. Another is known by its files, or by most of its tasks."""
@@ -55,7 +70,9 @@ class Manifests:
             *(Key("TASK", n) for n in live.tasks),
             *(Key("STREAM", n) for n in live.streams),
         }
-        return sorted((self.ours & present).difference(self.wanted, *self.recorded.values()))
+        unread = (self.ours & present).difference(self.wanted, *self.recorded.values())
+        self.elsewhere = self.coverage.elsewhere(unread)
+        return sorted(unread - self.elsewhere)
 
     def conflicts(self) -> Iterable[str]:
         for id_, keys in self.recorded.items():
@@ -68,33 +85,56 @@ class Manifests:
                     f"set name = {other!r} in flake-orch.toml. To move it, prune it there first."
                 )
 
-    def steps(self) -> tuple[list[PlanStep], list[PlanStep]]:
-        """Before the changes, and after: an object is on record for as long as it may exist."""
-        during = self.wanted | set(self.draft.leftovers)
-        after = self.wanted if self.draft.options.prune else during
-        stored = {
-            Scope.of(name) for name, each in self.draft.live.records.manifests.items() if each.id == self.id
-        }
-        first, last = [], []
-        for scope in sorted(stored | {Scope.of(key.name) for key in during}):
+    def opening(self, superseded: Mapping[Name, Name]) -> list[PlanStep]:
+        """An object is on record for as long as it may exist."""
+        keys = {*self.wanted, *self.elsewhere, *self.draft.leftovers}
+        steps = []
+        for scope in sorted({Scope.of(name) for name in (*self.stored, *(key.name for key in keys))}):
             sequence = Name(str(scope.database), str(scope.schema), MANIFEST_PREFIX + self.id)
-            old = self.draft.live.records.manifests.get(sequence)
-            opening, closing = (self._manifest(scope, keys) for keys in (during, after))
-            # Another checkout's paths alone are not worth a write.
-            if old is None or replace(old, files=self.files) != opening:
-                first.append(self._step(sequence, opening, old is not None, Phase.RECORD))
-            if closing != opening:
-                last.append(self._step(sequence, closing, True, Phase.CLOSE))
-        return first, last
+            listed = {"objects": _objects(scope, keys), "superseded": _marks(scope, superseded)}
+            steps += self._write(sequence, Phase.RECORD, project=self.name, **listed)
+        return steps
 
-    def _manifest(self, scope: Scope, keys: set[Key]) -> Manifest:
-        objects = [[key.kind, key.name.name, *key.signature] for key in sorted(keys) if scope.holds(key.name)]
-        return Manifest(self.id, self.name, self.files, objects)
+    def handover(self, superseded: Mapping[Name, Name]) -> list[PlanStep]:
+        """New marks go first: with both streams marked, either may be made from the other."""
+        wanted = {sequence: _marks(Scope.of(sequence), superseded) for sequence in self.stored}
+        order = sorted(wanted, key=lambda each: set(wanted[each]) <= set(self.stored[each].superseded))
+        return [step for each in order for step in self._write(each, Phase.CHANGE, superseded=wanted[each])]
 
-    def _step(self, sequence: Name, manifest: Manifest, exists: bool, phase: Phase) -> PlanStep:
-        scope = Scope.of(sequence)
+    def closing(self, retired: set[Name]) -> list[PlanStep]:
+        keys = {*self.wanted, *self.elsewhere, *(() if self.draft.options.prune else self.draft.leftovers)}
+        streams, steps = {key.name for key in keys if key.kind == "STREAM"}, []
+        for sequence, old in list(self.stored.items()):
+            scope = Scope.of(sequence)
+            steps += self._write(
+                sequence,
+                Phase.CLOSE,
+                objects=_objects(scope, keys),
+                retired=tuple(sorted(n.name for n in retired if scope.holds(n) and Key("TASK", n) in keys)),
+                superseded={n: new for n, new in old.superseded.items() if sequence.beside([n]) in streams},
+            )
+            steps += self._write(sequence, Phase.CLOSE, layout=self.coverage.layout or old.layout)
+        return steps
+
+    def _write(self, sequence: Name, phase: Phase, **changes: Any) -> list[PlanStep]:
+        old, scope = self.stored.get(sequence), Scope.of(sequence)
+        new = replace(old or Manifest(self.id), **changes)
+        if new == old:  # another checkout's paths alone are not worth a write
+            return []
+        files = sorted({*self.files, *(new.files if self.coverage.skipped else ())})
+        self.stored[sequence] = new = replace(new, files=files)
         role = self.draft.live.records.owners.get(sequence) or self.draft.scopes.get(scope)
-        sql, reason = record_sql(sequence, manifest, exists), "record which objects are this project's"
-        return PlanStep(
-            f"schema {scope.path}", reason, sql, context=Context(role=role), phase=phase, bookkeeping=True
+        sql, reason = record_sql(sequence, new, old is not None), "record which objects are this project's"
+        gist = (
+            "" if old and old.objects == new.objects else record_sql(sequence, new, bool(old), details=False)
         )
+        step = PlanStep(f"schema {scope.path}", reason, sql, context=Context(role=role), phase=phase)
+        return [replace(step, bookkeeping=True, gist=None if old and old.project != new.project else gist)]
+
+
+def _objects(scope: Scope, keys: set[Key]) -> list[list[str]]:
+    return [[key.kind, key.name.name, *key.signature] for key in sorted(keys) if scope.holds(key.name)]
+
+
+def _marks(scope: Scope, superseded: Mapping[Name, Name]) -> dict[str, str]:
+    return {old.name: str(new) for old, new in sorted(superseded.items()) if scope.holds(old)}

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import NamedTuple
 
-from flake_orch.deploy.compare import same_routine, same_sql
+from flake_orch.deploy.compare import diff, routine_diff, same_routine, same_sql
+from flake_orch.deploy.governance import attached, unprotects
 from flake_orch.deploy.planning import drift
 from flake_orch.deploy.planning.draft import Draft
+from flake_orch.deploy.planning.offsets import Offsets
 from flake_orch.deploy.planning.streams import StreamSteps
 from flake_orch.deploy.planning.survey import CONTAINERS, deployed_definitions, project_scopes
-from flake_orch.deploy.planning.tables import adds_column, column_steps
-from flake_orch.deploy.stars import outgrown
+from flake_orch.deploy.planning.tables import TableSteps, adds_column
+from flake_orch.deploy.planning.views import View, is_outgrown
+from flake_orch.deploy.stars import outgrown, starred
 from flake_orch.deploy.steps import PlanStep, Risk
-from flake_orch.errors import FlakeOrchError
+from flake_orch.errors import Refused
 from flake_orch.model import Context, Name, Project
 from flake_orch.model.names import quote
 from flake_orch.model.project import Definition, Statement
@@ -22,11 +24,11 @@ from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
 from flake_orch.warehouse.grants import read_owner
-from flake_orch.warehouse.objects import ROUTINES, Key
-from flake_orch.warehouse.show import Scope
+from flake_orch.warehouse.objects import ROUTINES, Key, get_ddl
+from flake_orch.warehouse.show import Scope, owning_role
 
 
-def restate(statement: Statement, name: str, replacing: bool = False) -> str:
+def restate(statement: Statement, name: str, replacing: bool = False, tags: bool = False) -> str:
     """One of the files' statements under its qualified name, and never OR REPLACE unless we say so."""
     cursor = Cursor(statement.text)
     header = read_header(cursor)
@@ -37,11 +39,21 @@ def restate(statement: Statement, name: str, replacing: bool = False) -> str:
         cursor.parenthesized()
     arguments, first = cursor.since(first), cursor.index
     stop = "RETURNS" if header.kind in ROUTINES and cursor.at("RETURNS") else "AS"
-    options = cursor.until(stop, "COPY") if header.verb == "CREATE" else ""
+    options = (
+        cursor.until(stop, "COPY", *["COMMENT"] * (header.kind == "VIEW" and replacing))
+        if header.verb == "CREATE"
+        else ""
+    )
     copies = cursor.accept("COPY", "GRANTS")
     if not (replacing or copies):
         options, cursor.index = "", first
-    parts = [*words, header.kind, name + arguments, options, "COPY GRANTS" * replacing, cursor.rest()]
+    copied = ["COPY GRANTS"] * replacing + ["COPY TAGS"] * (
+        replacing and (cursor.accept("COPY", "TAGS") or tags)
+    )
+    rest = cursor.until(stop, "COPY") if copied and header.kind == "VIEW" else ""
+    if rest:  # as the grammar has it, these go before the comment
+        cursor.accept("COPY", "GRANTS")
+    parts = [*words, header.kind, name + arguments, options, *copied, rest, cursor.rest()]
     return " ".join(filter(None, parts))
 
 
@@ -68,8 +80,10 @@ def container_steps(draft: Draft) -> list[PlanStep]:
         ]
     for scope in project_scopes(draft.project):
         if Scope(scope.database) not in draft.scopes:
-            raise FlakeOrchError(
-                f"database {quote(str(scope.database))} does not exist, or this role may not use it"
+            database, grantee = quote(str(scope.database)), quote(draft.session.home.role or "PUBLIC")
+            raise Refused(
+                f"database {database} does not exist, or this role may not use it: "
+                f"GRANT USAGE ON DATABASE {database} TO ROLE {grantee}"
             )
         if scope not in draft.scopes:
             draft.scopes[scope] = role = draft.project.context.role
@@ -80,18 +94,18 @@ def container_steps(draft: Draft) -> list[PlanStep]:
 
 
 class ObjectSteps:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, offsets: Offsets) -> None:
         self.draft = draft
         self.definitions = deployed_definitions(draft.project)
-        self.streams = StreamSteps(draft)
+        self.streams = StreamSteps(draft, offsets)
         self.outgrown: set[Name] = set()  # the views that a new column breaks
         self.renames = _table_renames(draft.project)
         self.views = {
             key.name: each.create.text for key, each in self.definitions.items() if key.kind == "VIEW"
         }
 
-    def steps(self) -> list[PlanStep]:
-        """Streams among them, since a view can read a stream and a stream can watch a view."""
+    def steps(self) -> tuple[list[PlanStep], list[PlanStep]]:
+        """The changes, then the drops. Streams are among them: a view can read one, or be under one."""
         tables = {
             key: self._steps(key, each) for key, each in self.definitions.items() if key.kind == "TABLE"
         }
@@ -100,15 +114,16 @@ class ObjectSteps:
             for key, each in self.definitions.items()
         }
         drops = [self._drop(key) for kind in ("VIEW", *ROUTINES) for key in self.draft.pruned(kind)]
+        self.draft.redefined = any(own[key] for key in own if key.kind in ("VIEW", *ROUTINES))
         waiting, steps = dict(self.streams.wanted), []
         for key, each in self.definitions.items():
             for name in _reads(each) if own[key] and waiting else ():
                 steps += self.streams.steps(waiting.pop(name)) if name in waiting else []
             steps += own[key]
         steps += [step for stream in waiting.values() for step in self.streams.steps(stream)]
-        steps += [*(self.streams.drop(key.name) for key in self.draft.pruned("STREAM")), *drops]
-        self.streams.note_deserted(steps)
-        return steps
+        drops = [*(self.streams.drop(key.name) for key in self.draft.pruned("STREAM")), *drops]
+        self.streams.note_deserted([*steps, *drops])
+        return steps, drops
 
     def _steps(self, key: Key, definition: Definition) -> list[PlanStep]:
         live = self.draft.live
@@ -175,15 +190,32 @@ class ObjectSteps:
         if key.kind in ROUTINES and key in self.draft.live.objects:  # SHOW does not say who owns these
             connection = self.draft.as_reader(self.draft.scopes[Scope.of(key.name)])
             return read_owner(connection, key.kind, key.path)
-        return self.draft.live.objects.get(key, {}).get("owner")
+        return owning_role(self.draft.live.objects.get(key, {}))
 
     def _replace(self, key: Key, definition: Definition) -> PlanStep:
-        sql = restate(definition.create, str(key.name), replacing=True)
-        context = self.draft.context_of(definition.create, self._owner(key))
-        return PlanStep(str(key), "replace it, keeping its grants", sql, context=context, alters=(key.name,))
+        draft, owner, text = self.draft, self._owner(key), definition.create.text
+        view = key.kind == "VIEW"
+        live = get_ddl(draft.as_reader(owner), key) if view else draft.live.routines[key]
+        sql = restate(
+            definition.create, str(key.name), replacing=True, tags=view and "tags" in attached(live)
+        )
+        exposed = view and unprotects(live, text)
+        cure = "Declare it in the CREATE VIEW, or take it off by hand first."
+        return PlanStep(
+            str(key),
+            "replace it, keeping its grants",
+            sql,
+            Risk.DESTRUCTIVE if exposed else Risk.SAFE,
+            draft.context_of(definition.create, owner),
+            refusal=f"{key}: {exposed}, while its readers keep their grants. {cure}" if exposed else None,
+            alters=(key.name,),
+            diff=diff(View.read(draft.live.objects[key]["text"]).query, View.read(text).query)
+            if view
+            else routine_diff(live, text),
+        )
 
     def _update_table(self, key: Key, definition: Definition) -> list[PlanStep]:
-        draft, steps = self.draft, column_steps(self.draft, key, definition)
+        draft, steps = self.draft, TableSteps(self.draft, self.streams.offsets.heirs, key, definition).steps()
         if at := [position for position, step in enumerate(steps) if adds_column(step)][:1]:
             broken = outgrown([key.name], draft.before.views)
             self.outgrown |= broken
@@ -199,10 +231,10 @@ class ObjectSteps:
         if not row["text"]:
             self.draft.notes.append(f"{key} is not compared, since only its owner may see its text")
             return []
-        live, wanted = _View.read(row["text"]), _View.read(definition.create.text)
+        live, wanted = View.read(row["text"]), View.read(definition.create.text)
         same_columns = not wanted.columns or wanted.columns == live.columns
         same = same_columns and same_sql(live.query, wanted.query, comments=False)
-        if not same or key.name in self.outgrown:
+        if not same or key.name in self.outgrown or self._fails(key, row["text"]):
             step = self._replace(key, definition)
             step = replace(step, reason=f"{step.reason}, since its * gains a column") if same else step
             return [self.streams.guard_view(step, key), *self._alters(key, definition)]
@@ -223,6 +255,12 @@ class ObjectSteps:
                 for change in changes
             ]
         )
+
+    def _fails(self, key: Key, text: str) -> bool:
+        """As after an apply that died between adding a column and replacing this."""
+        if "*" not in text or not starred(Mentions(Cursor(text)), key.name.context):
+            return False
+        return is_outgrown(self.draft.as_reader(self._owner(key)), key.name)
 
     def _drop(self, key: Key) -> PlanStep:
         reason, context = "drop it, since the files no longer define it", Context(role=self._owner(key))
@@ -247,29 +285,3 @@ def _reads(definition: Definition) -> list[Name]:
     create = definition.create
     context = Name(*definition.name).context if definition.kind == "VIEW" else create.context
     return [context.resolve(parts) for parts in Mentions(Cursor(create.text)).reads]
-
-
-class _View(NamedTuple):
-    columns: tuple[str, ...]
-    query: str
-    comment: str
-    secure: bool
-
-    @classmethod
-    def read(cls, text: str) -> _View:
-        cursor = Cursor(text)
-        secure, columns, comment = "SECURE" in read_header(cursor).modifiers, [], ""
-
-        def column() -> str:
-            name = cursor.identifier()
-            cursor.until(",")
-            return name
-
-        if cursor.accept("("):
-            columns = cursor.several(column)
-            cursor.expect(")")
-        while cursor.until("AS", "COMMENT") is not None and cursor.accept("COMMENT"):
-            cursor.accept("=")
-            comment = cursor.comment() or ""
-        cursor.expect("AS")
-        return cls(tuple(columns), cursor.rest(), comment, secure)

@@ -5,32 +5,24 @@ from __future__ import annotations
 from dataclasses import replace
 
 from flake_orch.deploy.lineage import rests_on
+from flake_orch.deploy.pending import at_offset_of, hidden_sql, hides
+from flake_orch.deploy.pending import offset_source as offset_source
 from flake_orch.deploy.planning.draft import Draft
-from flake_orch.deploy.planning.renames import Succession
+from flake_orch.deploy.planning.offsets import Offsets, Origin
 from flake_orch.deploy.steps import PlanStep, Risk
 from flake_orch.model import Context, Name, Stream, StreamMode
 from flake_orch.model.names import find_name, is_called
 from flake_orch.sql.syntax.render import render_stream
-from flake_orch.sql.syntax.tokens import Cursor, string_literal
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import WarehouseError, query
 from flake_orch.warehouse.grants import grant_statements
 from flake_orch.warehouse.objects import Key
 from flake_orch.warehouse.streams import LiveStream, pending_sql
 
 
-def offset_source(stream: Stream, context: Context) -> Name | None:
-    """The stream whose offset this one starts from (S-DDL-3)."""
-    cursor = Cursor(stream.at or "")
-    return context.resolve(cursor.string()) if cursor.accept("AT", "(", "STREAM", "=>") else None
-
-
 def _replacement(stream: Stream) -> str:
     opening = f"CREATE STREAM {stream.name}"
     return f"CREATE OR REPLACE STREAM {stream.name} COPY GRANTS{render_stream(stream).removeprefix(opening)}"
-
-
-def _at(origin: Name) -> str:
-    return f"AT (STREAM => {string_literal(str(origin))})"  # S-DDL-3
 
 
 def _comment(stream: Stream, live: Stream, owner: str | None) -> list[PlanStep]:
@@ -42,8 +34,8 @@ def _comment(stream: Stream, live: Stream, owner: str | None) -> list[PlanStep]:
 
 
 class StreamSteps:
-    def __init__(self, draft: Draft) -> None:
-        self.draft, self.succession = draft, Succession(draft)
+    def __init__(self, draft: Draft, offsets: Offsets) -> None:
+        self.draft, self.offsets = draft, offsets
         self.wanted = {stream.name: stream for stream in draft.project.streams}
         self.broken_by: dict[Name, Key] = {}  # the view whose replacement breaks each
         known = draft.all_streams if draft.options.discard_streams else {}
@@ -58,59 +50,96 @@ class StreamSteps:
         return find_name(text, own or names, "stream")
 
     def steps(self, stream: Stream) -> list[PlanStep]:
-        live = self.draft.live.streams.get(stream.name)
-        if (
-            offset_source(stream, stream.name.context) == stream.name
-        ):  # an old migration's way of keeping its offset
-            stream = replace(stream, at=None)
+        live, origin = self.draft.live.streams.get(stream.name), offset_source(stream, stream.name.context)
+        if origin == stream.name:  # an old migration's way of keeping its offset
+            stream, origin = replace(stream, at=None), None
+        if not live and origin and origin in self.draft.live.streams:
+            found = [Origin(self.draft.live.streams[origin])]
+        else:
+            found = self.offsets.origins(stream)
+        if (stream.at and not origin) or stream.show_initial_rows:  # it may say where to start, for new work
+            found = [each for each in found if each.continued]
+        if len(found) > 1:
+            found = [each for each in found if each.stream.name not in self.discarded] or found[:1]
+        if found:
+            return [*self._succeed(stream, found, live), *self._grants(live)]
+        obsolete = self.offsets.obsolete(stream.name)
+        self.offsets.keep(stream.name)
         if live is None:
-            return self._create(stream)
-        if cause := self._must_restart(stream, live):
-            sql = _replacement(stream)
-            step = PlanStep(
-                f"stream {stream.name}", "", sql, context=stream.name.context._replace(role=live.owner)
-            )
+            return [self._create(stream)]
+        if cause := self._must_restart(stream, live, obsolete):
+            step = self._create(self._without_history(stream, live), live)
             return [self._losing(step, live, f"recreate it, since {cause}"), *self._grants(live)]
         assert live.stream
-        if live.health(self.draft.now) == "stale-soon":
+        if live.health(self.draft.now) != "ok":
             self.draft.notes.append(f"stream {live.name} {live.explain(self.draft.now)}")
         if live.stream.mode is not stream.mode:
-            return [self._change_mode(stream, live), *self._grants(live)]
+            step = self._create(replace(stream, at=at_offset_of(live.name), show_initial_rows=False), live)
+            step = replace(step, reason=f"recreate it as {stream.mode} at the same offset")
+            return [self._in_mode(step, live, stream.mode), *self._grants(live)]
         return _comment(stream, live.stream, live.owner)
 
-    def _create(self, stream: Stream) -> list[PlanStep]:
-        context = (stream.name.context if stream.at else Context())._replace(role=stream.owner)
-        step = PlanStep(f"stream {stream.name}", "create", render_stream(stream), context=context)
+    def _create(self, stream: Stream, live: LiveStream | None = None) -> PlanStep:
+        context = (stream.name.context if stream.at else Context())._replace(
+            role=live.owner if live else stream.owner
+        )
+        sql = _replacement(stream) if live else render_stream(stream)
+        step = PlanStep(f"stream {stream.name}", "create", sql, context=context)
         if stream.show_initial_rows:
-            return [replace(step, reason="create; its first read returns every row", risk=Risk.EXPENSIVE)]
-        # The readers of the stream that it starts from are stopped first, or both would deliver a change.
-        if stream.at:
-            origin = offset_source(stream, stream.name.context)
-            return [
-                replace(step, alters=(origin, stream.name)) if origin in self.draft.live.streams else step
-            ]
-        found = self.succession.forerunners(stream)
-        if len(found) > 1:
-            found = [live for live in found if live.name not in self.discarded]
+            step = replace(step, reason="create; its first read returns every row", risk=Risk.EXPENSIVE)
+        return replace(step, alters=(stream.name,)) if live else step
+
+    def _succeed(self, stream: Stream, found: list[Origin], live: LiveStream | None) -> list[PlanStep]:
+        """The readers of both streams are stopped first, or both would deliver a change."""
+        old, name = found[0].stream, stream.name
         if len(found) > 1:
             refusal = (
-                f"stream {stream.name} takes the place of {', '.join(str(live.name) for live in found)}, but "
+                f"stream {name} takes the place of {', '.join(str(each.stream.name) for each in found)}, but "
                 "can start at only one's offset. Give up the others' pending changes with --discard-stream."
             )
-            return [replace(step, refusal=refusal)]
-        if not (found and (old := found[0].stream)):
-            return [step]
-        reason = f"create it at the offset of {old.name}, so that no pending change is left behind"
-        step = replace(step, reason=reason, alters=(old.name, stream.name))
-        if old.mode is not stream.mode:
-            return [replace(step, sql=render_stream(replace(stream, at=_at(old.name))))]
-        clone = replace(step, sql=f"CREATE STREAM {stream.name} CLONE {old.name}")  # S-DDL-3
-        return [clone, *_comment(stream, old, stream.owner)]
+            return [replace(self._create(stream, live), refusal=refusal)]
+        if live and name not in self.offsets.superseded and (readers := self.offsets.heirs.readers(name)):
+            reason = f"its readers join {readers[0]} on stream {name}, which is at another offset"
+            return [self._losing(PlanStep(f"stream {old.name}", ""), old, reason)]
+        self.offsets.hand_over(found[0], name)
+        cause = self._must_restart(stream, old)
+        if cause or (old.name in self.discarded and (stream.at or stream.show_initial_rows)):
+            step = self._create(self._without_history(stream, old) if cause else stream, live)
+            reason = f"start it afresh in place of {old.name}" + (f", since {cause}" if cause else "")
+            return [self._losing(replace(step, alters=(name,)), old, reason)]
+        assert old.stream
+        stream = replace(self._without_history(stream, old), at=at_offset_of(old.name))
+        reason = (
+            f"{'re' * bool(live)}create it at the offset of {old.name}, so no change is missed or repeated"
+        )
+        step = replace(self._create(stream, live), reason=reason, alters=(old.name, name))
+        if old.stream.mode is not stream.mode:
+            return [self._in_mode(step, old, stream.mode)]
+        clone = f"CREATE{' OR REPLACE' * bool(live)} STREAM {name} CLONE {old.name}"  # S-DDL-3
+        step = replace(step, sql=clone, context=Context(role=step.context.role))
+        return [step, *_comment(stream, old.stream, step.context.role)]
+
+    def _without_history(self, stream: Stream, old: LiveStream) -> Stream:
+        """Over rows that `old` has already delivered, an earlier start would deliver them again."""
+        draft = self.draft
+        if not (stream.show_initial_rows or stream.at):
+            return stream
+        seen = rests_on(old, draft.before.views) & draft.after.origins(stream.name)
+        if stream.source_type != "VIEW" and (old.health(draft.now) == "broken" or not seen):
+            return stream
+        if old.stream and not seen:
+            return stream
+        if not offset_source(stream, stream.name.context):
+            draft.notes.append(
+                f"stream {stream.name} is made without its {'AT' if stream.at else 'SHOW_INITIAL_ROWS'}, "
+                f"since {old.name} has delivered those rows"
+            )
+        return replace(stream, at=None, show_initial_rows=False)
 
     def note_deserted(self, steps: list[PlanStep]) -> None:
         """Their changes are not lost, but would wait unseen until the stream goes stale."""
         handled = {name for step in steps for name in step.alters}
-        for live in self.succession.deserted():
+        for live in self.offsets.deserted():
             matters = live.name not in handled and live.readable(self.draft.now)
             if matters and (count := self._count(live, pending_sql(live.name))):
                 self.draft.notes.append(
@@ -121,6 +150,10 @@ class StreamSteps:
     def drop(self, name: Name) -> PlanStep:
         live = self.draft.live.streams[name]
         step = PlanStep(f"stream {name}", "", f"DROP STREAM {name}", context=Context(role=live.owner))
+        successor = self.offsets.closing.get(name)
+        if successor in self.wanted and not self.offsets.heirs.still_read(name):
+            reason = f"drop it, since {successor} has taken over its changes"
+            return replace(step, reason=reason, risk=Risk.DESTRUCTIVE, alters=(name,))
         return self._losing(step, live, "drop it, since the files no longer define it")
 
     def guard_view(self, step: PlanStep, view: Key) -> PlanStep:
@@ -131,6 +164,8 @@ class StreamSteps:
         for live in on_views:
             if view.name in rests_on(live, draft.before.views):
                 self.broken_by[live.name] = view
+                if live.name in self.offsets.superseded:  # it holds nothing that its successor does not
+                    continue
                 fate = (
                     "recreated"
                     if live.name in self.wanted
@@ -141,8 +176,10 @@ class StreamSteps:
                 step = self._losing(step, live, f"{step.reason}; stream {live.name} breaks and is {fate}")
         return step
 
-    def _must_restart(self, stream: Stream, live: LiveStream) -> str | None:
-        if not live.readable(self.draft.now):
+    def _must_restart(self, stream: Stream, live: LiveStream, obsolete: bool = False) -> str | None:
+        if obsolete:
+            return "a stream that is now gone has delivered an unknown part of its changes"
+        if not self._readable(live):
             return f"it {live.explain(self.draft.now)}"
         if live.stream is None:
             raise WarehouseError(
@@ -155,29 +192,16 @@ class StreamSteps:
             return f"its source changes from {source} to {stream.source}, and an offset cannot move with it"
         return f"its {view} is replaced" if (view := self.broken_by.get(live.name)) else None
 
-    def _change_mode(self, stream: Stream, live: LiveStream) -> PlanStep:
-        at = _at(stream.name)
-        sql = _replacement(replace(stream, at=at, show_initial_rows=False))
-        reason = f"recreate it as {stream.mode} at the same offset"
-        step = PlanStep(
-            f"stream {stream.name}", reason, sql, context=Context(role=live.owner), alters=(live.name,)
-        )
-        # The same offset can show less: updates and deletes, or initial rows that were never consumed.
-        information = "DEFAULT" if stream.mode is StreamMode.DEFAULT else "APPEND_ONLY"
-        change = "SELECT METADATA$ROW_ID, METADATA$ACTION FROM"
-        hidden = (
-            f"SELECT COUNT(*) AS pending FROM ({change} {stream.name} MINUS "
-            f"{change} {stream.source} CHANGES (INFORMATION => {information}) {at})"
-        )
-        if (count := self._count(live, hidden)) == 0:
+    def _in_mode(self, step: PlanStep, old: LiveStream, mode: StreamMode) -> PlanStep:
+        assert old.stream
+        hidden = hidden_sql(old.stream, mode)
+        if (count := self._count(old, hidden)) == 0:
             return replace(step, drained=(hidden,))
-        return self._losing(
-            step, live, f"{reason}, which hides {'some' if count is None else count} of its changes"
-        )
+        return self._losing(step, old, f"{step.reason}, which {hides(count)}")
 
     def _losing(self, step: PlanStep, live: LiveStream, reason: str) -> PlanStep:
         """Even an empty stream needs consent: rows can arrive between any check and the change."""
-        readable = live.readable(self.draft.now)
+        readable = self._readable(live)
         pending = self._count(live, pending_sql(live.name)) if readable else None
         held = f"{pending} pending change{'' if pending == 1 else 's'}"
         held = held if pending is not None else "pending changes that cannot be counted"
@@ -202,6 +226,17 @@ class StreamSteps:
             drained=(*step.drained, pending_sql(live.name)) if pending == 0 else step.drained,
         )
 
+    def _readable(self, live: LiveStream) -> bool:
+        """Past its stale_after a stream may still be read for a while (S-STALE-4), so that is tried."""
+        if live.health(self.draft.now) != "stale":
+            return live.readable(self.draft.now)
+        try:
+            return bool(query(self.draft.as_reader(live.owner), pending_sql(live.name)))
+        except WarehouseError as error:
+            if not error.rejected:
+                raise
+            return False
+
     def _count(self, live: LiveStream, sql: str) -> int | None:
         try:
             return int(query(self.draft.as_reader(live.owner), sql)[0]["pending"])
@@ -209,10 +244,17 @@ class StreamSteps:
             self.draft.notes.append(f"the changes in stream {live.name} could not be counted: {error}")
             return None
 
-    def _grants(self, live: LiveStream) -> list[PlanStep]:
-        """Snowflake's reference says that COPY GRANTS may do nothing for streams."""
+    def _grants(self, live: LiveStream | None) -> list[PlanStep]:
+        """Snowflake's reference says that COPY GRANTS may do nothing for streams.
+
+        In a managed access schema the owner cannot grant, so a failure is only a warning.
+        """
+        if not live:
+            return []
         statements = grant_statements(self.draft.as_reader(live.owner), "STREAM", live.name)
         return [
-            PlanStep(f"stream {live.name}", "keep a grant", sql, context=Context(role=live.owner))
+            PlanStep(
+                f"stream {live.name}", "keep a grant", sql, context=Context(role=live.owner), optional=True
+            )
             for sql in statements
         ]

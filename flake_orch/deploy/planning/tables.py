@@ -1,106 +1,152 @@
-"""A live table only ever grows: a new column, or a wider one."""
+"""A live table only ever grows: a new last column, or a wider one."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
 
+from flake_orch.deploy.columns import Column, declared
 from flake_orch.deploy.planning.draft import Draft
+from flake_orch.deploy.planning.heirs import Heirs
+from flake_orch.deploy.shapes import misfit, writes
 from flake_orch.deploy.steps import PlanStep
 from flake_orch.model.names import quote
 from flake_orch.model.project import Definition
-from flake_orch.sql.syntax.datatypes import DataType, read_type
-from flake_orch.sql.syntax.header import read_header
-from flake_orch.sql.syntax.tokens import WORD, Cursor
-from flake_orch.warehouse.objects import Key
+from flake_orch.sql.syntax.datatypes import DataType
+from flake_orch.warehouse.objects import Key, LiveColumn, describe_columns
+from flake_orch.warehouse.show import owning_role
 
 _ADD = "add column"
-_CONSTRAINTS = ("CONSTRAINT", "UNIQUE", "CHECK")
-_NOT_COLUMNS = ("SEARCH", "ROW", "DATA", "STORAGE")  # what else can follow ADD
-
-
-class _Column(NamedTuple):
-    type: DataType
-    text: str  # all that follows its name
-    former: tuple[str, ...] = ()  # its names before the files renamed it
 
 
 def adds_column(step: PlanStep) -> bool:
     return step.reason.startswith(_ADD)
 
 
-def column_steps(draft: Draft, key: Key, definition: Definition) -> list[PlanStep]:
-    live, wanted = draft.live.columns[key.name], _columns(definition)
-    if not wanted:  # it takes its columns from a query or another table
-        return []
-    changes, others = [], [name for name in live if name not in wanted]
-    for name, column in wanted.items():
-        if name not in live and (old := next((each for each in others if each in column.former), None)):
-            draft.obstacles.append(
-                f"the files rename column {old} of {key} to {name}, and a new one would be empty. "
-                f"First run: ALTER TABLE {key.name} RENAME COLUMN {quote(old)} TO {quote(name)}"
-            )
-        elif name not in live:
-            changes.append((f"{_ADD} {name}", f"ADD COLUMN {quote(name)} {column.text}"))
-        elif name in live and _widens(live[name], column.type):
-            changes.append(
-                (f"widen column {name}", f"ALTER COLUMN {quote(name)} SET DATA TYPE {column.type}")
-            )
-        elif name in live and not column.type.admits(live[name]):
-            draft.notes.append(f"column {name} of {key} stays {live[name]}; the files say {column.type}")
-    if others:
-        draft.notes.append(f"{key} keeps columns that the files do not have: {', '.join(others)}")
-    context = draft.context_of(definition.create, draft.live.objects[key]["owner"])
-    return [
-        PlanStep(str(key), reason, f"ALTER TABLE {key.name} {change}", context=context, alters=(key.name,))
-        for reason, change in changes
-    ]
-
-
-def _widens(live: DataType, wanted: DataType) -> bool:
+def widens(live: DataType, wanted: DataType) -> bool:
     alike = live.name == wanted.name in ("VARCHAR", "NUMBER") and live.sizes[1:] == wanted.sizes[1:]
     return alike and wanted.sizes[:1] > live.sizes[:1]
 
 
-def _columns(definition: Definition) -> dict[str, _Column]:
-    """The declared columns, after the files' own ALTERs."""
-    cursor, columns = Cursor(definition.create.text), dict[str, _Column]()
-    read_header(cursor)
-    cursor.accept("COPY", "GRANTS")
-    if cursor.accept("CLUSTER", "BY"):
-        cursor.parenthesized()
-    if not cursor.accept("(") or cursor.peek().key in ("SELECT", "WITH") or cursor.peek(1).key in (",", ")"):
-        return {}
-    _read_columns(cursor, columns)
-    for alter in definition.alters:
-        cursor = Cursor(alter.text)
-        read_header(cursor)
-        if cursor.accept("RENAME", "COLUMN") and (old := cursor.identifier()) in columns:
-            cursor.expect("TO")
-            column = columns.pop(old)
-            columns[cursor.identifier()] = column._replace(former=(*column.former, old))
-        elif cursor.accept("ADD") and cursor.peek().key not in _NOT_COLUMNS:
-            cursor.accept("(")
-            _read_columns(cursor, columns)
-        elif cursor.accept("DROP"):
-            while not cursor.done:
-                cursor.accept("COLUMN")
-                cursor.accept("IF", "EXISTS")
-                columns.pop(cursor.identifier(), None)
-                cursor.until(",")
-                cursor.accept(",")
-    return columns
+def _holds(live: DataType, wanted: DataType) -> bool:
+    """Whether every value of the wanted type goes in unchanged. TIMESTAMP may stand for any of the three."""
+    if live.name == wanted.name == "NUMBER":
+        (digits, scale), (needed, places) = live.sizes, wanted.sizes
+        return scale >= places and (digits - scale >= needed - places or digits == 38)
+    return live.name == wanted.name or (wanted.name == "TIMESTAMP_NTZ" and live.name.startswith("TIMESTAMP"))
 
 
-def _read_columns(cursor: Cursor, into: dict[str, _Column]) -> None:
-    def item() -> None:
-        cursor.accept("COLUMN")
-        cursor.accept("IF", "NOT", "EXISTS")
-        if cursor.peek().key in _CONSTRAINTS or cursor.peek(1).key == "KEY" or cursor.peek(1).kind != WORD:
-            cursor.until(",")
+class TableSteps:
+    def __init__(self, draft: Draft, heirs: Heirs, key: Key, definition: Definition) -> None:
+        self.draft, self.heirs, self.key, self.table = draft, heirs, key, key.name
+        self.live, self.wanted = draft.live.columns[key.name], declared(definition)
+        self.row = draft.live.objects[key]
+        self.context = draft.context_of(definition.create, owning_role(self.row))
+        self.extra = [name for name in self.live if name not in self.wanted]
+
+    def steps(self) -> list[PlanStep]:
+        if not self.wanted:
+            return []
+        if renames := list(self._renames()):
+            self.draft.obstacles += renames
+            return []
+        steps = [step for name, column in self.wanted.items() for step in self._column(name, column)]
+        self._check_shape([*self.live, *(name for name in self.wanted if name not in self.live)])
+        return steps
+
+    def _renames(self) -> Iterator[str]:
+        for name, column in self.wanted.items():
+            if name not in self.live and (old := next((e for e in self.extra if e in column.former), None)):
+                yield (
+                    f"the files rename column {old} of {self.key} to {name}, and a new one would be empty. "
+                    f"First run: ALTER TABLE {self.table} RENAME COLUMN {quote(old)} TO {quote(name)}"
+                )
+
+    def _column(self, name: str, column: Column) -> Iterator[PlanStep]:
+        alter, live = f"ALTER TABLE {self.table}", self.live.get(name)
+        if live is None:
+            yield PlanStep(
+                str(self.key),
+                f"{_ADD} {name}",
+                f"{alter} ADD COLUMN {quote(name)} {column.text}",
+                context=self.context,
+                refusal=self._unaddable(name, column),
+                alters=(self.table,),
+            )
+        elif widens(live, column.type):  # Snowflake wants its collation repeated
+            change = f"ALTER COLUMN {quote(name)} SET DATA TYPE {column.type}{self._described[name].collate}"
+            yield PlanStep(str(self.key), f"widen column {name}", f"{alter} {change}", context=self.context)
+        elif not column.type.admits(live):
+            differs = f"column {name} of {self.key} stays {live}; the files say {column.type}"
+            if _holds(live, column.type) or not self._written:
+                self.draft.notes.append(differs)
+            else:
+                self.draft.obstacles.append(
+                    f"{differs}, so a task's values would be rounded, converted or refused. Snowflake cannot "
+                    "change that type in place: declare the live one, or add a column under a new name."
+                )
+
+    def _unaddable(self, name: str, column: Column) -> str | None:
+        cannot = f"Snowflake cannot add column {name} to {self.key}"
+        if column.computed_default:
+            return (
+                f"{cannot}, since its default is no constant. Drop the default, and have its writers set it."
+            )
+        if self.row.get("rows") and (column.required or column.numbered):
+            cure = (
+                "Give it a constant DEFAULT, or let it be NULL"
+                if column.required
+                else "Fill it from a sequence"
+            )
+            return f"{cannot}, since the table has rows and they would have no value for it. {cure}."
+        return None
+
+    def _check_shape(self, final: list[str]) -> None:
+        draft, wanted = self.draft, list(self.wanted)
+        for name, task in self.heirs.staying.items() if final != list(self.live) else ():
+            outside = name not in self.heirs.wanted and self.heirs.active(name)
+            if outside and (why := misfit(draft.after, task, self.table, list(self.live), final)):
+                draft.obstacles.append(
+                    f"{self.key} cannot gain a column: {why}, and is not in these files. Add it to them, or "
+                    "make it name its columns."
+                )
+        if final == wanted:
             return
-        name, first = cursor.identifier(), cursor.index
-        written = read_type(cursor)
-        cursor.until(",")
-        into[name] = _Column(written, cursor.since(first))
+        shuffled = final[: len(wanted)] != wanted
+        why = next(
+            filter(None, (misfit(draft.after, t, self.table, wanted, final) for t in draft.project.tasks)),
+            None,
+        )
+        if not why and shuffled and not self._written and self._feeds:
+            why = "whatever loads it may go by their position"
+        if not why and self.extra and self._written:
+            required = [name for name in self.extra if self._described[name].required]
+            why = (required and f"{', '.join(required)} is NOT NULL, and would get no value") or None
+        shape = (
+            f"{self.key} would have the columns ({', '.join(final)}), not the files' ({', '.join(wanted)})"
+        )
+        if why:
+            cure = "Declare them in that order, with any new one last, and make the tasks fit."
+            drop = f"ALTER TABLE {self.table} DROP COLUMN {', '.join(map(quote, self.extra))}"
+            cure += f" Or, with its graphs suspended, give up their values: {drop}" if self.extra else ""
+            draft.obstacles.append(f"{shape}, and {why}. {cure}")
+        elif self.extra:
+            draft.notes.append(
+                f"{self.key} keeps columns that the files do not have: {', '.join(self.extra)}"
+            )
+        else:
+            draft.notes.append(f"{shape}. No task goes by their position.")
 
-    cursor.several(item)
+    @cached_property
+    def _written(self) -> bool:
+        return any(writes(self.draft.after, task, self.table) for task in self.draft.project.tasks)
+
+    @property
+    def _feeds(self) -> bool:
+        return any(self.draft.after.uses(task, [self.table]) for task in self.draft.project.tasks) or any(
+            self.table in self.draft.after.origins(stream.name) for stream in self.draft.project.streams
+        )
+
+    @cached_property
+    def _described(self) -> dict[str, LiveColumn]:
+        return describe_columns(self.draft.session.use(self.context), self.table)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from flake_orch.deploy.compare import task_differences
+from flake_orch.deploy.compare import diff, task_differences
 from flake_orch.deploy.planning.draft import Draft
+from flake_orch.deploy.planning.drivers import watcher
 from flake_orch.deploy.planning.groups import Group
 from flake_orch.deploy.steps import GraphChange, Held, Phase, PlanStep, Risk
 from flake_orch.model import Context, Name, Task
@@ -13,18 +14,24 @@ from flake_orch.model.graph import graphs_of
 from flake_orch.model.schedule import Interval
 from flake_orch.sql.redaction import redact
 from flake_orch.sql.syntax.render import render_task
+from flake_orch.warehouse.fit import version_of
 from flake_orch.warehouse.ownership import NATIVE, Ownership, digest, publish_sql, record_name, record_sql
 from flake_orch.warehouse.show import Scope
+from flake_orch.warehouse.tasks import state_sql
+
+MAX_OUTDATED = 2000  # versions of tasks in one record
 
 
 class GroupSteps:
-    """`touches_streams`: a stream that the group may read is replaced or dropped.
+    """`must_wait`: something that the group uses changes, or its work changes hands.
 
-    `objects`: the plan's steps for everything but tasks.
+    `objects`: the plan's steps for everything but tasks. `superseded`: the streams to be read no more.
     """
 
-    def __init__(self, draft: Draft, group: Group, touches_streams: bool, objects: list[PlanStep]) -> None:
-        self.draft, self.group, self.objects = draft, group, objects
+    def __init__(
+        self, draft: Draft, group: Group, must_wait: bool, objects: list[PlanStep], superseded: set[Name]
+    ) -> None:
+        self.draft, self.group, self.objects, self.superseded = draft, group, objects, superseded
         self.stored = dict(group.records)  # as the steps so far leave them
         self.started = {name for name, task in group.live.items() if task.started}
         self.changes = self._changes()
@@ -40,7 +47,7 @@ class GroupSteps:
             if group.schedulers.get(root) != group.scheduler(root) or root in unfinished
         ]
         self.wait_for = {
-            root: group.scheduler(root) for root in (group.live_roots if touches_streams else handed_over)
+            root: group.scheduler(root) for root in (group.live_roots if must_wait else handed_over)
         }
         flips = any(group.states[name] != (name in self.started) for name in children)
         self.stops = bool(group.live) and bool(self.changes or self.wait_for or flips)  # T-VER-3
@@ -75,8 +82,9 @@ class GroupSteps:
         ]
         first = group.live_roots[:1] if self.stops else []  # any other apply of the group writes this one too
         held = next((self._held(root, group.records.get(root)) for root in first), None)
+        undone = None if undo is None else tuple(undo)
         return GraphChange(
-            group.states, in_service, owner, waits, None if undo is None else tuple(undo), held
+            group.states, in_service, owner, waits, undone, held, watcher(self.draft, waits, owner)
         )
 
     def _held(self, root: Name, record: Ownership | None) -> Held:
@@ -94,7 +102,7 @@ class GroupSteps:
         group, steps = self.group, []
         for name, live in group.live.items():
             moves = name in group.wanted and group.wanted[name].finalizes != live.finalizes
-            if live.finalizes and (moves or name in group.pruned):
+            if live.finalizes and (moves or name in group.retiring):
                 steps.append(self._step(name, "detach it from its root", f"ALTER TASK {name} UNSET FINALIZE"))
                 self.started.discard(name)  # T-LINK-1
         tasks = [task for graph in group.graphs for task in graph.tasks if task.name in group.wanted]
@@ -118,10 +126,12 @@ class GroupSteps:
         step = self._step(
             task.name, f"change {', '.join(differences)}", render_task(task, "CREATE OR ALTER TASK")
         )
-        return [step]
+        return [replace(step, diff=diff(render_task(live), render_task(task)))]
 
     def _state(self, name: Name, start: bool, reason: str, phase: Phase = Phase.RESUME) -> PlanStep:
-        return self._step(name, reason, f"ALTER TASK {name} {'RESUME' if start else 'SUSPEND'}", phase)
+        step = self._step(name, reason, state_sql(name, start), phase)
+        root = name in self.group.schedulers or (phase is Phase.SUSPEND)
+        return replace(step, starts=(name, start)) if root else step
 
     def _resumes(self) -> list[PlanStep]:
         """Children first and roots last (T-VER-7)."""
@@ -136,6 +146,7 @@ class GroupSteps:
             if start == (name in self.started and name not in self.suspends) and not relinked:
                 continue
             reason = "resume" if start else "suspend"
+            reason += ", since the files no longer define it" if name in group.retiring else ""
             if start and live and not live.started:
                 why = self.draft.live.tasks[name].suspended_reason
                 drift = f"drift: it should be started, but is suspended{f' ({why})' if why else ''}"
@@ -157,10 +168,37 @@ class GroupSteps:
             if group.ours and (self.draft.project.settings.name or not old.project)
             else old.project
         )
-        if root not in group.schedulers:
+        if root not in group.schedulers and old.scheduler == NATIVE:
             return None
-        new = Ownership(root.name, project, group.schedulers[root], handover=old.handover)
+        scheduler = group.schedulers.get(root, old.scheduler)
+        was_started = root in self.started or old.stopped or old.restore.get(root.name, False)
+        stopped = scheduler == NATIVE and was_started and not group.states[root]
+        new = Ownership(root.name, project, scheduler, handover=old.handover, stopped=stopped)
+        new = self._with_misfits(root, new)
         return None if new == Ownership(root.name) else new
+
+    def _with_misfits(self, root: Name, record: Ownership) -> Ownership:
+        """An orchestrator runs what it has loaded, so the record says what it must not."""
+        group, old = self.group, self.group.records.get(root, record)
+        if record.scheduler == NATIVE and not (old.outdated or old.superseded or old.retired):
+            return record
+        was = [
+            task for each in graphs_of(group.live.values()) if each.root.name == root for task in each.tasks
+        ]
+        now = [task for each in group.graphs if each.root.name == root for task in each.tasks]
+        current = {version_of(task) for task in now if task.name not in group.retiring}
+        outdated = [
+            each for each in dict.fromkeys([*old.outdated, *map(version_of, was)]) if each not in current
+        ]
+        revived = {str(each.name) for each in self.draft.project.streams if each.name not in self.superseded}
+        read = [name for name in self.superseded if any(self.draft.before.reads(task, name) for task in was)]
+        streams = {*old.superseded, *map(str, read)} - revived
+        return replace(
+            record,
+            retired=record.scheduler != NATIVE and (not now or root in group.retiring),
+            outdated=tuple(outdated[-MAX_OUTDATED:]),
+            superseded=tuple(sorted(streams)),
+        )
 
     def _open(self) -> list[PlanStep]:
         group = self.group
@@ -182,7 +220,7 @@ class GroupSteps:
                 intent=intent,
                 takeovers=old.takeovers + bool(old.applying),  # so that the other, if alive, notices
             )
-            steps += self._record(root, record, Phase.RECORD)
+            steps += self._record(root, self._with_misfits(root, record), Phase.RECORD)
         reason = "suspend the root, since a running graph cannot be changed"
         return steps + [self._state(root, False, reason, Phase.SUSPEND) for root in self.suspends]
 
@@ -206,9 +244,22 @@ class GroupSteps:
             else f"record that its scheduler is {record.scheduler}"
         )
         reason += ", and fence it against new runs" if record.fenced else ""
-        only_project = replace(record, project="") == replace(old or Ownership(root.name), project="")
-        step = replace(step, reason=reason, sql=record_sql(name, record, bool(old)), bookkeeping=only_project)
+        known = old or Ownership(root.name)
+        only_project = known == replace(
+            record,
+            project=known.project,
+            stopped=known.stopped,
+            outdated=known.outdated,
+            superseded=known.superseded,
+        )
+        sql, gist = (record_sql(name, record, bool(old), details) for details in (True, False))
+        step = replace(step, reason=reason, sql=sql, gist=gist, bookkeeping=only_project)
+        step = replace(step, hands_over=record.scheduler != known.scheduler)
         publish = replace(
-            step, reason="let every scheduler's role read the record", sql=publish_sql(name), optional=True
+            step,
+            reason="let every scheduler's role read the record",
+            sql=publish_sql(name),
+            gist=None,
+            optional=True,
         )
         return [step] if old else [step, publish]

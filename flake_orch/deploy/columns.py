@@ -1,0 +1,139 @@
+"""The columns that CREATE TABLE and ALTER TABLE leave a table with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from flake_orch.model.project import Definition
+from flake_orch.sql.syntax.datatypes import SYNONYMS, DataType, read_type
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.tokens import NUMBER, STRING, WORD, Cursor
+
+_CONSTRAINTS = ("CONSTRAINT", "UNIQUE", "CHECK")
+# What else can follow ADD or DROP.
+_NOT_COLUMNS = (
+    *_CONSTRAINTS,
+    *("PRIMARY", "FOREIGN", "CLUSTERING", "SEARCH", "ROW", "ALL", "STORAGE"),
+)
+
+
+class Column(NamedTuple):
+    type: DataType
+    text: str = ""  # all that follows its name
+    former: tuple[str, ...] = ()  # its names before it was renamed
+
+    def _has(self, *keys: str) -> Cursor | None:
+        cursor = Cursor(self.text)
+        while cursor.until(keys[0]) is not None and not cursor.done:
+            if cursor.accept(*keys):
+                return cursor
+            cursor.next()
+        return None
+
+    @property
+    def computed_default(self) -> bool:
+        """ADD COLUMN takes only a constant as a default."""
+        if not (cursor := self._has("DEFAULT")):
+            return False
+        while cursor.accept("(") or cursor.accept("-") or cursor.accept("+"):
+            pass
+        constant = cursor.peek().kind in (NUMBER, STRING) or cursor.peek().key in ("NULL", "TRUE", "FALSE")
+        following = cursor.peek(1)
+        return not (constant and (following.kind == WORD or following.key in ("", ")", "::")))
+
+    @property
+    def numbered(self) -> bool:
+        return bool(self._has("AUTOINCREMENT") or self._has("IDENTITY"))
+
+    @property
+    def required(self) -> bool:
+        """Whether a row cannot be had without a value for it."""
+        strict = self._has("NOT", "NULL") or self._has("PRIMARY", "KEY")
+        return bool(strict) and not (self._has("DEFAULT") or self.numbered)
+
+
+Columns = Mapping[str, Column]
+
+
+def declared(definition: Definition) -> Columns:
+    """After the files' own ALTERs. Empty if the table takes its columns from a query or another table."""
+    columns = created(definition.create.text)
+    for alter in definition.alters if columns else ():
+        columns = altered(columns, alter.text)
+    return columns
+
+
+def created(text: str) -> Columns:
+    cursor, columns = Cursor(text), dict[str, Column]()
+    read_header(cursor)
+    cursor.accept("COPY", "GRANTS")
+    if cursor.accept("CLUSTER", "BY"):
+        cursor.parenthesized()
+    if (
+        cursor.accept("(")
+        and cursor.peek().key not in ("SELECT", "WITH")
+        and cursor.peek(1).key not in (",", ")")
+    ):
+        _read_columns(cursor, columns)
+    return columns
+
+
+def altered(before: Columns, text: str) -> Columns:
+    cursor, columns = Cursor(text), dict(before)
+    read_header(cursor)
+    if cursor.peek(1).key in _NOT_COLUMNS or cursor.peek(2).key in ("METRIC", "POLICY"):
+        return before
+    if cursor.accept("RENAME", "COLUMN") and (old := cursor.identifier()) in columns:
+        cursor.expect("TO")
+        new, columns[old] = cursor.identifier(), before[old]._replace(former=(*before[old].former, old))
+        return {new if name == old else name: column for name, column in columns.items()}
+    if cursor.accept("ADD"):
+        cursor.accept("(")
+        _read_columns(cursor, columns)
+    elif cursor.accept("DROP"):
+        while not (cursor.done or cursor.at(")")):
+            cursor.accept("COLUMN")
+            cursor.accept("IF", "EXISTS")
+            cursor.accept("(")
+            columns.pop(cursor.identifier(), None)
+            cursor.until(",")
+            cursor.accept(",")
+    elif cursor.accept("ALTER") or cursor.accept("MODIFY"):
+        cursor.accept("(")
+        cursor.several(lambda: _alter_column(cursor, columns))
+    return columns
+
+
+def _alter_column(cursor: Cursor, columns: dict[str, Column]) -> None:
+    cursor.accept("COLUMN")
+    if (name := cursor.identifier()) in columns:
+        column = columns[name]
+        if cursor.accept("SET", "DATA", "TYPE") or cursor.accept("TYPE") or _is_type(cursor, column.type):
+            first, rest = cursor.index, Cursor(column.text)
+            written = read_type(cursor)
+            if not rest.done:
+                read_type(rest)
+            columns[name] = column._replace(type=written, text=f"{cursor.since(first)} {rest.rest()}".strip())
+        elif cursor.accept("SET", "NOT", "NULL") or cursor.accept("NOT", "NULL"):
+            columns[name] = column._replace(text=f"{column.text} NOT NULL")
+    cursor.until(",")
+
+
+def _is_type(cursor: Cursor, like: DataType) -> bool:
+    return SYNONYMS.get(cursor.peek().key, cursor.peek().key) == like.name
+
+
+def _read_columns(cursor: Cursor, into: dict[str, Column]) -> None:
+    def item() -> None:
+        cursor.accept("COLUMN")
+        cursor.accept("IF", "NOT", "EXISTS")
+        if cursor.peek().key in _CONSTRAINTS or cursor.peek(1).key == "KEY" or cursor.peek(1).kind != WORD:
+            cursor.until(",")
+            return
+        name, first = cursor.identifier(), cursor.index
+        written = read_type(cursor)
+        cursor.until(",")
+        into.setdefault(name, Column(written, cursor.since(first)))
+
+    cursor.several(item)
