@@ -12,6 +12,7 @@ from flake_orch.harness.findings.lab import Lab, differing, rows
 from flake_orch.harness.findings.statements import Statement
 from flake_orch.harness.findings.task_errors import DUPLICATE_ROW
 from flake_orch.harness.scenario import Scenario
+from flake_orch.harness.trace import Trace
 from flake_orch.model import Name
 
 
@@ -52,11 +53,28 @@ def updates(lab: Lab) -> Iterator[Fault]:
             if not (same_rows and changed & (wanted or changed)):
                 continue
             cause = Cause("always", "because its MERGE never takes an update", merges[0], cures.TAKE_UPDATES)
+        elif closer := _only_closed(lab, table, edited, unedited):
+            if not (columns := lab.keepers(lab.rounds(*plain), early).get(table)):
+                continue
+            before, after = rows(unedited, table, columns), rows(edited, table, columns)
+            if before != after or rows(lab.play(born), table, columns) == rows(
+                lab.play(unborn), table, columns
+            ):
+                continue
+            how = "once it is updated: the old version is closed, and the new one never comes"
+            cause = Cause("always", how, closer, cures.NEW_VERSION)
         else:
             continue
         upstream = lab.flow.upstream(table)
         edit = next((each for each in edits if each.source in upstream), edits[0])
         yield Fault(Harm(LOST_CHANGES, table, edit.shown), cause, lab.rounds(*arrivals))
+
+
+def _only_closed(lab: Lab, table: Name, edited: Trace, unedited: Trace) -> Statement | None:
+    """The statement that ends versions in a table, if an update changed the table but added no row."""
+    if rows(edited, table).total() != rows(unedited, table).total() or not differing(edited, unedited, table):
+        return None
+    return next((each for each in lab.flow.writers(table) if each.closes and each.use.streams), None)
 
 
 def upserts(lab: Lab, source: Name | None = None) -> list[Statement]:

@@ -59,6 +59,15 @@ class Statement:
         return [clause.args["then"] for clause in clauses if clause.args.get("matched")]
 
     @property
+    def closes(self) -> bool:
+        """Whether it updates rows with nothing but constants and the clock, as one ends a version."""
+        updates = [self._tree] if isinstance(self._tree, exp.Update) else self.matches
+        values = [
+            each.expression for update in updates for each in update.expressions if isinstance(each, exp.EQ)
+        ]
+        return bool(values) and not any(each.find(exp.Column) for each in values)
+
+    @property
     def updated_columns(self) -> set[str]:
         updates = (each for each in self.matches if isinstance(each, exp.Update))
         return {
