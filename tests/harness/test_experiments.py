@@ -126,6 +126,22 @@ def test_a_scenario_is_not_blamed_for_a_fault_that_it_does_not_show(run):
     assert run(PARKED, rows(t1m="(1, 1)", t11m="(2, 2)"))[0] == []
 
 
+def test_a_source_that_is_overwritten_between_runs_loses_nothing(run):
+    events = [{"at": f"{n}m", "sql": f"INSERT OVERWRITE INTO src VALUES ({n}, {n})"} for n in (1, 2)]
+    body = f"AS {COPY} src WHERE id NOT IN (SELECT id FROM dst)"
+    assert run(body, {"duration": "10m", "events": events})[0] == []
+
+
+def test_no_absence_is_claimed_across_a_stub(run, tmp_path):
+    gated = "WHEN SYSTEM$STREAM_HAS_DATA('s') AS SELECT 1; CREATE TASK c AFTER t AS CALL build()"
+    scenario = rows(t1m="(1, 1)")
+    found, _ = run(f"{gated}; CREATE PROCEDURE build() RETURNS INT AS 'BEGIN RETURN 1; END'", scenario)
+    assert [each.kind for each in found] == ["never-consumed"]
+    (tmp_path / "flake-orch.toml").write_text('[stubs]\nc = ""\n')
+    stubbed = simulate(load(tmp_path, database="LAB"), [tmp_path / "s.yaml"])
+    assert stubbed.outcomes[0].traces["native"].executions and not stubbed.outcomes[0].findings
+
+
 def test_a_repeated_key_on_an_append_only_stream_gets_a_cure_that_fits(run):
     (found,), _ = run(f"AS MERGE INTO dst USING s c {UPSERT}", rows(t1m="(1, 1)", t11m="(1, 2), (1, 2)"))
     assert found.kind == "task-error" and "de-duplicate" in found.cure

@@ -4,7 +4,7 @@ import pytest
 
 from flake_orch.errors import FlakeOrchError
 from flake_orch.files.load import loads
-from flake_orch.harness import read_scenario, simulate
+from flake_orch.harness import check, read_scenario, simulate
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.scenarios.file import scenario_text
 from flake_orch.model import Context
@@ -67,6 +67,14 @@ def test_a_body_waits_before_or_after_a_statement_s_commit(read, place, seen):
     expect = f"[{{at: 6m, sql: SELECT * FROM a, rows: {seen}}}, {{sql: SELECT * FROM b, rows: [1]}}]"
     trace = run_native(*read(BODIES["block"], f"duration: 9m\nevents: {events}\nexpect: {expect}"))
     assert (trace.graph_runs[0].end, trace.unmet) == (421, [])
+
+
+def test_an_event_between_statements_happens_alike_on_the_orchestrators(read, backends):
+    point = "during: t, before: 2"
+    events = f"[{{{point}, sql: INSERT INTO src SELECT 2}}, {{{point}, at: 6m, fail: true}}]"
+    project, scenario = read(BODIES["block"], f"duration: 10m\nevents: {events}\n{expecting([2], [2])}")
+    report = check(project, [scenario], map(backends, ("airflow", "dagster")), experiments=False)
+    assert report.exit_code == 0, report.text()
 
 
 def test_a_statement_that_is_never_reached_is_inconclusive(read):

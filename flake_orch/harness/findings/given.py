@@ -11,7 +11,7 @@ from flake_orch.harness.finding import LOST_CHANGES, Needs
 from flake_orch.harness.findings import calm, cures, keys, upsets
 from flake_orch.harness.findings.judging import Cause, Fault, Harm, harms
 from flake_orch.harness.findings.lab import Batch, Change, Lab, rows
-from flake_orch.harness.findings.statements import Statement
+from flake_orch.harness.findings.statements import Statement, empties
 from flake_orch.harness.findings.upsets import Upset
 from flake_orch.harness.scenario import (
     Action,
@@ -28,6 +28,7 @@ from flake_orch.harness.scenario import (
 from flake_orch.harness.trace import Trace
 from flake_orch.model import OverlapPolicy
 from flake_orch.sql.redaction import redact
+from flake_orch.sql.references import Resolver
 
 _ROWS = 3  # of an event with several, each of the first few is twisted alone
 _MOVED = 3  # events that are tried between the statements of the body that they fall in
@@ -44,7 +45,7 @@ def distinct(scenario: Scenario) -> Scenario:
     return replace(scenario, events=events, during=during, expect=(), states=(), generated=True)
 
 
-def arrivals(scenario: Scenario, trace: Trace) -> tuple[Batch, ...]:
+def arrivals(scenario: Scenario, trace: Trace, resolver: Resolver) -> tuple[Batch, ...]:
     """The changes, grouped by the instant at which they happened."""
     happened = {each: at for at, each in trace.happened if not isinstance(each.action, Control)}
     timed = [(each.at, each.action) for each in scenario.events]
@@ -60,11 +61,11 @@ def arrivals(scenario: Scenario, trace: Trace) -> tuple[Batch, ...]:
                 Change(None, (action,), ((),), f"in {action.name}, put at {span(at)}")
             )
         elif isinstance(action, Sql | Load):
-            groups.setdefault(at, []).append(_change(action, at, trace))
+            groups.setdefault(at, []).append(_change(action, at, trace, resolver))
     return tuple(groups.values())
 
 
-def _change(action: Sql | Load, at: float, trace: Trace) -> Change:
+def _change(action: Sql | Load, at: float, trace: Trace, resolver: Resolver) -> Change:
     source = None
     if isinstance(action, Load):
         size, edits, shown = len(action.sheet.rows), False, f"in {action.sheet.source.file}"
@@ -74,6 +75,8 @@ def _change(action: Sql | Load, at: float, trace: Trace) -> Change:
         source = tables.pop() if len(tables) == 1 else None
         size = max((each.get("number of rows inserted", 0) for each in counts), default=0)
         edits = any(n for each in counts for name, n in each.items() if not name.endswith("inserted"))
+        uses = (use for each in writes for use in resolver.sql(each.filled, each.context).steps)
+        edits = edits or any(map(empties, uses))
         words = " ".join(redact(action.text).split())
         shown = f"of `{words[:200]}{'...' * (len(words) > 200)}`"
     ways = [None, *range(min(size, _ROWS) if size > 1 else 0)] if size else []

@@ -38,13 +38,11 @@ class Statement:
 
     @property
     def empties(self) -> bool:
-        """Whether it may remove rows that it has not read."""
-        overwrites = isinstance(self._tree, exp.Insert) and bool(self._tree.args.get("overwrite"))
-        return overwrites or self.use.header.or_replace or self.verb in ("DELETE", "TRUNCATE", "DROP")
+        return empties(self.use)
 
     @cached_property
     def _tree(self) -> exp.Expr | None:
-        return next((tree.parse(query.rest()) for query in self.use.mentions.queries), None)
+        return _tree(self.use)
 
     @cached_property
     def sums(self) -> bool:
@@ -73,6 +71,17 @@ class Statement:
         return {
             each.this.name for update in updates for each in update.expressions if isinstance(each, exp.EQ)
         }
+
+
+def _tree(use: StatementUse) -> exp.Expr | None:
+    return next((tree.parse(query.rest()) for query in use.mentions.queries), None)
+
+
+def empties(use: StatementUse) -> bool:
+    """Whether it may remove rows that it has not read."""
+    if use.header.or_replace or use.header.verb in ("DELETE", "TRUNCATE", "DROP"):
+        return True
+    return isinstance(insert := _tree(use), exp.Insert) and bool(insert.args.get("overwrite"))
 
 
 def _is_ranking(node: exp.Expr) -> bool:
