@@ -86,10 +86,11 @@ class _Inquiry:
         scenario, trace = given.distinct(outcome.scenario), outcome.traces[NATIVE]
         usable = trace.complete and not trace.gaps
         if usable and cost(trace) + len(scenario.events) > FLOW_BUDGET:
-            return self._left_out(f"all in the scenario {scenario.name}")
+            self._left_out(f"all in the scenario {scenario.name}")
+            return
         arrivals = given.arrivals(scenario, trace, self.lineage.resolver) if usable else ()
         if not any(change.twists for batch in arrivals for change in batch):
-            return None
+            return
         ran = {each.task for each in trace.executions}
         for flow in (flow for flow in self.flows if any(each.task in ran for each in flow.statements)):
             lab = Lab(flow, Bench(self.plays, min(FLOW_BUDGET, self.budget)), arrivals, scenario.start, True)

@@ -160,5 +160,10 @@ class Flow:
 def is_stubbed(project: Project, resolver: Resolver, graph: Graph) -> bool:
     """Whether a body that we did not run may do what seems never to be done."""
     made_up = {each.name for each in project.stand_ins if each.kind in ("stub", "procedure")}
-    names = (name for task in graph.tasks for name in (task.name, *resolver.task(task).calls))
-    return bool(made_up) and any(str(name) in made_up for name in names)
+    steps = [step for task in graph.tasks for step in resolver.task(task).steps]
+    names = [*graph.by_name, *(name for step in steps for name in step.calls)]
+    # Such as a dbt project or a notebook.
+    elsewhere = (
+        step.header.verb == "EXECUTE" and step.header.kind not in ("TASK", "IMMEDIATE") for step in steps
+    )
+    return any(elsewhere) or any(str(name) in made_up for name in names)
