@@ -153,6 +153,7 @@ def status(
             problems.append(
                 Problem("hidden", str(name), "was deployed, but is dropped or hidden from this role", grant)
             )
+    deployed = records.deployed_tasks()
     shown: list[tuple[str, Sequence[TaskRun]]] = []
     history: dict[str | None, list[TaskRun]] = defaultdict(list)
     for run in task_history(connection, scope, since=now - recent) if tasks else ():
@@ -182,6 +183,14 @@ def status(
             *_lost_ticks(graph, live, runs, now),
         ]
         shown += [(graph_state(graph.root.name, rows), rows) for rows in runs if only]
+        if deployed.get(graph.root.name):
+            strangers = (task.name for task in graph.tasks if task.name not in deployed)
+            message = f"is in the graph of {graph.root.name}, but in no project's files"
+            problems += [
+                Problem("unmanaged", str(e), message, "add it to the files, or drop it") for e in strangers
+            ]
+    retired = {str(name) for name, defined in deployed.items() if not defined}  # suspended on purpose
+    problems = [each for each in problems if not (each.kind == "suspended" and each.object in retired)]
     ending = f" {options}".rstrip()
     problems = [each._replace(cure=each.cure + ending * each.cure.startswith(_COMMAND)) for each in problems]
     return Status(now, tuple(problems), tuple(graphs), tuple(shown))

@@ -79,3 +79,11 @@ def test_a_graph_that_the_role_cannot_see_is_no_all_clear(account, site, sql):
     sql("CREATE ROLE pager; GRANT USAGE ON DATABASE lab TO ROLE pager; GRANT USAGE ON SCHEMA s TO ROLE pager")
     (problem,) = deploy.status(account.connect(role="PAGER")).problems
     assert problem.cure == "GRANT MONITOR ON TASK LAB.S.ROOT TO ROLE PAGER"
+
+
+def test_a_task_added_by_hand_is_a_problem_and_one_that_left_the_files_is_none(site, sql):
+    site.apply(PIPELINE + "CREATE TASK extra WAREHOUSE = wh SCHEDULE = '5 MINUTE' AS SELECT 1;")
+    site.apply(PIPELINE)
+    sql("ALTER TASK root SUSPEND; CREATE TASK stray AFTER root AS SELECT 1")
+    sql("SELECT SYSTEM$TASK_DEPENDENTS_ENABLE('root')")
+    assert [each[:2] for each in deploy.status(site.connection).problems] == [("unmanaged", "LAB.S.STRAY")]

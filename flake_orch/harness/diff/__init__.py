@@ -1,0 +1,190 @@
+"""Play two versions of a project on the same scenarios, and rehearse the deployment between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from functools import cache, partial
+from itertools import islice, zip_longest
+from pathlib import Path
+
+from flake_orch.errors import FlakeOrchError
+from flake_orch.harness.checking import Checker, Progress, scenario_files
+from flake_orch.harness.diff.comparison import Comparison
+from flake_orch.harness.diff.reach import BODY, Edit, Reach, edits
+from flake_orch.harness.diff.traces import VIEW_ROWS, run_changes, table_changes
+from flake_orch.harness.finding import Finding
+from flake_orch.harness.inputs.sources import Inputs, statements
+from flake_orch.harness.inputs.stand_ins import for_simulation
+from flake_orch.harness.play.branching import NativePlays
+from flake_orch.harness.play.setting import Variant
+from flake_orch.harness.rehearsal.deployment import Version, rehearse
+from flake_orch.harness.report import Report
+from flake_orch.harness.scenario import DEFAULT_START, Control, Event, Scenario, Sql
+from flake_orch.harness.scenarios import extra
+from flake_orch.harness.scenarios.file import read_scenario
+from flake_orch.harness.scenarios.generate import in_order
+from flake_orch.harness.trace import Trace
+from flake_orch.harness.verdict import NATIVE
+from flake_orch.model import Name, Project
+
+__all__ = ["Comparison", "diff"]
+_TICKS_COMPARED = 20_000
+
+
+def diff(
+    old: Project, new: Project, scenarios: Sequence[Path] = (), progress: Progress | None = None
+) -> Comparison:
+    """`scenarios` are played besides generated ones. By default they are the new version's own."""
+    whole = [for_simulation(each) for each in (old, new)]
+    found = Comparison(edits(*whole))
+    found.unknown += dict.fromkeys(
+        f"{root} was left out: {why}" for each in whole for root, why in each.left_out
+    )
+    if not any(each.tasks for each in whole):
+        found.unknown.append("neither version has a task")
+    if not found.edits:
+        return found
+    reach = Reach(whole[0], whole[1], found.edits)
+    found.unknown += [
+        f"{each}, but no task uses it, so it was not run"
+        for each in reach.unused
+        if not each.kind.endswith(("TABLE", "VIEW")) and each.what == "changed"
+    ]
+    sides = before, after = [_Side(reach.of(each), reach.views, progress) for each in whole]
+    found.graphs += sorted({str(graph.root.name) for side in sides for graph in side.project.graphs})
+    timing = any(each.kind in ("TASK", "SCHEMA", "DATABASE") and each.what != BODY for each in found.edits)
+    made = [
+        *after.examine(before, timing),
+        *before.examine(after, timing),
+        *_departures(before, after, found.edits),
+    ]
+    paths = scenarios or [each / "scenarios" for each in [new.root] if each and (each / "scenarios").is_dir()]
+    files = [file for path in paths for file in (scenario_files(path) if path.is_dir() else [path])]
+    given = [read_scenario(file, whole[1]) for file in files]
+    _compare(found, before, after, [*given, *made] or [Scenario("as deployed", 1, generated=True)])
+    found.appeared += [each for key, each in after.findings.items() if key not in before.findings]
+    found.gone += [each for key, each in before.findings.items() if key not in after.findings]
+    found.unknown += dict.fromkeys(why for side in sides if side.report for why in side.report.reasons)
+    found.invented += [each.to_json() for each in (after.report.invented if after.report else ())]
+    (progress or str)("the deployment")
+    feeds = before.checker.inputs.feeds if before.project.graphs else []
+    depth = max(
+        (in_order(side.project, side.checker.resolver)[1] for side in sides if side.project.graphs), default=0
+    )
+    found.deployment = rehearse(Version(old, before.project), Version(new, after.project), feeds, depth)
+    return found
+
+
+class _Side:
+    """One version, with the graphs that the change can reach."""
+
+    def __init__(self, project: Project, views: set[Name], progress: Progress | None) -> None:
+        self.project, self.checker = project, Checker(project, (), progress=progress)
+        self.views = sorted(views & self.checker.resolver.views.keys())
+        self.report: Report | None = None
+        self.findings: dict[object, Finding] = {}
+
+    def examine(self, other: _Side, timing: bool) -> Iterator[Scenario]:
+        """Simulate it, and give scenarios for both: its own, and rows that tell its SQL from the other's."""
+        if not self.project.graphs:
+            return
+
+        def bearing(made: list[Scenario]) -> list[Scenario]:
+            return [each for each in made if timing or not (each.tasks or _suspends(each))]
+
+        checker = self.checker
+        self.report = report = checker.report(adjust=bearing)
+        self.findings = {each.identity: each for outcome in report.outcomes for each in outcome.findings}
+        if report.outcomes:
+            yield from (each.scenario for each in report.outcomes if not each.scenario.experiment)
+            said = checker.inputs.said
+            texts = {each.text for each in said}
+            beside = [
+                e._replace(task=None)
+                for e in statements(other.project, other.checker.resolver)
+                if e.text not in texts
+            ]
+            inputs = Inputs(self.project, said, beside=beside) if beside else checker.inputs
+            yield extra.near_misses(self.project, checker.resolver, inputs)[0]
+
+    def fitted(self, scenario: Scenario, other: _Side) -> Scenario:
+        """As this version can play it: a root may have another name here, and a task may be missing."""
+        own, events = {task.name for task in self.project.tasks}, list[Event]()
+        for event in scenario.events:
+            if isinstance(event.action, Control):
+                events += [
+                    event._replace(action=event.action._replace(root=root))
+                    for root in self._roots(event.action.root, other)
+                ]
+            else:
+                events.append(event)
+        for view in self.views:
+            copy = view._replace(name=view.name + VIEW_ROWS)
+            events.append(Event(scenario.duration, Sql(f"CREATE TABLE {copy} AS SELECT * FROM {view}")))
+        return replace(
+            scenario,
+            events=tuple(events),
+            tasks={name: each for name, each in scenario.tasks.items() if name in own},
+            during=tuple(each for each in scenario.during if each.task in own),
+            expect=(),
+            states=(),
+            generated=True,
+        )
+
+    def _roots(self, root: Name, other: _Side) -> list[Name]:
+        theirs = {graph.root.name: graph for graph in other.project.graphs}
+        ours = [graph.root.name for graph in self.project.graphs]
+        return [root] if root in ours else [name for name in ours if name not in theirs] * (root in theirs)
+
+    def trace(self, plays: NativePlays, scenario: Scenario) -> Trace:
+        played = self.report.outcomes if self.report else []
+        return next((each.traces[NATIVE] for each in played if each.scenario == scenario), None) or plays.one(
+            scenario
+        )
+
+
+def _suspends(scenario: Scenario) -> bool:
+    return any(isinstance(each.action, Control) and each.action.verb == "suspend" for each in scenario.events)
+
+
+def _departures(before: _Side, after: _Side, found: list[Edit]) -> Iterator[Scenario]:
+    """Two schedules may agree for days, so one is played where they first do not."""
+    for name in (Name(*each.name) for each in found if each.kind == "TASK" and "SCHEDULE" in each.what):
+        schedules = [side.project.task(name).schedule for side in (before, after)]
+        ticks = [islice(each.ticks(DEFAULT_START), _TICKS_COMPARED) for each in schedules if each]
+        odd: tuple[datetime | None, ...] = next((p for p in zip_longest(*ticks) if len(set(p)) > 1), ())
+        if odd and after.report and after.report.outcomes:
+            graph, instant = after.project.graph(name), min(filter(None, odd))
+            yield from extra.departure(after.project, after.checker.inputs, graph, instant)
+
+
+def _compare(found: Comparison, before: _Side, after: _Side, scenarios: list[Scenario]) -> None:
+    """A scenario that only one version can play, as when a source gains a column, is passed over."""
+    passed_over: list[str] = []
+    with ExitStack() as stack:
+        old_plays, new_plays = (stack.enter_context(NativePlays(each.project)) for each in (before, after))
+        for scenario in (each for n, each in enumerate(scenarios) if each not in scenarios[:n]):
+            before.checker.progress(f"{scenario.name}: both versions")
+            ours = before.fitted(scenario, after)
+            try:
+                old, new = (
+                    before.trace(old_plays, ours),
+                    after.trace(new_plays, after.fitted(scenario, before)),
+                )
+            except FlakeOrchError as error:
+                passed_over.append(str(error))
+                continue
+            if old.gaps or new.gaps:
+                passed_over += [*old.gaps, *new.gaps]
+                continue
+            found.scenarios.append(scenario.name)
+            twin = cache(partial(old_plays.one, ours, Variant(other_ids=True)))
+            tables, tasks = {each.name for each in found.tables}, {each.task for each in found.runs}
+            found.tables += [
+                each for each in table_changes(scenario.name, old, new, twin) if each.name not in tables
+            ]
+            found.runs += [each for each in run_changes(scenario.name, old, new) if each.task not in tasks]
+    found.unknown += dict.fromkeys(passed_over)

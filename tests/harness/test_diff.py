@@ -1,0 +1,130 @@
+"""`diff` tells a change from a rewording, and rehearses its deployment."""
+
+import json
+import subprocess
+
+import pytest
+
+import flake_orch
+from flake_orch import deploy
+from flake_orch.harness.diff import diff, output
+from tests.support.mutations import misbehaves, mutants, reworded
+from tests.support.pipelines import SOUND
+
+BASE = """
+CREATE DATABASE shop; CREATE SCHEMA etl;
+CREATE TABLE raw (id INT PRIMARY KEY, amount NUMBER(10, 2)); CREATE TABLE fct (id INT, amount NUMBER(10, 2));
+CREATE TABLE other (n INT); CREATE VIEW report AS SELECT SUM(amount) AS total FROM fct;
+CREATE STREAM s ON TABLE raw;
+CREATE TASK load WAREHOUSE = wh SCHEDULE = 'USING CRON */10 * * * * UTC' WHEN SYSTEM$STREAM_HAS_DATA('s') AS
+  MERGE INTO fct t USING (SELECT * FROM s WHERE NOT (METADATA$ACTION = 'DELETE' AND METADATA$ISUPDATE)) c
+  ON t.id = c.id
+  WHEN MATCHED AND c.METADATA$ACTION = 'DELETE' THEN DELETE
+  WHEN MATCHED THEN UPDATE SET amount = c.amount
+  WHEN NOT MATCHED AND c.METADATA$ACTION = 'INSERT' THEN INSERT (id, amount) VALUES (c.id, c.amount);
+CREATE TASK apart WAREHOUSE = wh SCHEDULE = '60 MINUTE' AS INSERT INTO other VALUES (1);
+ALTER TASK load RESUME; ALTER TASK apart RESUME;
+"""
+TIMES_100 = ("SET amount = c.amount", "SET amount = c.amount * 100")
+
+
+@pytest.fixture
+def changed(tmp_path):
+    def compare(*replacements, base=BASE):
+        text = base
+        for old, new in replacements:
+            assert old in text
+            text = text.replace(old, new)
+        for name, content in (("old", base), ("new", text)):
+            (tmp_path / name).mkdir(exist_ok=True)
+            (tmp_path / name / "p.sql").write_text(content)
+        return diff(flake_orch.load(tmp_path / "old"), flake_orch.load(tmp_path / "new"))
+
+    return compare
+
+
+def test_changed_values_are_shown_by_table_and_column(changed):
+    found = changed(TIMES_100)
+    assert (found.exit_code, found.graphs, found.runs) == (3, ["SHOP.ETL.LOAD"], [])
+    assert [(each.name, each.columns) for each in found.tables] == [("SHOP.ETL.FCT", ["AMOUNT"])]
+    assert (found.deployment.rehearsed, found.deployment.problems) == (True, [])
+
+
+def test_a_rewording_is_the_same(changed):
+    assert changed(("MERGE INTO fct", "merge into -- why\n FCT")).scenarios == []
+    found = changed(("ON t.id = c.id", "ON c.id = t.id AND TRUE"))
+    assert (found.verdict, found.exit_code, found.deployment.rehearsed) == ("same", 0, True)
+
+
+@pytest.mark.parametrize(
+    ("edit", "table"),
+    [
+        (("VALUES (c.id, c.amount)", "VALUES (c.id, COALESCE(c.amount, 0))"), "FCT"),
+        (("SUM(amount)", "MAX(amount)"), "REPORT"),
+    ],
+)
+def test_a_near_miss_and_a_view_that_no_task_reads_are_seen(changed, edit, table):
+    assert [each.name for each in changed(edit).tables] == [f"SHOP.ETL.{table}"]
+
+
+def test_schedules_that_agree_for_days_are_told_apart(changed):
+    assert [each.task for each in changed(("* * * * UTC", "* * * 1-5 UTC")).runs] == ["SHOP.ETL.LOAD"]
+
+
+def test_a_deployment_that_would_be_refused_outranks_the_rest(changed):
+    found = changed(("fct (id INT, amount NUMBER(10, 2))", "fct (id INT, amount VARCHAR)"))
+    assert (found.exit_code, "AMOUNT" in found.deployment.refusals[0]) == (4, True)
+
+
+def test_the_rehearsal_sees_rows_that_a_deployment_loses(changed, monkeypatch):
+    apply = deploy.apply
+
+    def careless(connection, plan):
+        apply(connection, plan)
+        connection.cursor().execute("CREATE OR REPLACE STREAM shop.etl.s ON TABLE shop.etl.raw")
+
+    monkeypatch.setattr(deploy, "apply", careless)
+    found = changed(("ON t.id = c.id", "ON c.id = t.id"))
+    assert (found.verdict, found.deployment.lost) == ("changed", {"SHOP.ETL.FCT": 2})
+
+
+def test_what_was_not_run_is_inconclusive(changed):
+    base = BASE + "CREATE FUNCTION f() RETURNS INT AS '1';"
+    assert changed(("AS '1'", "AS '2'"), base=base).exit_code == 5
+
+
+def test_users_text_stays_text(changed):
+    found = changed(("VALUES (1)", "VALUES ('```\n# @all <b>')"), base=BASE.replace("(n INT)", "(n STRING)"))
+    (line,) = [each for each in output.as_markdown(found).splitlines() if "@all" in each][:1]
+    assert line.startswith("  + ``` # @all") and "  ````diff" in output.as_markdown(found)
+    assert "<b>" not in output.as_page(found)
+
+
+def test_the_old_version_may_be_a_commit(cli, tmp_path):
+    def git(*words):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        return subprocess.check_output(["git", *identity, *words], cwd=tmp_path, text=True)
+
+    (file := tmp_path / "pipeline" / "p.sql").parent.mkdir()
+    file.write_text(BASE)
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
+        git(*words)
+    file.write_text(BASE.replace(*TIMES_100))
+    done = cli("diff", "pipeline", "--against", "HEAD", "--json")
+    assert (done.returncode, json.loads(done.stdout)["tables"][0]["name"]) == (3, "SHOP.ETL.FCT")
+    assert git("status", "--short") == " M pipeline/p.sql\n"
+    assert "neither a path nor a commit" in cli("diff", "pipeline", "--against", "nowhere").stderr
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_pipeline_is_the_same_as_its_rewording(name):
+    assert diff(SOUND[name].project(), reworded(SOUND[name]).project()).verdict == "same"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("key", mutants(), ids=str)
+def test_a_sound_pipeline_is_told_from_each_mutant_that_misbehaves(key):
+    mutant = mutants()[key]
+    assert diff(SOUND[key[0]].project(), mutant.project()).verdict == "changed" or not misbehaves(
+        key[0], mutant
+    )
