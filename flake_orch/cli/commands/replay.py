@@ -1,0 +1,84 @@
+"""`flake-orch replay`."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+
+from flake_orch.cli import checking, deploying, options
+from flake_orch.cli.commands.check import _orchestrators
+from flake_orch.errors import FlakeOrchError
+
+DEFAULT_HOURS = 24
+
+
+def command(
+    paths: options.Paths,
+    connection: Annotated[
+        str | None, typer.Option("--connection", metavar="NAME", help="Read the history from this account.")
+    ] = None,
+    history: Annotated[
+        Path | None, typer.Option("--history", metavar="F.csv", help="Or from this export of TASK_HISTORY.")
+    ] = None,
+    hours: Annotated[
+        float | None,
+        typer.Option("--hours", min=0, max=10**5, help="How far back: by default a day, or all of a file."),
+    ] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option("--timezone", metavar="ZONE", help="Of the file's times, if they have no offset."),
+    ] = None,
+    on: Annotated[
+        str | None,
+        typer.Option(
+            "--on", metavar="airflow,dagster", help="By default those installed; `native` for none."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="F.yaml", help="Where to write the scenario.")
+    ] = None,
+    page: checking.Page = None,
+    junit: checking.Junit = None,
+    database: options.Database = None,
+    schema: options.Schema = None,
+    variables: options.Variables = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play an account's task history again, compare, and write it as a scenario."""
+    from flake_orch.probing.replay import read_account, read_csv, replay
+    from flake_orch.usercode.host import orchestrators
+
+    if connection and history:
+        raise typer.BadParameter("give this or --connection, not both", param_hint="--history")
+    project = options.read_project(paths, database, schema, variables)
+    if history:
+        rows = read_csv(history, project, _zone(timezone))
+    elif connection := connection or project.settings.connection:
+        with deploying.connected_project(connection, paths, database, schema, variables) as (
+            account,
+            project,
+        ):
+            rows = read_account(account, project, DEFAULT_HOURS if hours is None else hours)
+    else:
+        raise typer.BadParameter("give this or --history", param_hint="--connection")
+    alone = (on or "").strip().lower() == "native" or not (on or any(orchestrators().values()))
+    with checking.progress() as progress:
+        found = replay(project, rows, [] if alone else _orchestrators(on, []), hours=hours, progress=progress)
+    # Named by its content, so that it never replaces another.
+    out = out or Path(f"replay-{hashlib.sha256(found.scenario.encode()).hexdigest()[:8]}.yaml")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(found.scenario, encoding="utf-8")
+    print(f"wrote {out}", file=sys.stderr)
+    checking.finish(found.report, as_json, page, junit)
+
+
+def _zone(name: str | None) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (KeyError, ValueError, OSError):
+        raise FlakeOrchError(f"{name!r} is not a time zone, such as Europe/Oslo") from None
