@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from flake_orch.probing.cases import read_cases
 from tests.support.real_account import run_on_account, unfit
-from tests.support.rule_scripts import read_cases, run_case
+from tests.support.rule_scripts import run_case
 
 TESTS = Path(__file__).parent
 CASES = [case for path in sorted((TESTS / "rules").glob("*.sql")) for case in read_cases(path)]

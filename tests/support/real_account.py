@@ -32,7 +32,7 @@ def pytest_addoption(parser):
 
 def unfit(case):
     """Why the case cannot run on a real account, if it cannot."""
-    from tests.support.rule_scripts import clock_steps
+    from flake_orch.probing.cases import clock_steps
 
     if sum(step.total_seconds() for step in clock_steps(case.text)) > LONGEST_CASE:
         return "it needs long clock steps"
