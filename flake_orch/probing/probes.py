@@ -82,7 +82,11 @@ class Probe:
             return f"error {result.error.errno or 0:06}"
         known = set(re.findall(r"\w+", f"{self.case.text.upper()} {_HARMLESS}"))
         rows = sorted(show([_harmless(each, known) for each in row]) for row in result.rows)
-        return "no error" if "error" in result.expected else " ".join(rows[:10]) or "none"
+        return (
+            "no error"
+            if "error" in result.expected or result.text.startswith("ALTER")
+            else " ".join(rows[:10]) or "none"
+        )
 
 
 def _harmless(value: Any, known: set[str]) -> object:

@@ -28,7 +28,9 @@ PROBES = {each.id: each for each in all_probes()}
 
 def reads(pattern, replacement):
     """The altered emulator takes one statement for another."""
-    return wraps(Session, "dispatch", lambda real, s, text, *rest: real(s, re.sub(pattern, replacement, text), *rest))
+    return wraps(
+        Session, "dispatch", lambda real, s, text, *rest: real(s, re.sub(pattern, replacement, text), *rest)
+    )
 
 
 def wraps(owner, name, wrapper):
@@ -70,21 +72,31 @@ OTHERWISE = {
     "T-SCHED-8": reads(r"\* \* 7 UTC", "* * 0 UTC"),
     "T-WHEN-4": wraps(when, "holds", lambda real, node, call: when._value(node, call) is not False),
     "T-SKIP-7": reads(r"(AFTER \w+_)OFF", r"\1R"),
-    "T-SKIP-8": wraps(GraphRun, "_ready", lambda real, run, task: True),
+    "T-SKIP-8": wraps(GraphRun, "parents", lambda real, run, task: real(run, task)[:1]),
     "T-BRANCH-10": reads(r"= 'FAILED' AS", "= 'FAILED' AND SYSTEM$PREDECESSORS_STATE('ALL_SUCCEEDED') AS"),
     "T-BRANCH-11": reads("NONE_FAILED", "ALL_DONE"),
     "T-OVERLAP-5": wraps(Scheduler, "_tick", _notes_lost_ticks),
-    "T-OVERLAP-6": wraps(Scheduler, "blocked", lambda real, s, root: any(r.root_running for r in s.runs_of(root))),
+    "T-OVERLAP-6": wraps(
+        Scheduler, "blocked", lambda real, s, root: any(r.root_running for r in s.runs_of(root))
+    ),
     "T-EXEC-3": wraps(Scheduler, "execute", _restarts_the_interval),
     "T-FIN-3": wraps(GraphRun, "_wind_up", _finalizes_once),
-    "T-FIN-4": wraps(GraphRun, "_end", lambda real, run, row, state: real(run, row, state.replace("CANCELLED", "FAILED"))),
-    "T-RETRY-2": wraps(GraphRun, "restart_points", lambda real, run, states: real(run, ("SUCCEEDED", *states))),
+    "T-FIN-4": wraps(
+        GraphRun, "_end", lambda real, run, row, state: real(run, row, state.replace("CANCELLED", "FAILED"))
+    ),
+    "T-RETRY-2": wraps(
+        GraphRun, "restart_points", lambda real, run, states: real(run, ("SUCCEEDED", *states))
+    ),
     "T-RETRY-5": wraps(GraphRun, "_due", lambda real, run, *rest: run.attempt > 1 or real(run, *rest)),
     "T-SUSP-2": wraps(Scheduler, "run_ended", _counts_one_task_at_a_time),
-    "T-TIME-2": wraps(GraphRun, "_timeout", lambda real, r, t: real(r, t) - (r.engine.clock.now - r.scheduled)),
+    "T-TIME-2": wraps(
+        GraphRun, "_timeout", lambda real, r, t: real(r, t) - (r.engine.clock.now - r.scheduled)
+    ),
     "T-TRIG-7": wraps(Scheduler, "_check", lambda real, scheduler, root: None),
     "T-VER-6": reads(r"CREATE OR REPLACE (TASK \w+)(.*)", r"BEGIN DROP \1; CREATE \1\2; END"),
-    "T-LINK-2": reads(r"^(DROP TASK (\w+_)A)$", r"BEGIN ALTER TASK \2J SUSPEND; DROP TASK IF EXISTS \2A; END"),
+    "T-LINK-2": reads(
+        r"^(DROP TASK (\w+_)A)$", r"BEGIN ALTER TASK \2J SUSPEND; DROP TASK IF EXISTS \2A; END"
+    ),
     "M-SHOW-2": reads(r"(FROM '\w+)'", r"\1 '"),
     "S-INIT-2": reads(r"INSERT INTO (\w+_T) VALUES \(2\)", "SELECT 2"),
     "S-NET-9": reads(r"INSERT OVERWRITE INTO (\w+).*", r"UPDATE \1 SET n = n"),
@@ -95,7 +107,9 @@ OTHERWISE = {
     "S-VIEW-3": reads(r"CREATE OR REPLACE TABLE (\w+).*", r"TRUNCATE \1"),
     "X-DYN-3": reads(" APPEND_ONLY = TRUE", ""),
     "running-query": history_shows(EXECUTION_STATUS="SUCCESS"),
-    "tagged-block": wraps(queries, "_entry", lambda real, q, b: real(q, b) | {"QUERY_TAG": q.tag * ("END" not in q.text)}),
+    "tagged-block": wraps(
+        queries, "_entry", lambda real, q, b: real(q, b) | {"QUERY_TAG": q.tag * ("END" not in q.text)}
+    ),
     "cancel-own-body": history_shows(ERROR_MESSAGE=None),
     "failed-block": reads("BEGIN TRANSACTION; ", ""),
     "return-value": reads(r"RESULT_SCAN\(\$id\)", "RESULT_SCAN('of another session')"),
@@ -156,7 +170,9 @@ def test_ctrl_c_leaves_only_what_was_there(account, sql, monkeypatch):
 
     def interrupt(_):
         assert len(objects(account)) > 2
-        reads("DROP TASK", lambda match: signal.raise_signal(signal.SIGINT) or match[0])(monkeypatch)  # and again
+        reads("DROP TASK", lambda match: signal.raise_signal(signal.SIGINT) or match[0])(
+            monkeypatch
+        )  # and again
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -166,7 +182,11 @@ def test_ctrl_c_leaves_only_what_was_there(account, sql, monkeypatch):
 
 def test_the_deploying_role_is_enough_and_one_that_lacks_a_grant_creates_nothing(account, sql):
     login = lock_down(account)["deployer"]
-    place = {"connect": lambda: account.connect(**login), "scope": Scope("SHOP", "ETL"), "warehouse": "ETL_WH"}
+    place = {
+        "connect": lambda: account.connect(**login),
+        "scope": Scope("SHOP", "ETL"),
+        "warehouse": "ETL_WH",
+    }
     chosen = [PROBES[each] for each in ("T-FIN-3", "use-errors", "grant-names", "serverless")]
     assert [each.holds for each in trial(account, *chosen, **place).run().probes] == [True, True, True, None]
     sql("REVOKE CREATE TASK ON SCHEMA shop.etl FROM ROLE pipeline")
@@ -175,11 +195,23 @@ def test_the_deploying_role_is_enough_and_one_that_lacks_a_grant_creates_nothing
 
 
 def test_the_command_asks_first(account, served, cli, tmp_path):
-    words = ["probe", "--connection", "prod", "--schema", "lab.s", "--warehouse", "wh", "--only", "tagged-block"]
+    words = [
+        "probe",
+        "--connection",
+        "prod",
+        "--schema",
+        "lab.s",
+        "--warehouse",
+        "wh",
+        "--only",
+        "tagged-block",
+    ]
     environment = with_connections(tmp_path, prod=served)
     done = cli(*words, env=environment, input="")
     assert done.returncode == 4
     assert "about 1 minute" in done.stderr
     done = cli(*words, "--yes", "--json", env=environment)
     assert done.returncode == 0, done.stderr
-    assert [(each["id"], each["holds"]) for each in json.loads(done.stdout)["probes"]] == [("tagged-block", True)]
+    assert [(each["id"], each["holds"]) for each in json.loads(done.stdout)["probes"]] == [
+        ("tagged-block", True)
+    ]

@@ -19,7 +19,8 @@ FILES = """
 CREATE TABLE raw (n INT); CREATE TABLE landed (n INT); CREATE STREAM s ON TABLE raw;
 CREATE TASK root WAREHOUSE = wh SCHEDULE = '5 MINUTE' TASK_AUTO_RETRY_ATTEMPTS = 1 USER_TASK_TIMEOUT_MS = 500000
   WHEN SYSTEM$STREAM_HAS_DATA('s') AS INSERT INTO landed SELECT n FROM s;
-CREATE TASK a WAREHOUSE = wh AFTER root AS CALL SYSTEM$SET_RETURN_VALUE(TO_CHAR(MINUTE(CURRENT_TIMESTAMP())));
+CREATE TASK a WAREHOUSE = wh AFTER root
+  AS CALL SYSTEM$SET_RETURN_VALUE(TO_CHAR(MINUTE(CURRENT_TIMESTAMP())));
 CREATE TASK b WAREHOUSE = wh AFTER a WHEN SYSTEM$GET_PREDECESSOR_RETURN_VALUE() <> '35' AS SELECT 1;
 CREATE TASK c WAREHOUSE = wh AFTER b AS SELECT 1;
 CREATE TASK off WAREHOUSE = wh AFTER root AS SELECT 1; ALTER TASK off SUSPEND;
@@ -39,7 +40,9 @@ def night():
     controls = {"suspend": 42, "execute": 48, "resume": 57}
     events += [Event(60 * minute, Control(verb, named("ROOT"))) for verb, minute in controls.items()]
     tasks = {named("A"): Behaviour((10, 400, 10), frozenset({3, 4})), named("ROOT"): Behaviour((20,))}
-    return history_of(PROJECT, Scenario("night", 4100, events=tuple(sorted(events, key=lambda e: e.at)), tasks=tasks))
+    return history_of(
+        PROJECT, Scenario("night", 4100, events=tuple(sorted(events, key=lambda e: e.at)), tasks=tasks)
+    )
 
 
 def agrees(seed):
@@ -64,15 +67,29 @@ def test_it_agrees_with_many_more(seed):
 
 def at(rows, minute, task=None, attempt=None):
     """The rows of the run that was due then."""
-    roots = (row for row in rows if row.task.name == "ROOT" and row.scheduled.hour * 60 + row.scheduled.minute == minute)
+    roots = (
+        row
+        for row in rows
+        if row.task.name == "ROOT" and row.scheduled.hour * 60 + row.scheduled.minute == minute
+    )
     group = next(roots).group_id
-    return [r for r in rows if r.group_id == group and task in (None, r.task.name) and attempt in (None, r.attempt)]
+    return [
+        r
+        for r in rows
+        if r.group_id == group and task in (None, r.task.name) and attempt in (None, r.attempt)
+    ]
 
 
 def moved(rows, seconds, **changes):
     by = timedelta(seconds=seconds)
     return [
-        replace(r, scheduled=r.scheduled + by, started=r.started and r.started + by, completed=r.completed + by, **changes)
+        replace(
+            r,
+            scheduled=r.scheduled + by,
+            started=r.started and r.started + by,
+            completed=r.completed + by,
+            **changes,
+        )
         for r in rows
     ]
 
@@ -83,7 +100,11 @@ def without(rows, gone):
 
 def also(rows, beside, task, **changes):
     """One more row, just after another."""
-    times = {"scheduled": beside.completed, "started": beside.completed, "completed": beside.completed + timedelta(seconds=1)}
+    times = {
+        "scheduled": beside.completed,
+        "started": beside.completed,
+        "completed": beside.completed + timedelta(seconds=1),
+    }
     return [*rows, replace(beside, task=named(task), state="SUCCEEDED", **times, **changes)]
 
 
@@ -110,7 +131,10 @@ DOCTORED = [
     ("T-RETRY-1", lambda h: without(h, at(h, 25, attempt=2))),
     ("T-RETRY-1", lambda h: h + moved(at(h, 25, attempt=2), 11, attempt=3)),
     ("T-RETRY-2", lambda h: also(h, at(h, 25, "FIN", 1)[0], "ROOT", attempt=2)),
-    ("T-TIME-1", lambda h: changed(h, (r := at(h, 35, "FIN")[0]), completed=r.completed + timedelta(seconds=600))),
+    (
+        "T-TIME-1",
+        lambda h: changed(h, (r := at(h, 35, "FIN")[0]), completed=r.completed + timedelta(seconds=600)),
+    ),
 ]
 
 
@@ -137,7 +161,10 @@ def test_so_is_one_that_ignores_a_setting(night, setting, rule):
 def test_the_scenario_repeats_the_night_on_the_real_files(night, tmp_path):
     found = replay(PROJECT, queued(night, 1))
     assert found.report.exit_code == 0
-    assert "taken to be suspended from 2027-03-01 00:44:59 UTC to 2027-03-01 00:57:00 UTC" in found.report.notes[0]
+    assert (
+        "taken to be suspended from 2027-03-01 00:44:59 UTC to 2027-03-01 00:57:00 UTC"
+        in found.report.notes[0]
+    )
     (file := tmp_path / "night.yaml").write_text(found.scenario)
     scenario = read_scenario(file, PROJECT)
     (outcome,) = check(PROJECT, [scenario], (), experiments=False).outcomes
@@ -146,7 +173,9 @@ def test_the_scenario_repeats_the_night_on_the_real_files(night, tmp_path):
 
 def test_what_no_scenario_can_hold_is_left_out_by_name(night):
     cancelled = changed(night, at(night, 5, "C")[0], state="CANCELLED")
-    report = replay(PROJECT, cancelled + moved(at(night, 25, attempt=2), 60, attempt=3, origin="MANUAL RETRY")).report
+    report = replay(
+        PROJECT, cancelled + moved(at(night, 25, attempt=2), 60, attempt=3, origin="MANUAL RETRY")
+    ).report
     assert report.exit_code == 0
     assert [note.split(" of ")[0] for note in report.notes[:2]] == ["a cancelled run", "a manual retry"]
 
@@ -177,14 +206,18 @@ def test_the_command_replays_a_csv_on_an_orchestrator(night, cli, tmp_path):
     (tmp_path / "p.sql").write_text(FILES)
     write_csv(tmp_path / "history.csv", queued(night, 2))
     place = ("--database", "lab", "--schema", "s", "--report", "page.html", "--junit", "out.xml")
-    done = cli("replay", "p.sql", *place, "--history", "history.csv", "--hours", "0.6", "--on", "dagster", "--json")
+    done = cli(
+        "replay", "p.sql", *place, "--history", "history.csv", "--hours", "0.6", "--on", "dagster", "--json"
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert list(json.loads(done.stdout)["scenarios"][0]["backends"]) == ["native", "dagster", "account"]
     assert len(list(tmp_path.glob("replay-*.yaml"))) == 1
 
 
 def test_the_command_reads_an_account(account, sql, served, cli, tmp_path):
-    (tmp_path / "p.sql").write_text(files := "CREATE TASK t SCHEDULE = '1 MINUTE' AS SELECT 1; ALTER TASK t RESUME")
+    (tmp_path / "p.sql").write_text(
+        files := "CREATE TASK t SCHEDULE = '1 MINUTE' AS SELECT 1; ALTER TASK t RESUME"
+    )
     words = ("replay", "p.sql", "--connection", "prod", "--on", "native")
     environment = with_connections(tmp_path, prod=served)
     assert cli(*words, env=environment).returncode == 5

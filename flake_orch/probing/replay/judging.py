@@ -37,14 +37,13 @@ class Judge:
 
     def first(self) -> Departure | None:
         """Executions are numbered, so after one departure the rest of the replay means nothing."""
+        for row in self.timeline.rootless:
+            at = row.scheduled.timestamp() - self.zero
+            return Departure(at, "skip", "T-SKIP-4", f"{row.task} ran without its root")
         return min([*self._of_rows(), *self._of_runs()], key=lambda each: each.at, default=None)
 
     def _of_rows(self) -> Iterator[Departure]:
         """What the scenario would take on trust: the order of a run's tasks, and their durations."""
-        for row in self.timeline.rootless:
-            yield Departure(
-                row.scheduled.timestamp() - self.zero, "skip", "T-SKIP-4", f"{row.task} ran without its root"
-            )
         for run in self.timeline.runs:
             for index, (row, start, _) in enumerate(run.slots):
                 task, at = self.graph.by_name[row.task], start - self.zero

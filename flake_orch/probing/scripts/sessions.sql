@@ -31,7 +31,7 @@ SET id = (SELECT query_id FROM BODIES ORDER BY start_time, query_id LIMIT 1);
 SELECT CONTAINS($1::STRING, 'returned') FROM TABLE(RESULT_SCAN($id));  -- => (true)
 
 -- case: A step's whole ALTER SESSION passes [session-settings]
-ALTER SESSION SET {STEP_SETTINGS};
+ALTER SESSION SET {STEP_SETTINGS};  -- => (Statement executed successfully.)
 SHOW PARAMETERS IN SESSION ->> SELECT COUNT(*) FROM $1 WHERE "level" = 'SESSION' AND ENDSWITH("key", 'TZ_OUTPUT_FORMAT');
 -- => (3)
 

@@ -84,6 +84,8 @@ def cancel_executions(session: Session, name: str) -> str:
     """T-CANCEL-1."""
     task = session.get(TaskObject, name)
     session.rights.require(task, "OPERATE")
-    bodies = {s for s, row in session.service(Scheduler).task_runs.items() if row.run.members[row.task.name] is task}
+    bodies = {
+        s for s, row in session.service(Scheduler).task_runs.items() if row.run.members[row.task.name] is task
+    }
     count = cancel(job for job in session.jobs.running.values() if job.session in bodies)
     return f"Marked {count} task runs for cancellation."
