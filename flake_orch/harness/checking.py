@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from flake_orch.harness.play.branching import run_native_many
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.play.timetables import TIMETABLES
 from flake_orch.harness.report import Report
-from flake_orch.harness.scenario import Scenario
+from flake_orch.harness.scenario import Scenario, Sql
 from flake_orch.harness.scenarios import extra
 from flake_orch.harness.scenarios.file import read_scenario
 from flake_orch.harness.scenarios.generate import standard_scenarios
@@ -59,7 +59,8 @@ def check(
     """
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(each)) if isinstance(each, str) else each for each in on]
-        checker = Checker(project, backends, user_code, progress)
+        scenarios = list(scenarios or ())
+        checker = Checker(simulated(project, scenarios), backends, user_code, progress)
         report = checker.report(scenarios, adjust, experiments)
         if explore and report.outcomes:
             from flake_orch.harness.scenarios.explore import search
@@ -83,6 +84,31 @@ def simulate(project: Project, scenarios: Scenarios = None) -> Report:
 
 def scenario_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.suffix.lower() in (".yaml", ".yml"))
+
+
+def _written(project: Project, given: Scenarios) -> list[Scenario]:
+    """Those given, or else the project's own."""
+    own = [Path(os.path.relpath(project.root / "scenarios"))] if project.root else []
+    chosen: list[Scenario | str | Path] = list(given or ()) or [folder for folder in own if folder.is_dir()]
+    found: list[Scenario] = []
+    for each in chosen:
+        if isinstance(each, Scenario):
+            found.append(each)
+        else:
+            paths = scenario_files(Path(each)) if Path(each).is_dir() else [Path(each)]
+            found += [read_scenario(path, project) for path in paths]
+    if given and not found:
+        raise FlakeOrchError(f"there is no .yaml file in {', '.join(map(str, chosen))}")
+    return found
+
+
+def simulated(project: Project, given: Scenarios = None) -> Project:
+    """With a stand-in for what the files assume, unless a scenario creates it."""
+    actions = []
+    with suppress(FlakeOrchError):  # reported when the scenarios are read to be played
+        own = () if project.simulated else _written(project, given)
+        actions = [event.action for scenario in own for event in scenario.events]
+    return for_simulation(project, ";\n".join(dict.fromkeys(a.text for a in actions if isinstance(a, Sql))))
 
 
 class Checker:
@@ -198,25 +224,10 @@ class Checker:
         outcomes += self.play(adjust([*scenarios, near] if inputs.feeds else scenarios), plain=False)
 
     def _scenarios(self, given: Scenarios) -> list[Scenario]:
-        project = self.project
-        own = [Path(os.path.relpath(project.root / "scenarios"))] if project.root else []
-        chosen: list[Scenario | str | Path] = list(given or ()) or [
-            folder for folder in own if folder.is_dir()
-        ]
-        found: list[Scenario] = []
-        for each in chosen:
-            if isinstance(each, Scenario):
-                found.append(each)
-            else:
-                found += [
-                    read_scenario(path, project)
-                    for path in (scenario_files(Path(each)) if Path(each).is_dir() else [each])
-                ]
-        if given and not found:
-            raise FlakeOrchError(f"there is no .yaml file in {', '.join(map(str, chosen))}")
-        if found or not project.graphs:
+        found = _written(self.project, given)
+        if found or not self.project.graphs:
             return found
-        return standard_scenarios(project, self.inputs.feeds, self.resolver)
+        return standard_scenarios(self.project, self.inputs.feeds, self.resolver)
 
     def play(self, scenarios: Sequence[Scenario], plain: bool = True) -> list[Outcome]:
         """Rows that are not `plain` may be ones that never come, so nothing is held against the pipeline."""

@@ -154,6 +154,11 @@ class Lineage:
                 columns[f"{name} {len(columns)}" if name in columns else name] = terms
         for key in ("where", "having", "qualify"):
             self.require(node.args.get(key), scope)
+        if connect := node.args.get("connect"):
+            self.require(connect.args.get("start"), scope)
+            scope.hierarchy += [
+                each for each in conjuncts(connect.args["connect"]) if isinstance(each, exp.EQ)
+            ]
         aggregated = any(
             isinstance(each, exp.AggFunc) and not isinstance(each.parent, exp.Window | exp.IgnoreNulls)
             for item in node.expressions

@@ -175,11 +175,16 @@ class Needs:
         if not isinstance(node, exp.EQ | exp.NullSafeEQ | exp.EqualNull):
             return False
         sides = (node.this, node.expression)
-        pairs = self._join([Bound(node.this, scope)], [Bound(node.expression, scope)], way, sides)
+        pairs = self._join(
+            [Bound(node.this, scope)],
+            [Bound(node.expression, scope)],
+            way,
+            len({e.text("table") for e in sides}) > 1,
+        )
         return bool(pairs) and all(isinstance(each, exp.Column) and scope.places(each) for each in sides)
 
     def _join(
-        self, left: list[Term], right: list[Term], way: int, sides: Iterable[exp.Expr] = ()
+        self, left: list[Term], right: list[Term], way: int, apart: bool = False
     ) -> list[tuple[Slot, Slot]]:
         ours, theirs = self.inliner.slots(left, way), self.inliner.slots(right, way)
         pairs = list(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else []
@@ -188,7 +193,7 @@ class Needs:
             if first.owner != second.owner:
                 self.roles[first.owner] |= Role.JOINED
                 self.roles[second.owner] |= Role.JOINED
-            elif first != second and len({each.text("table") for each in sides}) > 1:
+            elif first != second and apart:
                 self.uses[max(first, second, key=lambda slot: len(slot.column))].refers = True
                 continue
             self.joins[first, second] = None
@@ -231,6 +236,8 @@ class Needs:
         for node in scope.conditions:  # also those that compare it with the statement's own target
             if isinstance(node, exp.EQ) and all(each.find(exp.Column) for each in node.iter_expressions()):
                 sides += node.iter_expressions()
+        for node in scope.hierarchy:  # CONNECT BY
+            self._join([Bound(node.this, scope)], [Bound(node.expression, scope)], 0, apart=True)
         for side in sides:
             for way in range(min(self._count_ways(scope), MAX_WAYS)):
                 for slot in self.inliner.slots([Bound(side, scope)], way):

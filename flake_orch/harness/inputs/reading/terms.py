@@ -77,6 +77,7 @@ class Scope:
     expressions: list[exp.Expr] = field(default_factory=list)  # all that it computes
     inner: list[tuple[exp.Expr, Relation]] = field(default_factory=list)  # subqueries, each with its node
     keys: list[exp.Expr] = field(default_factory=list)  # a MERGE's ON
+    hierarchy: list[exp.Expr] = field(default_factory=list)  # CONNECT BY's equalities
     flattened: list[Term] = field(default_factory=list)  # an element of each array
     sure: bool = False  # it gives a row whatever it reads
     _places: dict[int, tuple[exp.Expr, list[Slot]]] = field(default_factory=dict)
