@@ -42,7 +42,7 @@ class Solver:
         """Only if `bold` may a key be NULL."""
         self._seeds, self._inliner, self._field, self._bold = seeds, inliner, field_of, bold
         self.hopeless: set[Check] = set()
-        self._queries = 0
+        self.queries = 0
 
     def profiles(self, goals: Iterable[Goal]) -> list[Profile]:
         found = [Profile()]
@@ -106,7 +106,7 @@ class Solver:
     ) -> Series | None:
         """The first option with which all the checks pass."""
         pending = [options[start : start + BATCH] for start in range(0, len(options), BATCH)]
-        while pending and self._queries < MAX_QUERIES:
+        while pending and self.queries < MAX_QUERIES:
             batch = pending.pop(0)
             try:
                 if passing := self._passing(checks, profile, varied, batch):
@@ -139,7 +139,7 @@ class Solver:
             for n, (slot, kind) in enumerate(zip(slots, types, strict=True), 2)
         )
         passes = " AND ".join(f"({check.text})" for check in checks)
-        self._queries += 1
+        self.queries += 1
         self._seeds.session.context = checks[0].context._replace(role="ACCOUNTADMIN")
         found = self._seeds.query(
             f"SELECT n FROM (SELECT column1 AS n{columns} FROM VALUES {', '.join(dict.fromkeys(rows))}) "
