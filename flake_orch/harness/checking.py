@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from flake_orch.harness.play.branching import run_native_many
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.play.timetables import TIMETABLES
 from flake_orch.harness.report import Report
-from flake_orch.harness.scenario import Scenario, Sql
+from flake_orch.harness.scenario import Scenario
 from flake_orch.harness.scenarios import extra
 from flake_orch.harness.scenarios.file import read_scenario
 from flake_orch.harness.scenarios.generate import standard_scenarios
@@ -60,7 +60,7 @@ def check(
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(each)) if isinstance(each, str) else each for each in on]
         scenarios = list(scenarios or ())
-        checker = Checker(simulated(project, scenarios), backends, user_code, progress)
+        checker = Checker(for_simulation(project, scenarios), backends, user_code, progress)
         report = checker.report(scenarios, adjust, experiments)
         if explore and report.outcomes:
             from flake_orch.harness.scenarios.explore import search
@@ -100,15 +100,6 @@ def _written(project: Project, given: Scenarios) -> list[Scenario]:
     if given and not found:
         raise FlakeOrchError(f"there is no .yaml file in {', '.join(map(str, chosen))}")
     return found
-
-
-def simulated(project: Project, given: Scenarios = None) -> Project:
-    """With a stand-in for what the files assume, unless a scenario creates it."""
-    actions = []
-    with suppress(FlakeOrchError):  # reported when the scenarios are read to be played
-        own = () if project.simulated else _written(project, given)
-        actions = [event.action for scenario in own for event in scenario.events]
-    return for_simulation(project, ";\n".join(dict.fromkeys(a.text for a in actions if isinstance(a, Sql))))
 
 
 class Checker:
