@@ -33,15 +33,24 @@ Seed = Annotated[int, typer.Option("--seed", metavar="S", help="The search's see
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], object]]:
-    """A spinner on a terminal, and plain lines elsewhere."""
+    """A bar on a terminal, and plain lines elsewhere."""
     if not sys.stderr.isatty():
         yield lambda text: print(f"running {text}", file=sys.stderr)
         return
     from rich.console import Console
-    from rich.text import Text
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    with Console(stderr=True).status("starting") as status:
-        yield lambda text: status.update(Text(f"running {text}"))
+    from flake_orch.harness.checking import Stage
+
+    columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def show(text: str) -> None:
+            done, due = (text.done, text.due) if isinstance(text, Stage) else (None, None)
+            bar.update(task, description=f"running {text}", completed=done, total=due)
+
+        yield show
 
 
 def _write(path: Path, text: str) -> None:

@@ -38,6 +38,13 @@ Adjust = Callable[[list[Scenario]], list[Scenario]]
 Progress = Callable[[str], object]
 
 
+class Stage(str):
+    """A text for `progress` that also says how many of the plays planned so far are done."""
+
+    done: int
+    due: int
+
+
 def check(
     project: Project,
     scenarios: Scenarios = None,
@@ -60,7 +67,7 @@ def check(
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(each)) if isinstance(each, str) else each for each in on]
         scenarios = list(scenarios or ())
-        checker = Checker(for_simulation(project, scenarios), backends, user_code, progress)
+        checker = Checker(project, backends, user_code, progress)
         report = checker.report(scenarios, adjust, experiments)
         if explore and report.outcomes:
             from flake_orch.harness.scenarios.explore import search
@@ -114,6 +121,7 @@ class Checker:
         self.project, self.backends, self.user_code = project, backends, user_code or {}
         self.progress = progress or (lambda _: None)
         self.resolver = Resolver(project)
+        self._done = self._due = 0
         self._remarks: list[str] = []
         self._unseen: list[str] = []
         for backend in backends if project.graphs else ():
@@ -225,18 +233,25 @@ class Checker:
         backends = self.backends if self.project.graphs else ()
         for backend in backends:
             backend.play(scenarios)
-        self.progress(f"{', '.join(each.name for each in scenarios)}: {NATIVE}")
+        self._due += len(scenarios) * (1 + len(backends))
+        self._announce(f"{len(scenarios)} scenario{'s' * (len(scenarios) != 1)}: {NATIVE}", len(scenarios))
         natives = run_native_many(self.project, scenarios)  # while the orchestrators start
         outcomes = []
         for scenario, native in zip(scenarios, natives, strict=True):
             traces = {NATIVE: native}
             for backend in backends:
-                self.progress(f"{scenario.name}: {backend.name}")
+                self._announce(f"{scenario.name}: {backend.name}", 1)
                 traces[backend.name] = backend.receive()
             outcomes.append(outcome := self._judge(scenario, traces))
             outcome.findings += findings(self.project, scenario, traces, self.resolver) if plain else ()
             outcome.unknown += [gap for gap in native.gaps if gap not in outcome.unknown]
         return outcomes
+
+    def _announce(self, text: str, plays: int) -> None:
+        stage = Stage(text)
+        stage.done, stage.due = self._done, self._due
+        self.progress(stage)
+        self._done += plays
 
     def _judge(self, scenario: Scenario, traces: dict[str, Trace]) -> Outcome:
         project, native = self.project, traces[NATIVE]

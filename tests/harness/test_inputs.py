@@ -119,7 +119,8 @@ STAGE = "CREATE STAGE lake URL = 's3://bucket/shop/'; CREATE TABLE sink (id INT,
         "MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE",
         f"{TASK}COPY INTO sink FROM (SELECT $1:a.id, TO_DATE($1:day::STRING, 'DD.MM.YYYY') FROM @lake) "
         "FILE_FORMAT = (TYPE = JSON STRIP_OUTER_ARRAY = TRUE)",
-        f"{TASK}COPY INTO sink FROM @lake FILE_FORMAT = (TYPE = PARQUET) MATCH_BY_COLUMN_NAME = CASE_SENSITIVE",
+        f"{TASK}COPY INTO sink FROM @lake FILE_FORMAT = (TYPE = PARQUET) "
+        "MATCH_BY_COLUMN_NAME = CASE_SENSITIVE",
         f"{TASK}INSERT OVERWRITE INTO sink SELECT $1::INT, $4::DATE FROM @lake/shops.csv WHERE $2 = 'open'",
         f"""CREATE TABLE landing (v VARIANT); CREATE STREAM s ON TABLE landing;
         CREATE PIPE p AUTO_INGEST = TRUE AS COPY INTO landing FROM @lake/events FILE_FORMAT = (TYPE = JSON);
@@ -203,7 +204,8 @@ def test_paths_cost_no_search():
     paths = ", ".join(f"doc:f{n}::STRING c{n}" for n in range(60))
     it = project(
         "".join(
-            f"CREATE TABLE a{n} (doc VARIANT); CREATE TASK t{n} AS CREATE TABLE b{n} AS SELECT {paths} FROM a{n};"
+            f"CREATE TABLE a{n} (doc VARIANT);"
+            f"CREATE TASK t{n} AS CREATE TABLE b{n} AS SELECT {paths} FROM a{n};"
             for n in range(20)
         )
     )

@@ -7,7 +7,8 @@ from flake_orch.model import Context
 
 SETUP = """CREATE TABLE src (id INT, v NUMBER(12, 3), name STRING, kind STRING, at TIMESTAMP_NTZ);
 CREATE TABLE shops (id INT, town STRING);
-CREATE TABLE mid (id INT, v NUMBER(12, 3), name STRING); CREATE TABLE dst (id INT, v NUMBER(14, 3), name STRING);
+CREATE TABLE mid (id INT, v NUMBER(12, 3), name STRING);
+CREATE TABLE dst (id INT, v NUMBER(14, 3), name STRING);
 CREATE TABLE docs (id INT, doc VARIANT); CREATE SEQUENCE keys;
 CREATE STREAM st ON TABLE src APPEND_ONLY = TRUE; CREATE STREAM all_changes ON TABLE src;"""
 
@@ -39,7 +40,8 @@ _DAG = """from airflow_plugin import SnowflakeTask, task_graph
 
 properties = {{"OVERLAP_POLICY": "ALLOW_ALL_OVERLAP", "SUSPEND_TASK_AFTER_NUM_FAILURES": 0}}
 after = {after}
-with task_graph("p", schema="D.S", schedule="USING CRON {cron} {zone}", default_args={{"warehouse": "W"}}) as dag:
+schedule = "USING CRON {cron} {zone}"
+with task_graph("p", schema="D.S", schedule=schedule, default_args={{"warehouse": "W"}}) as dag:
     steps = {{
         name: SnowflakeTask(task_id=name, sql=sql, properties=properties if name == "a" else {{}})
         for name, sql in {steps}.items()

@@ -96,7 +96,7 @@ class FileFeed(Rows):
         header = dialect.comma.join(name.replace("$", "c") if name[0] == "$" else name for name in names)
         lines = [dialect.comma.join(self._field(each.get(n, 1), dialect) for n in names) for each in records]
         lines = [header] * options["PARSE_HEADER"] + lines
-        return f"{header}\n" * options["SKIP_HEADER"] + "".join(line + dialect.newline for line in lines)
+        return f"{header}\n" * int(options["SKIP_HEADER"]) + "".join(line + dialect.newline for line in lines)
 
     def _field(self, value: Any, dialect: Dialect) -> str:
         if value is None:

@@ -20,6 +20,7 @@ from flake_orch.harness.inputs.values import DAY, START, Now, constants, plain
 FIRST = 10  # the number of the first row that is used here
 MAX_ALONE = 24  # fields that are varied one at a time; more than that share rows
 MAX_NEIGHBOURS = 80
+_STEPS = (0, -1, 1, Decimal("-0.25"), Decimal("0.25"))
 _LONG = " Mixed Case, o'Neil & Co. " + "long text " * 30
 _MOMENT = START - timedelta(days=59, seconds=0.25)  # the last second of a year
 _EDGES: dict[str, dict[str, Callable[[int], Any]]] = {
@@ -123,7 +124,7 @@ class _Cases:
             elif each.kind == "BOOLEAN":
                 values += [True, False]
             elif each.kind in ("NUMBER", "FLOAT", "VARCHAR", "VARIANT"):
-                values += [n + step for n in given.numbers for step in (0, -1, 1)]
+                values += [n + step for n in given.numbers for step in _STEPS[: 3 if each.key else None]]
             if each.kind in ("VARCHAR", "VARIANT"):
                 texts = [*given.texts, *(series(0) for series in given.shaped)]
                 values += [near for t in texts for near in (t, t.swapcase(), f"{t}x", f" {t}")] + ["other"]

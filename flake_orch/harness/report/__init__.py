@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from flake_orch.harness.report.estimates import estimates
 from flake_orch.harness.report.text import report_text
 from flake_orch.harness.scenarios.file import scenario_text
-from flake_orch.harness.verdict import Results
+from flake_orch.harness.verdict import Outcome, Results
 from flake_orch.sql.redaction import redact, redacted
 
 
@@ -18,7 +19,7 @@ class Report(Results):
             "graphs": [{"root": str(root), "verdict": verdict} for root, verdict in self.graphs.items()],
             "written": self.written,
             "invented": [each.to_json() for each in dict.fromkeys(self.invented)],
-            "scenarios": [each.to_json() for each in self.outcomes],
+            "scenarios": [self._scenario(each) for each in self.outcomes],
             "inconclusive": self.reasons,
             "assumptions": self.assumptions,
             "coverage": self.coverage._asdict(),
@@ -26,3 +27,9 @@ class Report(Results):
             "explored": scenario_text(self.explored.scenario) if self.explored else None,
         }
         return dict(redacted(found))
+
+    def _scenario(self, outcome: Outcome) -> dict[str, Any]:
+        found = outcome.to_json()
+        for name, estimate in estimates(self.project, outcome).items():
+            found["backends"][name]["estimates"] = estimate._asdict()
+        return found

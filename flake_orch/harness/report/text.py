@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flake_orch.harness.compare.coverage import ASSUMED
+from flake_orch.harness.report.estimates import estimates
+from flake_orch.harness.report.rules import in_words
 from flake_orch.harness.scenario import span
 from flake_orch.harness.trace import SKIPPED
 from flake_orch.harness.verdict import EQUIVALENT, INCONCLUSIVE, Outcome, Results
 from flake_orch.model import Name
 
+WIDTH = 120
 MAX_LINES = 40
 MAX_DIFFERENCES = 10
 
@@ -34,18 +37,21 @@ def report_text(report: Results) -> str:
         line for index, each in enumerate(report.outcomes) for line in _scenario(report, each, index, shown)
     ]
     coverage = report.coverage
-    facts = {
+    rules = {
         "Rules exercised": coverage.rules,
         "Rules never exercised": coverage.idle_rules,
-        "Tasks that never succeeded": coverage.idle_tasks,
         "Assumed, as Snowflake does not document them": [
             each for each in report.assumptions if each in ASSUMED
         ],
+    }
+    facts = {
+        **{title: [in_words(rule) for rule in own] for title, own in rules.items()},
         "Assumed of your code": [each for each in report.assumptions if each not in ASSUMED],
+        "Tasks that never succeeded": coverage.idle_tasks,
         "Invented": [f"{kind} {name}" for kind, name in dict.fromkeys(report.invented)],
         "Rows written": [f"{table} {rows:,}" for table, rows in report.written.items()],
     }
-    lines += ["", *(f"{title}: {', '.join(items)}" for title, items in facts.items() if items)]
+    lines += ["", *(_listed(title, items) for title, items in facts.items() if items)]
     lines += [
         note.capitalize()[0] + note[1:] for note in report.notes if note.startswith("experiments left out")
     ]
@@ -54,6 +60,28 @@ def report_text(report: Results) -> str:
         lines += [f"Graph {root}: {alone.get(verdict, verdict)}" for root, verdict in graphs.items()]
     lines += [f"Inconclusive: {reason}" for reason in report.reasons]
     return "\n".join([*lines, "", _verdict(report)]).replace("\n\n\n", "\n\n").lstrip("\n")
+
+
+def _listed(title: str, items: list[str]) -> str:
+    lines = [f"{title}:"]
+    for item in (*(f"{each};" for each in items[:-1]), items[-1]):
+        if len(lines[-1]) + len(item) >= WIDTH:
+            lines.append(" ")
+        lines[-1] += f" {item}"
+    return "\n".join(lines)
+
+
+def _estimates(report: Results, outcome: Outcome) -> Iterator[str]:
+    for name, found in estimates(report.project, outcome).items():
+        parts = []
+        if found.mean_wait is not None and found.longest_wait is not None:
+            mean, longest = span(round(found.mean_wait)), span(round(found.longest_wait))
+            parts.append(f"changes wait {mean} on average and {longest} at most")
+        times = {"warehouse": found.warehouse_time, "serverless": found.serverless_time}
+        parts += [f"{span(round(seconds))} of {kind} time" for kind, seconds in times.items() if seconds]
+        if idle := found.idle_runs:
+            parts.append(f"{idle} run{'s' * (idle > 1)} found nothing to do")
+        yield from [f"  estimate, {name}: {'; '.join(parts)}"] if parts else ()
 
 
 def _verdict(report: Results) -> str:
@@ -78,11 +106,13 @@ def _scenario(report: Results, outcome: Outcome, index: int, shown: set[object])
     if not detailed:
         return
     yield from _timeline(outcome)
+    if not (outcome.scenario.generated and index):
+        yield from _estimates(report, outcome)
     for difference in outcome.differences[:MAX_DIFFERENCES]:
         yield f"  difference ({difference.kind}): {difference.message}"
         if difference.cure and difference.cure not in shown:
             shown.add(difference.cure)
-            yield f"    {difference.rule}: {difference.cure}"
+            yield f"    cure: {difference.cure} ({difference.rule})"
     if more := len(outcome.differences[MAX_DIFFERENCES:]):
         yield f"  and {more} more differences, which --json lists"
     for finding in findings:
