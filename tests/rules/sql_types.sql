@@ -96,6 +96,7 @@ SELECT n, CONDITIONAL_TRUE_EVENT(LAG(n) OVER (ORDER BY n) > 1) OVER (ORDER BY n)
 INSERT OVERWRITE INTO t AS o USING (SELECT 2 AS k) d DELETING WHERE (o.n IN (SELECT k FROM d)) (n) SELECT k + 10 FROM d;
 SELECT n FROM t;  -- => (1) (5) (12)
 SELECT n, LEVEL FROM t CONNECT BY n = PRIOR n + 4;  -- => (1, 1) (5, 1) (12, 1) (5, 2)
+SELECT n FROM t CONNECT BY n = PRIOR n;  -- => error 100189
 
 -- case: an incremental refresh fails once its base is replaced without change tracking [X-DYN-2]
 CREATE TABLE t AS SELECT 1 AS n;
@@ -113,3 +114,31 @@ INSERT INTO t VALUES (2);  -- advance 5m
 SELECT n FROM e;  -- => (1)
 ALTER DYNAMIC TABLE d REFRESH;  -- advance 1m
 SELECT n FROM e;  -- => (1) (2)
+
+-- case: CHECK constraints hold for every kind of write []
+CREATE TABLE t (n INT CHECK (n > 0), low INT, CONSTRAINT ordered CHECK (low <= n));
+INSERT INTO t VALUES (2, 1), (NULL, 1);
+INSERT INTO t VALUES (0, NULL);  -- => error 1185: n > 0
+UPDATE t SET low = 3;  -- => error 1185: ORDERED
+MERGE INTO t USING (SELECT 7 AS k) ON n = k WHEN NOT MATCHED THEN INSERT VALUES (k, 8);  -- => error 1185
+CREATE TABLE u (n INT CHECK (n > 5)) AS SELECT n FROM t;  -- => error 1185
+CREATE STAGE box; COPY INTO @box FROM (SELECT * FROM VALUES (4, 5), (6, 5));
+COPY INTO t FROM @box ON_ERROR = CONTINUE;
+SELECT n FROM t;  -- => (2) (NULL) (6)
+ALTER TABLE t ADD CHECK (n > 2);  -- => error: ENABLE VALIDATE
+ALTER TABLE t ADD CONSTRAINT large CHECK (n > 2) ENABLE NOVALIDATE;
+INSERT INTO t VALUES (2, 1);  -- => error 1185: LARGE
+ALTER TABLE t DROP COLUMN low;  -- => error: cannot drop
+ALTER TABLE t DROP CONSTRAINT large; INSERT INTO t VALUES (2, 1);
+SELECT check_clause FROM information_schema.check_constraints;  -- => (n > 0) (low <= n)
+
+-- case: INFORMATION_SCHEMA describes identities, keys and the last write []
+CREATE TABLE p (id INT IDENTITY (5, 2) PRIMARY KEY, s VARCHAR(3));
+CREATE TABLE c (p INT CONSTRAINT to_p REFERENCES p);
+SELECT identity_start, numeric_precision_radix, character_octet_length FROM information_schema.columns WHERE table_name = 'P';
+-- => (5, 10, NULL) (NULL, NULL, 12)
+SHOW IMPORTED KEYS IN TABLE c;
+SELECT "pk_table_name", "pk_column_name", "fk_name" FROM SHOWN;  -- => (P, ID, TO_P)
+-- advance 1m
+INSERT INTO p (s) VALUES ('a');
+SELECT table_name, last_altered > created FROM information_schema.tables WHERE table_schema = CURRENT_SCHEMA();  -- => (P, true) (C, false)

@@ -15,7 +15,6 @@ SELECT * FROM orders;  -- => (100, 1, new, a, 3, NULL) (110, 2, new, a, 3, NULL)
 INSERT INTO orders (id) VALUES (NULL);  -- => error 100072: non-nullable
 
 -- case: what would change results is refused by name []
-CREATE TABLE t (a INT, CHECK (a > 0));  -- => error: unsupported: CHECK
 CREATE SCHEMA x DEFAULT_DDL_COLLATION = 'en-ci';  -- => error: unsupported
 CREATE TABLE t (a INT, A INT);  -- => error 2025: duplicate column name 'A'
 CREATE TABLE t (a INT, PRIMARY KEY (b));  -- => error 904: 'B'

@@ -59,16 +59,19 @@ def numbered(columns: list[Column]) -> list[Column]:
 
 
 class Key(NamedTuple):
-    """A constraint, which is only metadata."""
+    """A constraint. All but CHECK are only metadata."""
 
-    kind: str  # PRIMARY KEY, UNIQUE or FOREIGN KEY
+    kind: str  # PRIMARY KEY, UNIQUE, FOREIGN KEY or CHECK
     columns: tuple[str, ...]
     name: str | None = None
     references: str | None = None
+    condition: str | None = None  # of a CHECK
+    stored: str = ""  # the same in DuckDB's SQL
+    validates: bool = True
 
     def ddl(self) -> str:
         return (
             (f"constraint {quote(self.name)} " if self.name else "")
-            + f"{self.kind.lower()} ({', '.join(map(quote, self.columns))})"
+            + f"{self.kind.lower()} ({self.condition or ', '.join(map(quote, self.columns))})"
             + (f" references {self.references}" if self.references else "")
         )

@@ -33,7 +33,8 @@ class History:
 
     def committed(self, snapshot: Snapshot, tables: Iterable[Table]) -> None:
         self._commits.append(Point(self._clock.now, snapshot))
-        self._written.update(dict.fromkeys(tables))
+        for table in tables:
+            table.altered, self._written[table] = self._clock.now, None
         if self._clock.now >= self._purged + PURGE_EVERY:
             self._purged = self._clock.now
             self._clock.soon(self._purge)

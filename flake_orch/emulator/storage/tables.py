@@ -16,7 +16,7 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.types import BOOLEAN
 from flake_orch.emulator.storage.columns import Column, Key, numbered
-from flake_orch.emulator.storage.duck import Storage, identifier, text_literal
+from flake_orch.emulator.storage.duck import Storage, identifier, raising, text_literal
 from flake_orch.emulator.storage.snapshot import BEGINNING, Snapshot
 from flake_orch.emulator.storage.stored import Offset, Stored
 from flake_orch.model import Context, Name
@@ -78,6 +78,7 @@ class Table(Columnar):
     context: Context = field(default_factory=Context)  # for names in its defaults
     writers: set[int] = field(default_factory=set)  # open transactions that have written it
     changed: int = 0  # the number of the last commit that changed it (S-HAS-1)
+    altered: float = 0  # when that was
     rewritten: int = 0  # the highest id of a transaction that has superseded any version
     appended: int = 0  # the same, as an append-only stream sees it
     loaded: dict[str, Any] = field(default_factory=dict)  # the files that COPY remembers (X-COPY-1)
@@ -213,16 +214,26 @@ class Table(Columnar):
         """S-META-2."""
         return f"sha1({text_literal(self.lineage + ':')} || {identity})"
 
+    def checked(self) -> str:
+        """The stored columns, raising where the table's constraints would."""
+        first, *others = (column.checked(column.stored) for column in self.columns)
+        for key in self.keys:
+            if key.stored:
+                which = f"CHECK constraint {key.name or ''}".strip()
+                message = f"Operation on table {self.name.name} failed because {which}, "
+                message += f"which requires that {key.condition}, was violated"
+                first = f"if(NOT {key.stored}, {raising(1185, '23514', text_literal(message))}, {first})"
+        return ", ".join([first, *others])
+
     def insertion(self, rows: str | list[str], transaction: int) -> str:
         """Append the rows of a query, or one row of constants. Each has a value for each column."""
-        given = [column.stored for column in self.columns] if isinstance(rows, str) else rows
-        values = ", ".join(column.checked(each) for column, each in zip(self.columns, given, strict=True))
-        values += f", nextval('r{self.id}'), {transaction}"
-        source = (
-            f"SELECT {values} FROM ({rows}) q({self.stored})"
-            if isinstance(rows, str)
-            else f"VALUES ({values})"
-        )
+        stamps = f"nextval('r{self.id}'), {transaction}"
+        if isinstance(rows, str) or any(key.stored for key in self.keys):
+            query = rows if isinstance(rows, str) else f"SELECT {', '.join(rows)}"
+            source = f"SELECT {self.checked()}, {stamps} FROM ({query}) q({self.stored})"
+        else:
+            values = ", ".join(column.checked(each) for column, each in zip(self.columns, rows, strict=True))
+            source = f"VALUES ({values}, {stamps})"
         return f"INSERT INTO t{self.id} ({self.stored}, _rid, _from) {source}"
 
     def rewrite(self, plan: str, transaction: int, report: str, operations: Collection[str] = "IUD") -> str:
@@ -239,7 +250,7 @@ class Table(Columnar):
                 f"h AS (INSERT INTO h{self.id} BY NAME SELECT *, {transaction} AS _to FROM d)",
             ]
         if "U" in operations or "I" in operations:
-            values = ", ".join(column.checked(column.stored) for column in self.columns)
+            values = self.checked()
             steps.append(
                 f"i AS (INSERT INTO t{self.id} ({self.stored}, _rid, _from) "
                 f"SELECT {values}, coalesce(-_id, nextval('r{self.id}')), {transaction} "
@@ -254,7 +265,7 @@ class Table(Columnar):
         how many rows are new and how many updated; or None, with nothing changed, if one is listed twice.
         """
         live, old = f"t{self.id}", f"h{self.id}"
-        values = ", ".join(column.checked(column.stored) for column in self.columns)
+        values = self.checked()
         storage.run(
             f"CREATE OR REPLACE TABLE rebuilt AS "
             f"SELECT {self.stored}, _rid, _from, true AS _written FROM {live} LIMIT 0"

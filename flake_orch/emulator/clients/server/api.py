@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from flake_orch.emulator.clients.server.binds import decode_binds
 from flake_orch.emulator.clients.server.blobs import Blobs
-from flake_orch.emulator.clients.server.wire import encode_result
+from flake_orch.emulator.clients.server.chunks import Chunks
 from flake_orch.emulator.clients.submission import Submission
 from flake_orch.emulator.core.errors import no_session
 from flake_orch.emulator.core.job import KEPT_QUERIES, Job
@@ -26,6 +26,13 @@ Json = dict[str, Any]
 _IN_PROGRESS, _IN_PROGRESS_ASYNC, _MULTI_STATEMENT = "333333", "333334", 0xA000
 _FORMAT = "PYTHON_CONNECTOR_QUERY_RESULT_FORMAT"
 _ABOUT_QUERY = re.compile(r"/monitoring/queries/+([^/]+)|/queries/([^/]+)/(result|abort-request)")
+_PATHS = (
+    "/queries/v1/query-request",
+    "/queries/v1/abort-request",
+    "/session",
+    "/session/heartbeat",
+    "/telemetry/send",
+)
 _EXECUTE_TASK = re.compile(r"\bEXECUTE\s+TASK\b", re.IGNORECASE)
 _FIXED_PARAMETERS = {
     "CLIENT_TELEMETRY_ENABLED": False,
@@ -39,6 +46,12 @@ class ApiRequest(NamedTuple):
     query: dict[str, str]
     token: str
     body: Json
+    method: str = "POST"
+
+
+class UnknownEndpoint(Unsupported):
+    def __init__(self, call: ApiRequest) -> None:
+        super().__init__(f"the endpoint {call.method} {call.path}")
 
 
 @dataclass(eq=False)
@@ -56,6 +69,7 @@ class Api:
     def __init__(self, engine: Engine, address: str, pending: bool) -> None:
         self.engine = engine
         self.blobs = Blobs(engine, address)
+        self.chunks = Chunks(address)
         self.password = secrets.token_urlsafe(18)
         self._answers_pending = pending
         self._clients: dict[str, Client] = {}
@@ -67,14 +81,30 @@ class Api:
             self._logout(token)
 
     def answer(self, call: ApiRequest) -> Json:
-        try:
-            if call.path == "/session/v1/login-request":
-                return self._login(call)
-            if not (client := self._clients.get(call.token)):
-                raise no_session()
-            return self._route(client, call)
-        except SqlError as error:
-            return failure(error)
+        if call.path == "/session/v1/login-request":
+            return self._login(call)
+        if call.path not in _PATHS and not _ABOUT_QUERY.fullmatch(call.path):
+            raise UnknownEndpoint(call)
+        if not (client := self._clients.get(call.token)):
+            raise no_session()
+        return self._route(client, call)
+
+    def session(self, token: str) -> Session | None:
+        return client.session if (client := self._clients.get(token)) else None
+
+    def check_secret(self, secret: str) -> None:
+        """It must be the server's password, or a user's access token."""
+        admits_all = secrets.compare_digest(secret.encode(), self.password.encode())
+        if not admits_all and secret not in self.engine.access.tokens:
+            raise SqlError("Incorrect username or password was specified.", 390100, "08001")
+
+    def submit(self, submission: Submission, session: Session, timeout: float | None = None) -> Job[Session]:
+        job = submission.job(session, timeout)
+        if not self._answers_pending and _EXECUTE_TASK.search(submission.text):
+            # A remote client cannot advance the clock, and would wait for ever for the run to start.
+            job.on_done.append(lambda _: self.engine.clock.run_until(self.engine.clock.now))
+        self.engine.submit(job)
+        return job
 
     def _route(self, client: Client, call: ApiRequest) -> Json:
         if call.path == "/queries/v1/query-request":
@@ -93,16 +123,12 @@ class Api:
             return self._outcome(client, self.engine.jobs.find_query(query_id), client.arrow)
         if call.path == "/session":
             self._logout(call.token)
-        elif call.path not in ("/session/heartbeat", "/telemetry/send"):
-            raise Unsupported(f"the endpoint {call.path}")
         return _success({})
 
     def _login(self, call: ApiRequest) -> Json:
         data = call.body["data"]
         secret = str(data.get("TOKEN") or data.get("PASSWORD"))
-        admits_all = secrets.compare_digest(secret.encode(), self.password.encode())
-        if not admits_all and secret not in self.engine.access.tokens:
-            raise SqlError("Incorrect username or password was specified.", 390100, "08001")
+        self.check_secret(secret)
         database, schema, role, warehouse = map(
             call.query.get, ("databaseName", "schemaName", "roleName", "warehouse")
         )
@@ -147,11 +173,7 @@ class Api:
                 submission = Submission(
                     text, decode_binds(bindings), parameters, bool(body.get("describeOnly"))
                 )
-                job = submission.job(client.session)
-                if not self._answers_pending and _EXECUTE_TASK.search(text):
-                    # A remote client cannot advance the clock, and would wait for ever for the run to start.
-                    job.on_done.append(lambda _: self.engine.clock.run_until(self.engine.clock.now))
-                self.engine.submit(job)
+                job = self.submit(submission, client.session)
             client.requests[request_id] = job
             if len(client.requests) > KEPT_QUERIES:
                 client.requests.popitem(last=False)
@@ -190,7 +212,7 @@ class Api:
         }
         if isinstance(query.result, Transfer):
             return _success(data | self.blobs.grant(query.result, client.presigned))
-        data |= encode_result(query.result, arrow and not query.children)
+        data |= self.chunks.encode(query.result, arrow and not query.children)
         if query.children:
             data["statementTypeId"] = _MULTI_STATEMENT
             data["resultIds"] = ",".join(child.id for child in query.children)

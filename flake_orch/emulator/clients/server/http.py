@@ -15,8 +15,10 @@ from socketserver import ThreadingTCPServer
 from typing import Self
 from urllib.parse import parse_qsl, urlsplit
 
-from flake_orch.emulator.clients.server.api import Api, ApiRequest, failure
-from flake_orch.emulator.clients.server.blobs import PREFIX
+from flake_orch.emulator.clients.server.api import Api, ApiRequest, UnknownEndpoint, failure
+from flake_orch.emulator.clients.server.blobs import PREFIX as BLOBS
+from flake_orch.emulator.clients.server.chunks import PREFIX as CHUNKS
+from flake_orch.emulator.clients.server.rest.routing import Rest
 from flake_orch.emulator.objects.stages.files import MAX_FILE
 from flake_orch.emulator.sessions.engine import Engine
 from flake_orch.errors import FlakeOrchError, SqlError
@@ -41,6 +43,7 @@ class Server(ThreadingTCPServer):  # ThreadingHTTPServer would only add a lookup
             raise FlakeOrchError(f"cannot listen on port {port}: {error}") from None
         self.port: int = self.server_address[1]
         self.api = Api(engine, f"http://{HOST}:{self.port}", pending)
+        self.rest = Rest(self.api)
         self.connections: set[socket.socket] = set()
 
     @property
@@ -78,35 +81,46 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
         self.server.connections.remove(self.connection)
 
-    def do_POST(self) -> None:
-        url = urlsplit(self.path)
-        token = self.headers.get("Authorization", "").partition('"')[2].rstrip('"')
+    def do_GET(self) -> None:
+        path = urlsplit(self.path).path
+        if path.startswith((BLOBS, CHUNKS)):
+            self._send(*self._storage(path), "application/octet-stream")
+        else:
+            status, reply = self._call()
+            self._send(status, json.dumps(reply).encode(), "application/json")
+
+    do_POST = do_PUT = do_HEAD = do_DELETE = do_PATCH = do_GET
+
+    def _call(self) -> tuple[HTTPStatus, object]:
+        url, api = urlsplit(self.path), self.server.api
+        credentials = self.headers.get("Authorization", "")
+        token = credentials.partition('"')[2].rstrip('"') or credentials.partition(" ")[2]
         try:
-            call = ApiRequest(
-                url.path, dict(parse_qsl(url.query)), token, json.loads(self._body(MAX_REQUEST) or "{}")
-            )
-            reply = self.server.api.answer(call)
+            body = json.loads(self._body(MAX_REQUEST) or "{}")
+            call = ApiRequest(url.path, dict(parse_qsl(url.query)), token, body, self.command)
+            if url.path.startswith("/api/"):
+                return self.server.rest.answer(call)
+            return HTTPStatus.OK, api.answer(call)
+        except UnknownEndpoint as error:
+            return HTTPStatus.NOT_FOUND, failure(error)
         except SqlError as error:
             reply = failure(error)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error) as error:
             logging.getLogger(__name__).debug("bad request", exc_info=True)
             self.close_connection = True
             reply = failure(SqlError(f"The request is malformed ({error!r}).", _BAD_REQUEST, "08004"))
-        self._send(HTTPStatus.OK, json.dumps(reply).encode(), "application/json")
+        # The connector reads its errors from the body; other clients go by the status.
+        return HTTPStatus.BAD_REQUEST if url.path.startswith("/api/") else HTTPStatus.OK, reply
 
-    def do_GET(self) -> None:
-        blobs, path = self.server.api.blobs, urlsplit(self.path).path
-        if self.command == "GET" and not path.startswith(PREFIX):
-            return self.do_POST()
-        try:
-            if not (path.startswith(PREFIX) and blobs.allows(self.command, path)):
-                raise ValueError(path)
-            status, body = blobs.answer(self.command, path, self._body(MAX_FILE))
-        except (SqlError, ValueError, zlib.error):
-            status, body, self.close_connection = HTTPStatus.METHOD_NOT_ALLOWED, b"", True
-        return self._send(status, body, "application/octet-stream")
-
-    do_PUT = do_HEAD = do_GET
+    def _storage(self, path: str) -> tuple[HTTPStatus, bytes]:
+        api = self.server.api
+        with suppress(SqlError, ValueError, LookupError, zlib.error):
+            if self.command == "GET" and path.startswith(CHUNKS):
+                return HTTPStatus.OK, api.chunks.read(path)
+            if self.command in ("GET", "PUT", "HEAD") and api.blobs.allows(self.command, path):
+                return api.blobs.answer(self.command, path, self._body(MAX_FILE))
+        self.close_connection = True
+        return HTTPStatus.METHOD_NOT_ALLOWED, b""
 
     def _body(self, limit: int) -> bytes:
         if "Transfer-Encoding" in self.headers:

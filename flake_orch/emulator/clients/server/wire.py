@@ -11,6 +11,7 @@ from typing import Any
 from flake_orch.emulator.core.result import Field, Result, StatementType
 from flake_orch.emulator.core.types import epoch_micros
 
+FIRST_CHUNK, _LARGEST_CHUNK = 1000, 200_000  # rows
 _FIRST_DAY = date(1970, 1, 1)
 _WIRE_TYPES = {"NUMBER": "fixed", "FLOAT": "real", "VARCHAR": "text"}
 
@@ -53,20 +54,40 @@ def row_type(field: Field) -> dict[str, Any]:
     }
 
 
-def encode_result(result: Result, arrow: bool = False) -> dict[str, Any]:
+def chunk_bounds(total: int) -> list[slice]:
+    """The first comes with the answer, and the client fetches the others. As in Snowflake, they grow."""
+    bounds = [slice(0, FIRST_CHUNK)]
+    while (start := bounds[-1].stop) < total:
+        bounds.append(slice(start, start + min(4 * start, _LARGEST_CHUNK)))
+    return bounds
+
+
+def takes_arrow(result: Result, arrow: bool) -> bool:
     """Only a query's rows go as Arrow: the connector reads DML counts from JSON."""
-    row_types, rows = [row_type(field) for field in result.fields], result.rows
+    return arrow and result.type is StatementType.SELECT
+
+
+def as_arrow(result: Result, part: slice) -> bytes:
+    from flake_orch.emulator.clients.server.arrow import encode_arrow
+
+    return encode_arrow([row_type(field) for field in result.fields], result.rows[part])
+
+
+def as_texts(result: Result, part: slice) -> list[list[str | None]]:
+    encoders = [_ENCODERS.get(field.type.name, str) for field in result.fields]
+    return [
+        [None if v is None else e(v) for e, v in zip(encoders, row, strict=True)] for row in result.rows[part]
+    ]
+
+
+def encode_result(result: Result, arrow: bool = False, part: slice = slice(None)) -> dict[str, Any]:
     data = {
-        "rowtype": row_types,
-        "total": len(rows),
-        "returned": len(rows),
+        "rowtype": [row_type(field) for field in result.fields],
+        "total": len(result.rows),
+        "returned": len(result.rows),
         "statementTypeId": int(result.type),
     }
-    if arrow and result.type is StatementType.SELECT:
-        from flake_orch.emulator.clients.server.arrow import encode_arrow
-
-        encoded = base64.b64encode(encode_arrow(row_types, rows)).decode() if rows else ""
+    if takes_arrow(result, arrow):
+        encoded = base64.b64encode(as_arrow(result, part)).decode() if result.rows else ""
         return data | {"queryResultFormat": "arrow", "rowsetBase64": encoded}
-    encoders = [_ENCODERS.get(field.type.name, str) for field in result.fields]
-    texts = [[None if v is None else e(v) for e, v in zip(encoders, row, strict=True)] for row in rows]
-    return data | {"queryResultFormat": "json", "rowset": texts}
+    return data | {"queryResultFormat": "json", "rowset": as_texts(result, part)}

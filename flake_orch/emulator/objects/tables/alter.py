@@ -24,7 +24,7 @@ from flake_orch.emulator.objects.tables.columns import (
     read_key_kind,
     read_names,
 )
-from flake_orch.emulator.objects.tables.virtual_columns import check_unused, compiled
+from flake_orch.emulator.objects.tables.virtual_columns import check_unused, compiled, with_conditions
 from flake_orch.emulator.query import Planner, parse, plan_query
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.session import Session
@@ -122,6 +122,8 @@ def converge(request: Request, table: Table) -> None:
     given |= options.read_options(cursor, TABLE_OPTIONS)
     if not cursor.done or not columns:
         raise errors.compilation("CREATE OR ALTER TABLE takes a list of columns, and no AS, LIKE or CLONE.")
+    if any(key.condition for key in keys):
+        raise errors.compilation("CREATE OR ALTER TABLE cannot have CHECK constraints.", 2, "0A000")
     if table.virtual or any(each.expression for each in columns):
         raise Unsupported("CREATE OR ALTER TABLE on a table with virtual columns")
     kept = [old for old in table.columns if any(old.name == each.name for each in columns)]
@@ -224,6 +226,12 @@ def _add(session: Session, cursor: Cursor, table: Table) -> None:
     _each(cursor, read)
     check_distinct([column.name for column in added])
     check_keys([*table.columns, *added], [*table.keys, *keys])
+    new = {column.name for column in added}
+    if any(key.condition and key.validates and not new.issuperset(key.columns) for key in keys):
+        raise errors.compilation("ALTER TABLE ADD CHECK is not supported with ENABLE VALIDATE", 2, "0A000")
+    last = table.all_columns[-1].position
+    placed = [replace(column, position=last + n) for n, column in enumerate(added, 1)]
+    keys = with_conditions(session, [*table.columns, *placed], keys)
     _apply(session, table, [], added)
     table.keys = [*table.keys, *keys]
 
@@ -256,6 +264,9 @@ def _drop(session: Session, cursor: Cursor, table: Table) -> None:
     _each(cursor, read)
     for name in dropped:
         check_unused([each for each in table.virtual if each.name not in dropped], name)
+    for key in table.keys:
+        if key.condition and dropped.keys() & set(key.columns) and not dropped.keys() >= set(key.columns):
+            raise errors.compilation(f"cannot drop a column that the constraint {key.ddl()} needs")
     if dropped.keys() >= {each.name for each in table.columns}:
         raise errors.compilation("cannot drop all the columns of a table", 1432, "42601")
     for column in dropped.values():
@@ -294,6 +305,8 @@ def _rename(session: Session, cursor: Cursor, table: Table) -> None:
     else:
         check_distinct([new, *(each.name for each in table.all_columns)])
         check_unused(table.virtual, old)
+        if any(key.condition and old in key.columns for key in table.keys):
+            raise Unsupported("renaming a column that has a CHECK constraint")
         table.change_column(session.storage, table.column(old), replace(table.column(old), name=new))
 
 

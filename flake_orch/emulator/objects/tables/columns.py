@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from sqlglot import exp
+
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.datatypes.collation import collation
 from flake_orch.emulator.core.types import SqlType, read_type
@@ -147,10 +149,13 @@ def read_names(cursor: Cursor) -> tuple[str, ...]:
 def read_key(cursor: Cursor, column: str | None = None) -> Key:
     """A constraint, out of line or on `column`."""
     name = cursor.identifier() if cursor.accept("CONSTRAINT") else None
-    if cursor.at("CHECK"):
-        raise Unsupported("CHECK constraints", cursor.peek().start)
-    kind = "FOREIGN KEY" if cursor.at("REFERENCES") else read_key_kind(cursor)
-    columns, references = (column,) if column else read_names(cursor), None
+    condition, references = cursor.parenthesized() if cursor.accept("CHECK") else None, None
+    if condition:
+        kind, named = "CHECK", parse(f"({condition}\n)").find_all(exp.Column)
+        columns = tuple(dict.fromkeys(each.name for each in named))
+    else:
+        kind = "FOREIGN KEY" if cursor.at("REFERENCES") else read_key_kind(cursor)
+        columns = (column,) if column else read_names(cursor)
     if kind == "FOREIGN KEY":
         cursor.expect("REFERENCES")
         first = cursor.index
@@ -158,6 +163,7 @@ def read_key(cursor: Cursor, column: str | None = None) -> Key:
         if cursor.at("("):
             read_names(cursor)
         references = cursor.since(first)
+    properties = cursor.index
     while True:
         pair = cursor.at("SET") or (cursor.at("NOT") and cursor.peek(1).key != "NULL")
         if not pair and cursor.peek().key not in _KEY_PROPERTIES:
@@ -165,7 +171,8 @@ def read_key(cursor: Cursor, column: str | None = None) -> Key:
         cursor.index += 1 + pair
     if not column and cursor.accept("COMMENT"):
         cursor.string()
-    return Key(kind, columns, name, references)
+    validates = all(each.key != "NOVALIDATE" for each in cursor.tokens[properties : cursor.index])
+    return Key(kind, columns, name, references, condition, validates=validates)
 
 
 def read_key_kind(cursor: Cursor) -> str:

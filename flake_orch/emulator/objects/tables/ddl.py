@@ -13,10 +13,10 @@ from flake_orch.emulator.objects.streams.time_travel import read_point
 from flake_orch.emulator.objects.tables.alter import configure, converge
 from flake_orch.emulator.objects.tables.columns import UNTYPED, check_distinct, read_columns
 from flake_orch.emulator.objects.tables.dml import append
-from flake_orch.emulator.objects.tables.virtual_columns import compiled
+from flake_orch.emulator.objects.tables.virtual_columns import compiled, with_conditions
 from flake_orch.emulator.query import Planner, parse, plan_query
 from flake_orch.emulator.sessions.dispatch import Request, handles
-from flake_orch.emulator.storage.columns import Column
+from flake_orch.emulator.storage.columns import Column, numbered
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.emulator.storage.transactions import Transaction
 from flake_orch.errors import SqlError, Unsupported
@@ -94,6 +94,8 @@ def allocate(request: Request, table: Table) -> None:
     session.catalog.generations[table.name] += 1
     table.lineage = f"{table.name}#{session.catalog.generations[table.name]}"
     table.retained_since = session.transactions.mark()
+    table.columns = numbered(table.columns)
+    table.keys = with_conditions(session, table.columns, table.keys)
     table.allocate(session.storage)
 
 

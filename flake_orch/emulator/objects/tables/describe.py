@@ -1,4 +1,4 @@
-"""The columns and keys of tables and views, and COMMENT."""
+"""The columns of tables and views, and COMMENT."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ from dataclasses import replace
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Result, status
-from flake_orch.emulator.core.types import MAX_LENGTH
-from flake_orch.emulator.objects.common.listing import MAX_ROWS, columns
+from flake_orch.emulator.core.types import MAX_LENGTH, SqlType
+from flake_orch.emulator.objects.common.listing import MAX_ROWS
 from flake_orch.emulator.objects.common.show import Entry, read_like, scope, table_of
 from flake_orch.emulator.query.clauses.protection import policies_on
 from flake_orch.emulator.sessions.dispatch import Request, handles
-from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.storage.columns import Column
 from flake_orch.emulator.storage.tables import Columnar, Table
 from flake_orch.errors import SqlError, Unsupported
@@ -43,7 +42,9 @@ def describe(request: Request) -> Result:
             "default": _identity(column) or column.default,
             "primary key": "Y" if ("PRIMARY KEY", column.name) in keyed else "N",
             "unique key": "Y" if ("UNIQUE", column.name) in keyed else "N",
-            "check": None,
+            "check": next(
+                (key.condition for key in keys if key.condition and key.columns == (column.name,)), None
+            ),
             "expression": column.expression,
             "comment": column.comment,
             "policy name": str(masked[column.name].policy.name) if column.name in masked else None,
@@ -54,7 +55,7 @@ def describe(request: Request) -> Result:
     return table_of(entries[0], entries)
 
 
-def _chosen(request: Request) -> list[Columnar]:
+def chosen(request: Request) -> list[Columnar]:
     """The relations that IN names: one, or those of a schema, database or account."""
     cursor = request.cursor
     if cursor.at("IN") and cursor.peek(1).key not in ("ACCOUNT", "DATABASE", "SCHEMA"):
@@ -66,7 +67,7 @@ def _chosen(request: Request) -> list[Columnar]:
 
 @handles("SHOW", "COLUMNS")
 def show_columns(request: Request) -> Result:
-    like, relations = read_like(request.cursor), _chosen(request)
+    like, relations = read_like(request.cursor), chosen(request)
     request.cursor.finish()
     entries = [
         {
@@ -91,33 +92,21 @@ def show_columns(request: Request) -> Result:
     return table_of(names.split(), entries[:MAX_ROWS])
 
 
+def byte_length(kind: SqlType) -> int:
+    length = kind.precision or MAX_LENGTH
+    return length if kind.name == "BINARY" else max(length, min(4 * length, MAX_LENGTH))
+
+
 def _data_type(column: Column) -> Entry:
     name, size, scale = column.type[:3]
     found: Entry = {"type": _TYPE_NAMES.get(name, name)}
     if name in ("VARCHAR", "BINARY"):
-        length = size or MAX_LENGTH
-        byte_length = length if name == "BINARY" else max(length, min(4 * length, MAX_LENGTH))
-        found |= {"length": length, "byteLength": byte_length}
+        found |= {"length": size or MAX_LENGTH, "byteLength": byte_length(column.type)}
         found |= {"collation": column.type.collation} if column.type.collation else {}
         return found | {"nullable": column.nullable, "fixed": name == "BINARY"}
     if size is not None:
         found |= {"precision": size, "scale": scale} if name == "NUMBER" else {"precision": 0, "scale": size}
     return found | {"nullable": column.nullable}
-
-
-@handles("SHOW", "PRIMARY KEYS")
-def show_primary_keys(request: Request) -> Result:
-    tables = [each for each in _chosen(request) if isinstance(each, Table)]
-    request.cursor.finish()
-    fields = columns("created_on:time database_name schema_name table_name column_name key_sequence:int")
-    rows = [
-        (instant(table.created), *table.name, name, position, key.name)
-        for table in tables
-        for key in table.keys
-        for position, name in enumerate(key.columns, 1)
-        if key.kind == "PRIMARY KEY"
-    ]
-    return Result([*fields, *columns("constraint_name")], rows)
 
 
 @handles("COMMENT")

@@ -8,13 +8,14 @@ from sqlglot import exp
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Field
+from flake_orch.emulator.core.types import BOOLEAN
 from flake_orch.emulator.objects.dynamic_tables.query import VOLATILE
 from flake_orch.emulator.objects.tables.columns import UNTYPED
 from flake_orch.emulator.query import Plan, Planner, parse, plan_query
 from flake_orch.emulator.query.relations import Relation
 from flake_orch.emulator.query.supplied import supplied
 from flake_orch.emulator.sessions.session import Session
-from flake_orch.emulator.storage.columns import Column
+from flake_orch.emulator.storage.columns import Column, Key
 from flake_orch.emulator.storage.duck import identifier, literal
 from flake_orch.errors import Unsupported
 from flake_orch.sql.syntax.tokens import tokenize
@@ -46,3 +47,16 @@ def check_unused(virtual: list[Column], name: str) -> None:
     for column in virtual:
         if _uses(column, name):
             raise errors.compilation(f"Virtual column '{column.name}' depends on column '{name}'.")
+
+
+def with_conditions(session: Session, columns: list[Column], keys: list[Key]) -> list[Key]:
+    """The constraints, of which each CHECK has been translated."""
+    columns = [replace(each, stored=each.stored or f"c{each.position}") for each in columns]
+    return [
+        key._replace(
+            stored=compiled(session, columns, Column("", BOOLEAN, expression=f"({key.condition}\n)")).stored
+        )
+        if key.condition and not key.stored
+        else key
+        for key in keys
+    ]

@@ -30,7 +30,9 @@ def connect(scope: Scope, select: exp.Select) -> None:
     if select.args.get("where") and any(not j.args.get("on") for j in select.args.get("joins") or ()):
         raise Unsupported("CONNECT BY with tables that WHERE may join; use JOIN ... ON")
     level, parent, tree = name("LEVEL"), name("parent"), name("tree")
-    carried = {level: ("1", f"if({parent}.{level} > {MAX_RECURSION}, {ENDLESS}, {parent}.{level} + 1)")}
+    source = name("rows")
+    deepest = f"(SELECT least(count(*), {MAX_RECURSION}) FROM {source})"  # a longer path has a cycle
+    carried = {level: ("1", f"if({parent}.{level} > {deepest}, {ENDLESS}, {parent}.{level} + 1)")}
     rows = replace(scope, aliases={})
     same: dict[tuple[str, str], str] = {}  # so that GROUP BY finds one column for one call
 
@@ -52,7 +54,6 @@ def connect(scope: Scope, select: exp.Select) -> None:
 
     first, later = (", ".join(f"{pair[n]} AS {key}" for key, pair in carried.items()) for n in (0, 1))
     start, link = (condition(rows, clause.args.get(key) or exp.true()) for key in ("start", "connect"))
-    source = name("rows")
     scope.source = (
         f"(WITH RECURSIVE {source} AS (SELECT * FROM {scope.source}), {tree} AS ("
         f"SELECT *, {first} FROM {source} WHERE {start} UNION ALL SELECT {source}.*, {later} "

@@ -146,7 +146,9 @@ class Mapping:
     def failure(self, read: Read, rows: Sequence[Row], columns: Sequence[Column] = ()) -> SqlError | None:
         """Why some of the rows would not go in. Nothing is written."""
         self._batch = rows
-        checks = ", ".join(f"max(hash({each.checked(each.stored)}))" for each in columns or self.columns)
+        checks = (
+            f"max(hash({', '.join(each.checked(each.stored) for each in columns) or self.table.checked()}))"
+        )
         try:
             read.session.storage.run(f"SELECT {checks} FROM ({self._plan.sql(read)}) q({self.table.stored})")
         except (errors.Aborted, Unsupported):

@@ -1,0 +1,1 @@
+"""Snowflake's REST APIs: statements, tasks and streams."""
