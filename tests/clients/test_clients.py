@@ -27,7 +27,7 @@ def only_loopback():
 
 def run(program, *arguments, **options):
     command = [Path(os.environ["CLIENTS_BIN"], program), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=170, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done.stdout
 

@@ -44,6 +44,24 @@ TEXTS += [
     "9" * 15 + "000",
 ]
 TEXTS += ["2024-02-29 01:02:03.5", "-0", "-0.0", "0.1", "123456789.123456789012345678"]
+ODD_JSON = [
+    '{"a":1,"a":1}',
+    '[{"b":{},"b":2}]',
+    "[1,]",
+    '{"a":1,}',
+    "[-0, -0.0]",
+    "[ 1.50, 2.0 ]",
+    "-inf",
+    "[nan]",
+    "",
+]
+ODD_JSON += [
+    '{"é":1,"z":2,"Z":3,"":4,"😀":5,"\uf8ff":6}',
+    r'["\u00e9\/\u0022\b\u007f", "\ud83d\ude00"]',
+    "[1E2]",
+    "01",
+    "{a:1}",
+]
 
 
 def number(draw, whole, scale):
@@ -87,6 +105,7 @@ COLUMNS = {
     "u TIMESTAMP_NTZ": moment,
     "z TIMESTAMP_LTZ": lambda draw: draw.choice(CHANGES) + timedelta(hours=draw.randrange(-30, 30)),
     "v VARIANT": document,
+    "j VARCHAR": lambda draw: draw.choice([document(draw), document(draw, 1), draw.choice(ODD_JSON)]),
     "w VARIANT": lambda draw: document(draw, 0),
 }
 PARTS = ["year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"]
@@ -122,7 +141,9 @@ EXPRESSIONS = [
     *(f"DATE_PART({part}, {each})" for part in [*PARTS[:3], *PARTS[4:-1], "dow", "doy"] for each in "dtz"),
     *(f"{each}::{to}" for each in "dt" for to in ("VARCHAR", "TIMESTAMP_LTZ")),
     *(form for to in CASTS[2:] for form in (f"s::{to}", f"TRY_CAST(s || '' AS {to})")),
-    *(f"w::{to}" for to in CASTS),
+    *(f"{each}::{to}" for each in ("w", "v:a", "v[0]") for to in CASTS),
+    "PARSE_JSON(j)",
+    "HASH(PARSE_JSON(j))",
 ]
 QUERIES = [
     *(f"SELECT id, {each} AS WAY FROM samples ORDER BY id" for each in EXPRESSIONS),
@@ -173,6 +194,7 @@ def test_shortcuts_agree_with_the_library(sql, monkeypatch):
     quick = {each: run(each, "quick") for each in QUERIES}
     monkeypatch.setattr(shortcuts, "cast", None)
     monkeypatch.setattr(shortcuts, "flatten", None)
+    monkeypatch.setattr(shortcuts, "cast_at_path", lambda _, otherwise: otherwise)
     monkeypatch.setattr(bridge, "SHORTCUTS", {})
     for query, (rows, calls) in quick.items():
         expected, all_calls = run(query, "slow")

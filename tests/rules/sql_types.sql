@@ -142,3 +142,31 @@ SELECT "pk_table_name", "pk_column_name", "fk_name" FROM SHOWN;  -- => (P, ID, T
 -- advance 1m
 INSERT INTO p (s) VALUES ('a');
 SELECT table_name, last_altered > created FROM information_schema.tables WHERE table_schema = CURRENT_SCHEMA();  -- => (P, true) (C, false)
+
+-- case: a VARIANT keeps nanoseconds []
+CREATE TABLE t AS SELECT TO_VARIANT('20:57:01.123456789'::TIME) AS v;
+SELECT TYPEOF(v), v = TO_VARIANT('20:57:01.123456788'::TIME), v::TIME(3) FROM t;  -- => (TIME, false, 20:57:01.123000)
+
+-- case: the longest alternative wins, and capitals are never half made []
+SELECT REGEXP_SUBSTR('Mrs X', 'Mr|Mrs'), REGEXP_REPLACE('abc ab', 'a|ab|abc', '-'), UPPER('oﬃce');  -- => (Mrs, - -, OFFICE)
+SELECT UPPER($1) FROM VALUES ('oﬃce');  -- => error 999001
+
+-- case: a function in Snowflake Scripting []
+CREATE FUNCTION steps(n INT) RETURNS VARCHAR LANGUAGE SQL AS $$
+DECLARE s VARCHAR DEFAULT ''; BEGIN FOR i IN 1 TO n DO s := s || LPAD(LOWER(i), 2, '0'); END FOR; RETURN s;
+EXCEPTION WHEN OTHER THEN RETURN 'none'; END $$;
+CREATE TABLE t AS SELECT steps($1) AS s FROM VALUES (1), (3);
+SELECT s FROM t;  -- => (01) (010203)
+CREATE FUNCTION writes() RETURNS INT AS $$ BEGIN DELETE FROM t; RETURN 1; END $$;  -- => error: cannot run SQL
+
+-- case: a table from the schema of staged files, and the errors of a load []
+CREATE STAGE box; CREATE FILE FORMAT headed PARSE_HEADER = TRUE; CREATE FILE FORMAT docs TYPE = JSON;
+COPY INTO @box/c/ FROM (SELECT $1 n, $2 d, $3 s FROM VALUES ('1.5', '2030-01-02', 'x'), ('120', NULL, '7')) HEADER = TRUE;
+CREATE TABLE t USING TEMPLATE (SELECT ARRAY_AGG(OBJECT_CONSTRUCT(*)) WITHIN GROUP (ORDER BY order_id)
+  FROM TABLE(INFER_SCHEMA(LOCATION => '@box/c/', FILE_FORMAT => 'headed')));
+DESCRIBE TABLE t; SELECT "name", "type" FROM SHOWN;  -- => (N, NUMBER(4,1)) (D, DATE) (S, VARCHAR(16777216))
+COPY INTO @box/j/ FROM (SELECT {'a': TRUE, 'b': [1], 't': '2030-01-02 03:04:05'}) FILE_FORMAT = docs;
+SELECT column_name, type FROM TABLE(INFER_SCHEMA(LOCATION => '@box/j/', FILE_FORMAT => 'docs', IGNORE_CASE => TRUE));
+-- => (A, BOOLEAN) (B, ARRAY) (T, TIMESTAMP_NTZ)
+COPY INTO t FROM @box/c/ ON_ERROR = CONTINUE;
+SELECT line, rejected_record FROM TABLE(VALIDATE(t, JOB_ID => '_last'));  -- => (1, N,D,S)

@@ -21,7 +21,7 @@ from typing import Any, TypeAlias
 from zoneinfo import ZoneInfo
 
 from flake_orch.emulator.core.datatypes import xml
-from flake_orch.emulator.core.datatypes.moments import storable
+from flake_orch.emulator.core.datatypes.moments import nanosecond, with_nanosecond
 from flake_orch.errors import SqlError
 
 Variant: TypeAlias = Any
@@ -39,6 +39,7 @@ UNDEFINED = '{"\\u0000":["UNDEFINED",""]}'
 _TAGGED: dict[str, Callable[..., Variant]] = {
     "UNDEFINED": lambda _: None,
     "XML": lambda text, converted: xml.parse(text, converted, keep_space=True)[0],
+    "NANOSECOND": lambda digits, tag, *rest: with_nanosecond(_TAGGED[tag](*rest), digits),
     "BINARY": bytes.fromhex,
     "DATE": date.fromisoformat,
     "TIME": time.fromisoformat,
@@ -214,10 +215,11 @@ def _write(value: Variant, other: Callable[[Variant], str], indent: int | None, 
 def _stored(value: Variant) -> str:
     if value is None or isinstance(value, float):
         return UNDEFINED if value is None else f"{value:.16e}"
-    value = storable(value)
-    parts = [kind(value), value.hex() if isinstance(value, bytes) else value.isoformat()]
+    parts: list[Any] = [kind(value), value.hex() if isinstance(value, bytes) else value.isoformat()]
     if parts[0] == "TIMESTAMP_LTZ":
         parts += [value.tzinfo.key, value.fold]
+    if digits := nanosecond(value):
+        parts[:0] = ["NANOSECOND", digits]
     return json.dumps({_TAG: parts}, separators=(",", ":"))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,8 @@ from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.shortcuts import SHORTCUTS, Shortcut, Site
 from flake_orch.emulator.query.values import Value, known
 from flake_orch.errors import SqlError, Unsupported
+
+COLUMN = re.compile(r"\w+(\.f\d)?")
 
 
 def call(
@@ -63,17 +66,18 @@ def _macro(
         return None
     if not scope.planner.bulky:
         return None
+    # What is more than a column goes through a lambda, to be computed once however often it is named.
+    computed = [n for n, each in enumerate(arguments) if not (each.known or COLUMN.fullmatch(each.sql))]
     named = [
-        each if each.known else Value(_imported(f"given.a{n}", each.type), each.type)
+        each if each.known else Value(_imported(f"{'given.' * (n in computed)}a{n}", each.type), each.type)
         for n, each in enumerate(arguments)
     ]
     site = Site(scope.planner.settings, returns, lambda: _imported(_applied(library(), named), returns))
     if not (sql := shortcut(site, *named)):
         return None
-    members = ", ".join(f"a{n}: a{n}" for n, each in enumerate(arguments) if not each.known)
-    result = sql if returns == UNTYPED else exported(f"CAST({sql} AS {returns.storage})", returns)
-    # Through a lambda, so that an argument is computed once however often the shortcut names it.
-    body = f"list_transform([{{{members}}}], lambda given: {result})[1]"
+    body = sql if returns == UNTYPED else exported(f"CAST({sql} AS {returns.storage})", returns)
+    if computed:
+        body = f"list_transform([{{{', '.join(f'a{n}: a{n}' for n in computed)}}}], lambda given: {body})[1]"
     return scope.planner.session.storage.macro(len(arguments), body)
 
 

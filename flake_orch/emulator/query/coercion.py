@@ -134,7 +134,8 @@ def cast(scope: Scope, value: Value, to: SqlType, model: Value | None = None, sa
             return Value(f"CAST(CAST({value.sql} AS DECIMAL(38, {source.scale})) AS VARCHAR)", to)
     converter = _converter(to, source.name == "VARIANT", safe)
     given = [value, model] if model else [value]
-    return bridge.call(scope, converter, given, to, name=f"TO_{to.name}", shortcut=shortcuts.cast)
+    found = bridge.call(scope, converter, given, to, name=f"TO_{to.name}", shortcut=shortcuts.cast)
+    return found if model else shortcuts.cast_at_path(value, found)
 
 
 def collated(value: Value, written: str) -> Value:
@@ -244,7 +245,7 @@ def comparable(scope: Scope, values: Sequence[Value]) -> list[Value]:
             for v in values
         ]
     unified = unify(scope, values)
-    if any(nanosecond(each.constant) for each in unified):
+    if unified[0].type != VARIANT and any(nanosecond(each.constant) for each in unified):
         return [_in_nanoseconds(scope, each) for each in unified]
     return [sortable(scope, each) for each in unified]
 

@@ -25,6 +25,8 @@ from flake_orch.errors import SqlError
 
 def evaluate(session: Session, expression: str | exp.Expr) -> Any:
     """The value of an expression that reads no columns, as the connector would give it."""
+    if isinstance(expression, exp.Tuple):
+        return tuple(evaluate(session, each) for each in expression.expressions)
     node = parse(f"({expression}\n)").unnest() if isinstance(expression, str) else expression
     planner = Planner(session)
     scope = Scope.of(planner)

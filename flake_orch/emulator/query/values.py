@@ -21,6 +21,7 @@ class Value(NamedTuple):
     type: SqlType
     constant: Any = VARIES  # as the library would see it
     collates: bool = False  # its collation is from COLLATE, and so goes before a column's
+    path: tuple[str, str] | None = None  # the column and JSON path that it was taken from
 
     @property
     def known(self) -> bool:

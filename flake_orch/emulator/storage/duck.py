@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, time
 from inspect import Parameter, Signature
 from itertools import chain
@@ -98,6 +99,7 @@ class Storage:
         self.db.execute(_SETTINGS)
         self._zone = "America/Los_Angeles"
         self._functions: dict[Hashable, str] = {}
+        self._inner: dict[int, Any] = {}
         self._failure: SqlError | None = None
         self.appended = 0  # rows, to any table
         self.runs: Counter[int] = Counter()  # of each statement that draws random numbers
@@ -106,6 +108,18 @@ class Storage:
     def large(self) -> bool:
         """Whether to spend time on each statement in order to save some on each row."""
         return self.appended >= BULK
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        """For the statements of a function that DuckDB calls in the middle of another."""
+        outer, zone = self.db, self._zone
+        if id(outer) not in self._inner:  # kept, since it owns the functions that it registers
+            self._inner[id(outer)] = outer.cursor()
+        self.db, self._zone = self._inner[id(outer)], ""
+        try:
+            yield
+        finally:
+            self.db, self._zone = outer, zone
 
     def use_zone(self, zone: str) -> None:
         if zone != self._zone:
@@ -142,9 +156,9 @@ class Storage:
             self._functions[count, body] = name
         return self._functions[count, body]
 
-    def run(self, sql: str) -> list[Row]:
+    def run(self, sql: str, parameters: Sequence[object] | None = None) -> list[Row]:
         try:
-            rows = self.db.execute(sql).fetchmany(MAX_ROWS + 1)
+            rows = self.db.execute(sql, parameters).fetchmany(MAX_ROWS + 1)
         except duckdb.Error as error:
             failure, self._failure = self._failure, None
             raise failure if failure and _FAILED in str(error) else _snowflake_error(error) from error

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+from collections.abc import Sequence
 
 from flake_orch.emulator.core.result import Row
 from flake_orch.emulator.storage.duck import Storage
@@ -18,13 +19,13 @@ class InterruptibleStorage(Storage):
         self._guard = threading.Lock()
         super().__init__()
 
-    def run(self, sql: str) -> list[Row]:
-        self._running = sql
+    def run(self, sql: str, parameters: Sequence[object] | None = None) -> list[Row]:
+        outer, self._running = self._running, sql
         try:
-            return super().run(sql)
+            return super().run(sql, parameters)
         finally:
             with self._guard:
-                self._running = ""
+                self._running = outer
 
     def interrupt(self) -> None:
         """For any thread. DuckDB forgets an interrupt that comes too early, so callers repeat it."""

@@ -319,10 +319,16 @@ class View(Columnar):
     def column_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
+    @property
+    def gap(self) -> str:
+        """The white space between AS and the query."""
+        before = self.text[: max(self.text.rfind(self.query), 0)]
+        return before[len(before.rstrip()) :] or " "
+
     def ddl(self) -> str:
         head = f"create or replace {'secure ' * self.secure}{self.kind.lower()} {quote(self.name.name)}"
         names = ",\n\t".join(map(quote, self.column_names))
-        return f"{head}(\n\t{names}\n){comment_ddl(self.comment)} as {self.query};"
+        return f"{head}(\n\t{names}\n){comment_ddl(self.comment)} as{self.gap}{self.query};"
 
 
 @dataclass(eq=False, kw_only=True)

@@ -202,7 +202,6 @@ class Api:
         context = client.session.context
         data: Json = {
             "queryId": query.id,
-            "sqlState": "00000",
             "parameters": _parameters(client.session),
             "finalDatabaseName": context.database,
             "finalSchemaName": context.schema,

@@ -1,4 +1,4 @@
-"""Scalar functions in JavaScript and Python, which run row by row in a process of their own."""
+"""Scalar functions in JavaScript, Python and Snowflake Scripting, which run row by row."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from flake_orch.emulator.core import variant
+from flake_orch.emulator.core import errors, variant
 from flake_orch.emulator.core.job import Jobs
 from flake_orch.emulator.core.types import SEMI_STRUCTURED, VARCHAR, SqlType
 from flake_orch.emulator.objects.routines.handlers import javascript, python
@@ -19,16 +19,23 @@ from flake_orch.emulator.query.library import Settings
 from flake_orch.emulator.query.library.conversions import convert
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.values import Value
+from flake_orch.emulator.scripting.interpreter import run_body
 from flake_orch.emulator.scripting.values import Typed
+from flake_orch.emulator.scripting.values import convert as convert_typed
 from flake_orch.emulator.sessions.session import Session
-from flake_orch.sql.syntax.scripting import Procedure
+from flake_orch.sql.syntax.scripting import Procedure, nodes, parse_body
 
+_STATEMENTS = (nodes.Sql, nodes.Immediate, nodes.DeclareCursor, nodes.DeclareResultSet, nodes.ReturnTable)
 _DRAWS = re.compile("random|uuid")
 
 
 def call(scope: Scope, definition: Procedure, arguments: Sequence[Value]) -> Value:
     """The seed is never a known constant, so the function runs only when the statement does."""
     planner, returns = scope.planner, type_named(str(definition.returns))
+    if definition.language == "SQL" and any(
+        isinstance(n, _STATEMENTS) for n in nodes.walk(parse_body(definition.body or ""))
+    ):
+        raise errors.compilation("A Snowflake Scripting function cannot run SQL statements or open cursors.")
     returns = VARCHAR if returns.name == "VARCHAR" else returns
     function = _Function(planner.session.jobs, planner.settings, returns, repr(definition), definition)
     seed = volatile.draw(scope) if _DRAWS.search(definition.body or "") else "''"
@@ -53,11 +60,18 @@ class _Function:
             kind = type_named(parameter.type)
             as_text = kind.name in SEMI_STRUCTURED and value is not None
             arguments[parameter.name] = Typed(variant.show(value) if as_text else value, kind)
-        language = python if self.definition.language == "PYTHON" else javascript
-        found = language.run_function(self.jobs.job.session, self.definition, arguments, seed).value
+        session = self.jobs.job.session
+        if self.definition.language == "SQL":
+            with session.storage.nested():
+                returned = run_body(session, self.definition.body or "", arguments)
+                assert isinstance(returned, Typed)
+                found = convert_typed(session, returned, self.returns).value
+        else:
+            language = python if self.definition.language == "PYTHON" else javascript
+            found = language.run_function(session, self.definition, arguments, seed).value
         if found is not None and self.returns.name in SEMI_STRUCTURED:
             found = variant.parse(found)
         return convert(found, self.returns, self.compiled_with)
 
 
-LANGUAGES.update(JAVASCRIPT=call, PYTHON=call)
+LANGUAGES.update(dict.fromkeys(("JAVASCRIPT", "PYTHON", "Snowflake Scripting"), call))

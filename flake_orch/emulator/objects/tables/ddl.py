@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,7 +15,8 @@ from flake_orch.emulator.objects.tables.alter import configure, converge
 from flake_orch.emulator.objects.tables.columns import UNTYPED, check_distinct, read_columns
 from flake_orch.emulator.objects.tables.dml import append
 from flake_orch.emulator.objects.tables.virtual_columns import compiled, with_conditions
-from flake_orch.emulator.query import Planner, parse, plan_query
+from flake_orch.emulator.query import Planner, evaluate, parse, plan_query
+from flake_orch.emulator.query.coercion import type_named
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.storage.columns import Column, numbered
 from flake_orch.emulator.storage.tables import Table
@@ -22,6 +24,7 @@ from flake_orch.emulator.storage.transactions import Transaction
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model import Name
 from flake_orch.model.names import quote
+from flake_orch.sql.syntax.tokens import Cursor
 
 lifecycle.droppable(Table)
 lifecycle.undroppable(Table)
@@ -43,10 +46,13 @@ def create_table(request: Request) -> Result:
 
 def _build(request: Request, name: Name) -> Table:
     cursor, session = request.cursor, request.session
+    template = _take_template(request)
     options = read_options(cursor, TABLE_OPTIONS)
     table = Table(name=name, columns=[], context=session.context)
     virtual: list[Column] = []
-    if cursor.at("(") and cursor.peek(1).key not in ("SELECT", "WITH"):
+    if template:
+        table.columns = template
+    elif cursor.at("(") and cursor.peek(1).key not in ("SELECT", "WITH"):
         declared, table.keys = read_columns(cursor, session.parameter("TIMESTAMP_TYPE_MAPPING"))
         table.columns = [each for each in declared if not each.expression]
         virtual = [each for each in declared if each.expression]
@@ -74,6 +80,28 @@ def _build(request: Request, name: Name) -> Table:
         table.virtual = [*table.virtual, compiled(session, table.all_columns, column)]
     configure(session, table, options)
     return table
+
+
+def _take_template(request: Request) -> list[Column]:
+    """The columns that USING TEMPLATE describes. It is taken out from among the options."""
+    cursor = request.cursor
+    rest = Cursor(cursor.text, cursor.tokens[cursor.index :])
+    rest.until("USING", "AS")
+    first = rest.index
+    if not rest.accept("USING", "TEMPLATE"):
+        return []
+    described = json.loads(evaluate(request.session, rest.parenthesized()) or "[]")
+    del cursor.tokens[cursor.index + first : cursor.index + rest.index]
+    if not (
+        isinstance(described, list)
+        and described
+        and all({"COLUMN_NAME", "TYPE", "NULLABLE"} <= set(each) for each in described)
+    ):
+        raise errors.compilation(
+            "Invalid template: it must be an array of objects with COLUMN_NAME, TYPE and NULLABLE."
+        )
+    check_distinct([each["COLUMN_NAME"] for each in described])
+    return [Column(c["COLUMN_NAME"], type_named(c["TYPE"]), nullable=bool(c["NULLABLE"])) for c in described]
 
 
 def clone(request: Request, kind: type[Table], name: Name) -> Table:

@@ -78,10 +78,12 @@ def insert_columns(table: Table, names: list[str], given: int | None) -> list[Co
     return columns
 
 
-def append(read: Read, table: Table, rows: str | list[str]) -> int:
+def append(
+    read: Read, table: Table, rows: str | list[str], parameters: Sequence[object] | None = None
+) -> int:
     """Insert a DuckDB query's rows, or one of constants. Even none counts as a change (S-HAS-2)."""
     assert read.transaction
-    ((count,),) = read.session.storage.run(table.insertion(rows, read.transaction.stamp))
+    ((count,),) = read.session.storage.run(table.insertion(rows, read.transaction.stamp), parameters)
     read.transaction.wrote(table)
     read.session.storage.appended += count
     return int(count)

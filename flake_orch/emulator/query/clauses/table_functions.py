@@ -133,7 +133,10 @@ def call(scope: Scope, node: exp.Expr) -> Query:
     load_all()
     if name[-1] not in TABLE_FUNCTIONS:
         return udfs.tabular(scope, name, last.expressions)
-    found = session_rows(planner, name[-1], last.expressions)
+    arguments = list(last.expressions)
+    if name == ("VALIDATE",) and arguments and isinstance(arguments[0], exp.Column):  # a table's name
+        arguments[0] = exp.Literal.string(arguments[0].sql("snowflake"))
+    found = session_rows(planner, name[-1], arguments)
     return Query(f"SELECT * FROM {found.sql}", found.columns)
 
 

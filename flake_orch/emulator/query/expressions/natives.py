@@ -15,8 +15,15 @@ from flake_orch.emulator.query.library import FUNCTIONS, dates
 from flake_orch.emulator.query.library.registry import describe
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.values import Value, native
+from flake_orch.emulator.storage.duck import raising
+from flake_orch.errors import Unsupported
 
 COUNT = SqlType("NUMBER", 18, 0)
+_SEVERAL_CAPITALS = (
+    "[\u0149\u01f0\u0390\u03b0\u0587\u1e96-\u1e9a\u1f50\u1f52\u1f54\u1f56"
+    "\u1f80-\u1faf\u1fb2-\u1fb4\u1fb6-\u1fb7\u1fbc\u1fc2-\u1fc4\u1fc6-\u1fc7\u1fcc\u1fd2-\u1fd3\u1fd6-\u1fd7\u1fe2-\u1fe4"
+    "\u1fe6-\u1fe7\u1ff2-\u1ff4\u1ff6-\u1ff7\u1ffc\ufb00\ufb03-\ufb06\ufb13-\ufb17]"
+)
 
 
 def _template(names: str, kinds: str, sql: str, returns: SqlType, last: str | None = None) -> None:
@@ -31,8 +38,6 @@ def _template(names: str, kinds: str, sql: str, returns: SqlType, last: str | No
         return native(sql.format(*(each.typed for each in given)), returns)
 
 
-# DuckDB maps one character to one. These are the common letters whose capitals are two.
-_template("UPPER", "str", "upper(replace(replace(replace({}, 'ß', 'SS'), 'ﬁ', 'FI'), 'ﬂ', 'FL'))", VARCHAR)
 _template("LOWER", "str", "lower({})", VARCHAR)
 _template("TRIM", "str str", "trim({}, {})", VARCHAR, last=" ")
 _template("LTRIM", "str str", "ltrim({}, {})", VARCHAR, last=" ")
@@ -49,6 +54,19 @@ _template("BOOLOR", "bool bool", "{} OR {}", BOOLEAN)
 _template("BOOLXOR", "bool bool", "{} <> {}", BOOLEAN)
 _template("BOOLNOT", "bool", "NOT {}", BOOLEAN)
 _template("SIGN", "Number", "sign({})", SqlType("NUMBER", 2, 0))
+
+
+@special("UPPER", 1)
+def _upper(scope: Scope, value: Value) -> Value:
+    """DuckDB maps one character to one, though the capitals of some are two or three."""
+    (value,) = converted(scope, "UPPER", ["str"], [value])
+    if isinstance(value.constant, str):
+        return values.known(value.constant.upper(), VARCHAR)
+    refusal = raising(
+        Unsupported.ERRNO, "0A000", "'unsupported: UPPER of a rare letter whose capital is several'"
+    )
+    capitals = f"upper(replace(replace(replace({value.typed}, 'ß', 'SS'), 'ﬁ', 'FI'), 'ﬂ', 'FL'))"
+    return native(f"if(regexp_matches({value.typed}, '{_SEVERAL_CAPITALS}'), {refusal}, {capitals})", VARCHAR)
 
 
 @special("ABS", 1)

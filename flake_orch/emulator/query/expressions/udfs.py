@@ -69,11 +69,11 @@ def _call(scope: Scope, function: FunctionObject, nodes: Sequence[exp.Expr]) -> 
 def _body(caller: Scope, name: Name, definition: Procedure, bound: Mapping[str, Value]) -> Value | Query:
     returns, language = definition.returns, definition.language
     body = Cursor(definition.body or "" if language == "SQL" else "")
-    handled = language in ("JAVASCRIPT", "PYTHON") and definition.body is not None
+    language = "Snowflake Scripting" if body.peek().key in ("BEGIN", "DECLARE") else language
+    handled = language in ("JAVASCRIPT", "PYTHON", "Snowflake Scripting") and definition.body is not None
     if handled and not isinstance(returns, str):
         raise Unsupported(f"calling a table function written in {language} ({name})")
-    if not (handled or language == "SQL") or body.peek().key in ("BEGIN", "DECLARE"):
-        language = "Snowflake Scripting" if language == "SQL" else language
+    if not (handled or language == "SQL"):
         raise Unsupported(f"calling a function written in {language} or kept in a staged file ({name})")
     if "SERVICE" in definition.settings:
         raise Unsupported(f"calling a function that another service answers ({name})")

@@ -9,8 +9,8 @@ from decimal import Decimal
 from itertools import zip_longest
 
 from flake_orch.emulator.core import variant
+from flake_orch.emulator.core.datatypes.moments import epoch_nanos
 from flake_orch.emulator.core.settings import Settings
-from flake_orch.emulator.core.types import epoch_micros
 from flake_orch.emulator.core.variant import NULL, Array, Variant
 from flake_orch.emulator.query.library.conversions import text
 from flake_orch.emulator.query.library.registry import function
@@ -40,7 +40,7 @@ def sort_key(value: Variant) -> str:
         exact = variant.dumps(value) if not isinstance(value, float) and abs(int(value)) >= 2**53 else ""
         return f"1{bits ^ (2**64 - 1 if bits >> 63 else 2**63):016x}{exact}"
     if isinstance(value, datetime):
-        return f"{_ORDER.index(kind)}{epoch_micros(value) + 10**18:019}"
+        return f"{_ORDER.index(kind)}{epoch_nanos(value) + 10**21:022}"
     return f"{_ORDER.index(kind)}{value if isinstance(value, str) else variant.dumps(value)}"
 
 

@@ -27,6 +27,10 @@ _CLASSES = {
     "ascii": r"\x00-\x7f",
 }
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?<?[=!]|\$", re.DOTALL)
+_ENDS_ANYWHERE = re.compile(
+    r"(?<!\\)\$|\\[bB]|[*+?}]\?"
+)  # in a text that is cut short, these would match too
+_LONGER = 200  # characters
 
 
 @lru_cache(maxsize=256)
@@ -55,7 +59,19 @@ def _matches(text: str, pattern: str, position: int, parameters: str) -> list[re
         raise SqlError(
             f"Invalid parameter value: {position}. Reason: Position must be positive", 100050, "2201B"
         )
-    return list(_compiled(pattern, parameters).finditer(text[position - 1 :]))
+    compiled, text = _compiled(pattern, parameters), text[position - 1 :]
+    if "|" not in pattern or _ENDS_ANYWHERE.search(pattern):
+        return list(compiled.finditer(text))
+    found, start = [], 0
+    while start <= len(text) and (
+        match := compiled.search(text, start)
+    ):  # POSIX takes the longest alternative
+        ends = range(min(len(text), match.end() + _LONGER), match.end(), -1)
+        found.append(
+            next(filter(None, (compiled.fullmatch(text, match.start(), end) for end in ends)), match)
+        )
+        start = found[-1].end() + (not found[-1][0])
+    return found
 
 
 def _group(match: re.Match[str], parameters: str, group: int) -> int:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.sql.syntax.scripting import nodes
 from flake_orch.sql.syntax.scripting.embedded import (
+    at_immediate,
     read_expression,
     read_immediate,
     read_sql,
@@ -64,7 +65,7 @@ class _Parser:
             return nodes.Assign(token.start, name, read_value(cursor))
         if opens_block(token, cursor.peek(1)) or cursor.at("BEGIN", "END"):
             return self.block()
-        if cursor.at("EXECUTE", "IMMEDIATE"):
+        if at_immediate(cursor):
             return read_immediate(cursor)
         if token.key.startswith("SYSTEM$"):  # such as SYSTEM$LOG_INFO(...), which needs no SELECT
             return read_expression(cursor)

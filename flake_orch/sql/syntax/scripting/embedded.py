@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from flake_orch.errors import Unsupported
 from flake_orch.sql.syntax.scripting.nodes import Async, Expression, Immediate, Sql, Value
 from flake_orch.sql.syntax.tokens import END, Cursor
 
@@ -43,7 +42,7 @@ def read_value(cursor: Cursor) -> Value:
         return Async(offset, read_value(cursor))
     if cursor.at("(") and cursor.peek(1).key in _STATEMENTS:
         cursor.next()
-        statement = read_immediate(cursor) if cursor.at("EXECUTE", "IMMEDIATE") else read_sql(cursor)
+        statement = read_immediate(cursor) if at_immediate(cursor) else read_sql(cursor)
         cursor.expect(")")
         if cursor.at(";") or cursor.done:
             return statement
@@ -51,11 +50,14 @@ def read_value(cursor: Cursor) -> Value:
     return read_expression(cursor)
 
 
+def at_immediate(cursor: Cursor) -> bool:
+    """EXECUTE IMMEDIATE FROM a file is a statement like any other."""
+    return cursor.at("EXECUTE", "IMMEDIATE") and cursor.peek(2).key != "FROM"
+
+
 def read_immediate(cursor: Cursor) -> Immediate:
     offset = cursor.peek().start
     cursor.expect("EXECUTE", "IMMEDIATE")
-    if cursor.at("FROM"):
-        raise Unsupported("EXECUTE IMMEDIATE FROM a file", offset)
     return Immediate(offset, read_expression(cursor, "USING"), read_using(cursor))
 
 

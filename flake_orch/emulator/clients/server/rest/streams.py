@@ -56,6 +56,7 @@ def _stream(shown: Json) -> Json:
     }
     changed = {
         "stream_source": source,
+        "table_name": source["name"],
         "stale": shown["stale"] == "true",
         "comment": shown["comment"] or None,
     }

@@ -43,7 +43,7 @@ class Dialect:
         if self.comma and self.newline and (self.comma in self.newline or self.newline in self.comma):
             raise errors.compilation("FIELD_DELIMITER and RECORD_DELIMITER must not overlap.", 1019, "22023")
         self.nulls = frozenset(options["NULL_IF"])
-        self._bare_nulls = self.nulls | ({""} if options["EMPTY_FIELD_AS_NULL"] else set())
+        self.bare_nulls = self.nulls | ({""} if options["EMPTY_FIELD_AS_NULL"] else set())
         self._spaces = "".join(each for each in " \t" if each != self.comma) if options["TRIM_SPACE"] else ""
         comma, quote, escape, bare = (
             re.escape(each) or _NEVER for each in (self.comma, self.quote, self.escape, self.bare_escape)
@@ -71,7 +71,7 @@ class Dialect:
 
     def _split(self, text: str, first: int) -> Iterator[Record]:
         """Several times faster, for a file with no quote or escape in it."""
-        lines, nulls, spaces = self._newline.split(text), self._bare_nulls, self._spaces
+        lines, nulls, spaces = self._newline.split(text), self.bare_nulls, self._spaces
         for number, line in enumerate(lines if lines[-1] else lines[:-1], first):
             if line or not self.options["SKIP_BLANK_LINES"]:
                 fields = line.split(self.comma) if self.comma else [line]
@@ -99,7 +99,7 @@ class Dialect:
     def _bare(self, text: str) -> str | None:
         text = text.strip(self._spaces)
         value = self._bare_escaped.sub(r"\1", text) if self.bare_escape and self.bare_escape in text else text
-        return None if text in self._bare_nulls else value
+        return None if text in self.bare_nulls else value
 
     def _misquoted(self, match: re.Match[str]) -> SqlError | None:
         if not match["closed"]:

@@ -1,41 +1,123 @@
-"""INFER_SCHEMA, for Parquet. The connector's `write_pandas` needs it to create a table."""
+"""INFER_SCHEMA."""
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
+from flake_orch.emulator.core import variant
 from flake_orch.emulator.objects.common.listing import Table, columns
+from flake_orch.emulator.objects.stages.files import StagedFile
 from flake_orch.emulator.objects.stages.formats.documents import parquet_file
+from flake_orch.emulator.objects.stages.loading.scan import placed, read_records
 from flake_orch.emulator.objects.stages.locations import locate
 from flake_orch.emulator.objects.stages.options import Options
+from flake_orch.emulator.query.library import time_formats
 from flake_orch.emulator.sessions.functions import table_function
 from flake_orch.emulator.sessions.session import Session
-from flake_orch.errors import Unsupported
+from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model.names import quote
+from flake_orch.sql.syntax.tokens import string_literal
 
 _COLUMNS = columns("COLUMN_NAME TYPE NULLABLE:bool EXPRESSION FILENAMES ORDER_ID:int")
 
 
+_TEXTS = {"BOOLEAN": "true|false", "REAL": r"[-+]?(\d+\.?\d*|\.\d+)e[-+]?\d+"}
+_NUMBER = re.compile(r"[-+]?(?=\.?\d)(\d*)(?:\.(\d*))?")
+Inferred = str | tuple[int, int]  # a type's name, or a NUMBER's whole digits and scale
+
+
 @table_function("INFER_SCHEMA")
-def infer_schema(session: Session, location: str, file_format: str, ignore_case: bool = False) -> Table:
+def infer_schema(
+    session: Session,
+    location: str,
+    file_format: str,
+    files: str | tuple[str, ...] = (),
+    ignore_case: bool = False,
+    max_file_count: int | None = None,
+    max_records_per_file: int | None = None,
+    kind: str = "STANDARD",
+    infer_nested_types: bool = False,
+) -> Table:
+    if kind.upper() != "STANDARD" or infer_nested_types:
+        raise Unsupported("INFER_SCHEMA with KIND or INFER_NESTED_TYPES")
     place = locate(session, location).readable()
     form = place.format(session, file_format, session.context)
-    if form["TYPE"] != "PARQUET":
-        raise Unsupported(f"INFER_SCHEMA on {form['TYPE']} files")
-    found: dict[str, tuple[str, list[str]]] = {}
-    for file in place.files():
+    named = {name: place.named(name) for name in ([files] if isinstance(files, str) else files)}
+    if absent := [name for name, file in named.items() if not file]:
+        raise place.not_found(absent[0])
+    kinds: dict[str, set[Inferred]] = defaultdict(set)
+    holders: dict[str, dict[str, None]] = defaultdict(dict)
+    for file in ([each for each in named.values() if each] or place.files())[:max_file_count]:
+        for name, found in _fields(file, form, max_records_per_file):
+            name = name.upper() if ignore_case else name
+            kinds[name] |= {found} if found else set()
+            holders[name][file.key] = None
+    rows = []
+    for position, (name, seen) in enumerate(kinds.items()):
+        value = f"GET_IGNORE_CASE($1, {string_literal(name)})" if ignore_case else f"$1:{quote(name)}"
+        value, common = f"${position + 1}" if form["TYPE"] == "CSV" else value, _common(name, seen, form)
+        rows.append((name, common, True, f"{value}::{common}", ", ".join(holders[name]), position))
+    return _COLUMNS, rows
+
+
+def _fields(file: StagedFile, form: Options, most: int | None) -> Iterator[tuple[str, Inferred | None]]:
+    if form["TYPE"] == "PARQUET":
         with parquet_file(file.read()) as opened:
-            schema = opened.schema_arrow
-        for field in schema:
-            kind = _type(field.type, form)
-            known, files = found.setdefault(field.name.upper() if ignore_case else field.name, (kind, []))
-            if known != kind:
-                raise Unsupported(f"INFER_SCHEMA on files that give {field.name} different types")
-            files.append(file.key)
-    return _COLUMNS, [
-        (name, kind, True, f"$1:{quote(name)}::{kind}", ", ".join(files), position)
-        for position, (name, (kind, files)) in enumerate(found.items())
-    ]
+            yield from [(each.name, _type(each.type, form)) for each in opened.schema_arrow]
+        return
+    if form["TYPE"] not in ("CSV", "JSON"):
+        raise Unsupported(f"INFER_SCHEMA on {form['TYPE']} files")
+    records = read_records(file, form)
+    header = records.pop(0).values if form.get("PARSE_HEADER") and records and not records[0].error else []
+    yield from ((name or "", None) for name in header)
+    for record in records[:most]:
+        if record.error:
+            raise placed(record.error, file, record)
+        if form["TYPE"] == "CSV":
+            names = header or [f"c{n}" for n in range(1, len(record.values) + 1)]
+            yield from (
+                (name or "", each and _of_text(each))
+                for name, each in zip(names, record.values, strict=False)
+            )
+        elif isinstance(record.values[0], dict):
+            yield from ((name, _of_variant(each)) for name, each in record.values[0].items())
+        else:
+            raise placed(
+                SqlError("INFER_SCHEMA needs each record to be an object.", 100069, "22P02"), file, record
+            )
+
+
+def _of_text(text: str, numbers: bool = True) -> Inferred:
+    if numbers and (match := _NUMBER.fullmatch(text)):
+        return len(match[1].lstrip("0")) or 1, len(match[2] or "")
+    for kind, pattern in _TEXTS.items() if numbers else ():
+        if re.fullmatch(pattern, text, re.IGNORECASE):
+            return kind
+    if time_formats.read(text, "AUTO", 1970):
+        return "TIMESTAMP_NTZ" if ":" in text else "DATE"
+    return "TIME" if ":" in text and time_formats.read(text, "AUTO", 1970, clock_only=True) else "TEXT"
+
+
+def _of_variant(value: Any) -> Inferred | None:
+    if isinstance(value, str | list | dict):
+        return _of_text(value, numbers=False) if isinstance(value, str) else variant.kind(value)
+    return None if value is None or value is variant.NULL else _of_text(variant.show(value))
+
+
+def _common(name: str, kinds: set[Inferred], form: Options) -> str:
+    names = {each if isinstance(each, str) else "NUMBER" for each in kinds}
+    if names == {"NUMBER"}:
+        whole, scale = (max(int(each[n]) for each in kinds) for n in (0, 1))
+        return f"NUMBER({whole + scale}, {scale})" if whole + scale <= 38 else "REAL"
+    if len(names) > 1 and form["TYPE"] == "PARQUET":
+        raise Unsupported(f"INFER_SCHEMA on files that give {name} different types")
+    for chain in (("NUMBER", "REAL"), ("DATE", "TIMESTAMP_NTZ")):
+        if names == set(chain):
+            return chain[1]
+    return names.pop() if len(names) == 1 else "TEXT"
 
 
 def _type(arrow: Any, form: Options) -> str:

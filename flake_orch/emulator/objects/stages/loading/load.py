@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.job import overridden
-from flake_orch.emulator.core.result import Result, Row, StatementType, status
+from flake_orch.emulator.core.result import Field, Result, Row, StatementType, status
 from flake_orch.emulator.objects.common.listing import columns
 from flake_orch.emulator.objects.stages.files import StagedFile
 from flake_orch.emulator.objects.stages.formats.records import Record
@@ -26,6 +27,7 @@ from flake_orch.emulator.objects.stages.loading.scan import placed
 from flake_orch.emulator.objects.stages.locations import locate
 from flake_orch.emulator.objects.stages.options import Options, checked, invalid, refuse
 from flake_orch.emulator.objects.stages.stage import Pipe
+from flake_orch.emulator.sessions.functions import table_function
 from flake_orch.emulator.sessions.session import Read, Session
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.errors import SqlError, Unsupported
@@ -46,12 +48,13 @@ _DEFAULTS: Options = {
     "VALIDATION_MODE": "",
     "LOAD_MODE": "FULL_INGEST",
 }
+_KEPT_LOADS = 100
 _ON_ERROR = re.compile(r"CONTINUE|ABORT_STATEMENT|SKIP_FILE(?:_(\d{1,9})(%?))?")
 _COLUMNS = columns(
     """file status rows_parsed:int rows_loaded:int error_limit:int errors_seen:int first_error
     first_error_line:int first_error_character:int first_error_column_name"""
 )
-_ERROR_COLUMNS = columns(
+ERROR_COLUMNS = columns(
     """ERROR FILE LINE:int CHARACTER:int BYTE_OFFSET:int CATEGORY COLUMN_NAME CODE:int SQL_STATE
     ROW_NUMBER:int ROW_START_LINE:int REJECTED_RECORD"""
 )
@@ -61,7 +64,7 @@ class Loader:
     """Making one checks the statement, and reads no file."""
 
     def __init__(self, session: Session, load: Load, pipe: Pipe | None = None) -> None:
-        self.session, self._pipe = session, pipe
+        self.session, self._pipe, self.transforms = session, pipe, bool(load.query)
         self.table = session.get(Table, load.table)
         self.location = location = locate(session, load.location)
         inherited = location.stage.options.get("COPY_OPTIONS", {}) if location.stage else {}
@@ -91,13 +94,15 @@ class Loader:
             now = self.session.clock.now
             files = history.unloaded(self.table, location, files, now, options["LOAD_UNCERTAIN_FILES"])
         if options["VALIDATION_MODE"]:
-            with overridden(self.session.parameters, self._formats):
-                return Result(_ERROR_COLUMNS, [row for file in files for row in self._validate(file)])
+            return Result(ERROR_COLUMNS, self.validate(files))
         if not (files := list(_up_to(files, options["SIZE_LIMIT"]))):
+            self.session.service(Loads).add(self, [])
             return status("Copy executed with 0 files processed.")
+        attempts = self.load(files)
+        self.session.service(Loads).add(self, [file for file, attempt in attempts.items() if attempt.errors])
         rows = [
             (location.listed(file.key), a.status, a.parsed, a.loaded, a.error_limit, a.errors, *a.first_error)
-            for file, a in self.load(files).items()
+            for file, a in attempts.items()
             if a.errors or not options["RETURN_FAILED_ONLY"]
         ]
         return Result(_COLUMNS, rows, StatementType.COPY)
@@ -116,12 +121,23 @@ class Loader:
         session = self.session
         with session.writing() as read, overridden(session.parameters, self._formats):
             assert read.transaction
-            attempts = self._insert(read, {file: self._read(file) for file in files})
+            attempts = self._insert_lines(read, files) or self._insert(
+                read, {file: self._read(file) for file in files}
+            )
             for file, attempt in attempts.items():
                 history.remember(read.transaction, self.table, self.location, file.key, attempt)
             if self.options["PURGE"]:
                 read.transaction.on_end.append(lambda committed: self._purge(attempts) if committed else None)
         return attempts
+
+    def _insert_lines(self, read: Read, files: Sequence[StagedFile]) -> dict[StagedFile, Attempt]:
+        try:
+            counts = self._mapping.insert_lines(read, files) or []
+        except errors.Aborted:
+            raise
+        except SqlError:
+            return {}
+        return {file: self._attempt(file, count, 0, None) for file, count in zip(files, counts, strict=False)}
 
     def _insert(
         self, read: Read, files: dict[StagedFile, tuple[list[Record], list[Row]]]
@@ -206,6 +222,10 @@ class Loader:
                 return f'"{self.table.name.name}"["{column.name}":{position}]'
         return None
 
+    def validate(self, files: Sequence[StagedFile]) -> list[Row]:
+        with overridden(self.session.parameters, self._formats):
+            return [row for file in files for row in self._validate(file)]
+
     def _validate(self, file: StagedFile) -> Iterator[Row]:
         read, (records, rows) = self.session.reading(), self._read(file)
         for index, error in self._faults(read, records, rows, 0, len(rows)):
@@ -219,6 +239,32 @@ class Loader:
                 record.line,
             )
             yield error.message, *where, *what, ",".join(str(each or "") for each in record.values)
+
+
+class Loads(OrderedDict[str, tuple[Loader, list[StagedFile]]]):
+    """The latest COPY statements by query id, each with its files that had errors."""
+
+    def add(self, loader: Loader, faulty: list[StagedFile]) -> None:
+        jobs = loader.session.jobs
+        running = (
+            each
+            for each in reversed(jobs.queries.values())
+            if each.session is loader.session and each.end is None
+        )
+        self[next(running, jobs.job.query).id] = (loader, faulty)
+        if len(self) > _KEPT_LOADS:
+            self.popitem(last=False)
+
+
+@table_function("VALIDATE", ERROR_COLUMNS)
+def validate(session: Session, table_name: str, job_id: str) -> tuple[Sequence[Field], Sequence[Row]]:
+    table, loads = session.get(Table, table_name), session.service(Loads)
+    own = (each for each in reversed(loads.values()) if each[0].session is session)
+    loader, files = next(own, (None, [])) if job_id.lower() == "_last" else loads.get(job_id, (None, []))
+    if not loader or loader.table is not table or loader.transforms:
+        detail = "Invalid argument [We couldn't find a copy for this table, without a transformation]"
+        raise errors.compilation(f"{detail} for table function.", 2018, "22023")
+    return ERROR_COLUMNS, loader.validate(files)
 
 
 def _up_to(files: Sequence[StagedFile], size: int) -> Iterator[StagedFile]:

@@ -8,19 +8,25 @@ from sqlglot import exp
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Row
-from flake_orch.emulator.core.types import SEMI_STRUCTURED
+from flake_orch.emulator.core.types import SEMI_STRUCTURED, VARCHAR
 from flake_orch.emulator.objects.stages.files import StagedFile
-from flake_orch.emulator.objects.stages.formats.records import Record
+from flake_orch.emulator.objects.stages.formats.compression import decompress
+from flake_orch.emulator.objects.stages.formats.delimited import characters
+from flake_orch.emulator.objects.stages.formats.records import Record, decode
+from flake_orch.emulator.objects.stages.loading import bulk
 from flake_orch.emulator.objects.stages.loading.copy import Load
 from flake_orch.emulator.objects.stages.loading.intake import Intake
 from flake_orch.emulator.objects.stages.loading.scan import METADATA, Scan, read_records
 from flake_orch.emulator.objects.stages.options import Options, invalid
 from flake_orch.emulator.objects.tables.dml import append, assigned, insert_columns
-from flake_orch.emulator.query import Planner, parse, plan_query
+from flake_orch.emulator.query import Planner, Scope, parse, plan_query
+from flake_orch.emulator.query.expressions import calls
 from flake_orch.emulator.query.expressions.aggregates import is_aggregate
 from flake_orch.emulator.query.supplied import SUPPLIED
+from flake_orch.emulator.query.values import Value
 from flake_orch.emulator.sessions.session import Read, Session
 from flake_orch.emulator.storage.columns import Column
+from flake_orch.emulator.storage.duck import BULK, rows_sql
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.errors import SqlError, Unsupported
 
@@ -55,7 +61,7 @@ class Mapping:
         insert_columns(table, load.columns, len(select.expressions))
         positions = [int(each.name) for each in select.find_all(exp.Parameter) if each.name.isdecimal()]
         self.scan = Scan(form, min(max(positions, default=1), _MAX_FIELDS), select, session.clock.now)
-        self._batch: Sequence[Row] = ()
+        self._batch = ""  # a query for the records that are being loaded
         select.args["from_"].this.meta[SUPPLIED] = lambda: self.scan.relation(lambda: self._batch)
         truncate = options["TRUNCATECOLUMNS"] or not options["ENFORCE_LENGTH"]
         given = {
@@ -140,12 +146,61 @@ class Mapping:
 
     def insert(self, read: Read, rows: Sequence[Row]) -> None:
         if rows:
-            self._batch = rows
+            self._batch = rows_sql(self.scan.fields, rows)
             append(read, self.table, self._plan.sql(read))
+
+    def insert_lines(self, read: Read, files: Sequence[StagedFile]) -> list[int] | None:
+        """How many records each file had; None, with nothing written, if the files need the readers."""
+        form, intake, texts = self._form, Intake(), []
+        if (
+            self._match != "NONE"
+            or form["TYPE"] not in ("CSV", "JSON")
+            or sum(f.size for f in files) < bulk.SMALLEST * len(files)
+        ):
+            return None
+        if form["TYPE"] == "JSON" and (self.scan.width > 1 or form["ENABLE_OCTAL"]):
+            return None
+        for file in files:
+            text = bulk.lines_of(decode(decompress(file.read(), form["COMPRESSION"], file.key), form), form)
+            if text is None:
+                return None
+            intake.add(
+                file.key,
+                len(text),
+                text.count("\n"),
+                text.count(characters(form.get("FIELD_DELIMITER", ","))),
+            )
+            texts.append(text)
+        counted = self._positional and form.get("ERROR_ON_COLUMN_COUNT_MISMATCH")
+        quote, parts = characters(form.get("FIELD_OPTIONALLY_ENCLOSED_BY", "")), []
+        for n, (file, text) in enumerate(zip(files, texts, strict=True), 1):
+            lines = f"SELECT unnest(string_split(${n}, chr(10))) AS line"
+            lines = f"SELECT line, row_number() OVER () AS number FROM ({lines})"
+            fields = bulk.fields_sql(
+                lines,
+                form,
+                self.scan.width,
+                len(self.columns) if counted else None,
+                bool(quote) and quote in text,
+            )
+            values = [f"#{position + 1}" for position in range(self.scan.width)]
+            if form["TYPE"] == "JSON":
+                values = [self._parsed(read)]
+            parts.append(
+                f"SELECT {', '.join([*values, *self.scan.metadata_sql(file)])} FROM ({fields}) f(field)"
+            )
+        self._batch = " UNION ALL ".join(parts)
+        append(read, self.table, self._plan.sql(read), texts)
+        return [text.count("\n") + 1 for text in texts]
+
+    def _parsed(self, read: Read) -> str:
+        planner = Planner(read.session)
+        planner.rows = BULK
+        return calls.apply(Scope.of(planner), "PARSE_JSON", [Value("field", VARCHAR)]).sql
 
     def failure(self, read: Read, rows: Sequence[Row], columns: Sequence[Column] = ()) -> SqlError | None:
         """Why some of the rows would not go in. Nothing is written."""
-        self._batch = rows
+        self._batch = rows_sql(self.scan.fields, rows)
         checks = (
             f"max(hash({', '.join(each.checked(each.stored) for each in columns) or self.table.checked()}))"
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -26,7 +26,7 @@ from flake_orch.emulator.objects.stages.options import Options, refuse
 from flake_orch.emulator.query.relations import Relation, resolver
 from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.sessions.session import Session
-from flake_orch.emulator.storage.duck import rows_sql
+from flake_orch.emulator.storage.duck import literal, rows_sql
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model import Context
 
@@ -74,17 +74,16 @@ class Scan:
 
     def __init__(self, options: Options, width: int, query: exp.Expr, now: float) -> None:
         self._variants = options["TYPE"] != "CSV"
-        self._width, self._now = max(width, 1), instant(now)
+        self.width, self._now = max(width, 1), instant(now)
         named = {each.name for each in query.find_all(exp.Column)}
         self._metadata = [index for index, field in enumerate(METADATA) if field.name in named]
-        self.fields = [Field(f"${n + 1}", VARIANT if self._variants else VARCHAR) for n in range(self._width)]
+        self.fields = [Field(f"${n + 1}", VARIANT if self._variants else VARCHAR) for n in range(self.width)]
         self.fields += [METADATA[index] for index in self._metadata]
 
     def rows(self, file: StagedFile, records: Iterable[tuple[int, Record]]) -> list[Row]:
         """Records come with their numbers in the file."""
-        width, rows = self._width, []
-        modified = instant(file.modified)
-        metadata = [file.key, 0, file.md5, modified and modified.replace(tzinfo=None), self._now]
+        width, rows = self.width, []
+        metadata = self._metadata_of(file)
         for metadata[1], record in records:
             values: list[Any] = record.values[:width]
             if self._variants:  # storage would take a string for JSON text
@@ -92,10 +91,20 @@ class Scan:
             rows.append((*values, *[None] * (width - len(values)), *[metadata[n] for n in self._metadata]))
         return rows
 
-    def relation(self, rows: Callable[[], Sequence[Row]]) -> Relation:
-        return Relation(
-            self.fields, lambda _: rows_sql(self.fields, rows()), cacheable=False, open_ended=True
-        )
+    def relation(self, rows: Callable[[], str]) -> Relation:
+        return Relation(self.fields, lambda _: rows(), cacheable=False, open_ended=True)
+
+    def metadata_sql(self, file: StagedFile) -> list[str]:
+        """In a query whose rows have their `number`."""
+        values = self._metadata_of(file)
+        return [
+            "CAST(number AS DECIMAL(38, 0))" if n == 1 else literal(values[n], METADATA[n].type)
+            for n in self._metadata
+        ]
+
+    def _metadata_of(self, file: StagedFile) -> list[Any]:
+        modified = instant(file.modified)
+        return [file.key, 0, file.md5, modified and modified.replace(tzinfo=None), self._now]
 
 
 @resolver
@@ -120,4 +129,4 @@ def _resolve(session: Session, node: exp.Table, context: Context) -> Relation | 
     width = max((len(record.values) for records in files.values() for record in records), default=1)
     scan = Scan(options, width, node.root(), session.clock.now)
     rows = [row for file, records in files.items() for row in scan.rows(file, enumerate(records, 1))]
-    return scan.relation(lambda: rows)
+    return scan.relation(lambda: rows_sql(scan.fields, rows))
