@@ -65,7 +65,7 @@ graphs.run(dag)
 assert sql("SELECT step FROM news").fetchall() == [("a",), ("b",), ("last",)]
 assert [each.state for each in graphs.get_complete_dag_runs(dag, error_only=False)] == ["SUCCEEDED"]
 assert [each.state for each in graphs.get_current_dag_runs(dag)] == ["SCHEDULED"]
-graphs.drop(dag)
+graphs.drop(dag, drop_finalizer=True)
 assert list(schema.tasks.iter()) == []
 
 assert "unsupported" in fails(APIError, schema.tables["log"].drop)

@@ -70,6 +70,7 @@ scalar("CURRENT_VERSION")(lambda session: "9.0.0")
 scalar("CURRENT_CLIENT")(lambda session: "PythonConnector")
 scalar("CURRENT_STATEMENT")(lambda session: session.jobs.job.query.text)
 scalar("CURRENT_TRANSACTION")(lambda session: session.transaction and str(session.transaction.id))
+scalar("SYSTEM$CLIENT_VERSION_INFO")(lambda session: "[]")  # no client is out of date here
 scalar("CURRENT_IP_ADDRESS")(lambda session: "127.0.0.1")
 
 
