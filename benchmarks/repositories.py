@@ -59,7 +59,7 @@ def score(folder: Path, seconds: int) -> Score:
     if errors and not (rows and not graphs["inconclusive"]):
         return Score("task-error", errors[0], output)  # read it: it counts only if it is true
     if graphs["inconclusive"]:
-        why = next(iter(report.get("unknown") or ()), "")
+        why = next(iter(report["inconclusive"]), "")
         return Score("inconclusive", f"{graphs['inconclusive']} of {graphs.total()} graphs: {why}", output)
     return Score(
         "verdict" if rows else "no rows", f"{rows} rows, {len(report['invented'])} stand-ins", output

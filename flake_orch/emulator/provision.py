@@ -76,7 +76,9 @@ def provision(engine: Engine, project: Project) -> list[Diagnostic]:
         harmful = [each for each in builder.lasting if each in harmful or each.harms(needed)]
     if harmful:
         raise harmful[0].placed()
-    return [_diagnostic(each) for each in builder.failures]
+    empty = [(each.statement, each.placed().message) for each in builder.emptied]
+    notes = [Diagnostic("unsupported", "note", f"{s.name} starts empty: {why}", s.source) for s, why in empty]
+    return [*map(_diagnostic, builder.failures), *notes]
 
 
 def trial(engine: Engine, project: Project) -> list[Failure]:
@@ -93,6 +95,7 @@ class _Builder:
         self.session = engine.sessions.login()
         self.session.real_time = False
         self.failures: list[Failure] = []
+        self.emptied: list[Failure] = []
         self.lasting: list[Failure] = []
         self.supplied: set[tuple[str, ...]] = set()
         self.stages = {each.name for each in project.script if (each.verb, each.kind) == ("CREATE", "STAGE")}
@@ -184,8 +187,17 @@ class _Builder:
         except SqlError as error:
             if not (error.errno == _EXISTS and container in self.supplied):
                 self.failures.append(Failure(statement, error))
-                return False
+                return isinstance(error, Unsupported) and self.made_empty(statement)
         return True
+
+    def made_empty(self, statement: Statement) -> bool:
+        """A simulation can do with an empty table, where its rows would come from a bucket that we lack."""
+        if self.project.simulated and statement.verb == "CREATE" and statement.kind.endswith("TABLE"):
+            with suppress(SqlError), self.engine.service(Staging).as_if_empty():
+                self.run(statement)
+                self.emptied.append(self.failures.pop())
+                return True
+        return False
 
     def run(self, statement: Statement) -> None:
         """Its sleeps end at once: the clock stands still until the project is built."""

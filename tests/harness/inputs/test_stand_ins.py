@@ -96,7 +96,10 @@ def test_a_name_one_slip_from_a_defined_one_is_not_supplied(read, body):
 
 
 def test_what_a_scenario_creates_is_not_supplied(read):
-    assert not for_simulation(read(TASK.format("DELETE FROM x")), "CREATE TABLE x (id INT)").stand_ins
+    scenario = "duration: 1h\nevents:\n  - {at: 0s, sql: CREATE TABLE x (id INT)}"
+    assert not for_simulation(
+        read({"p.sql": TASK.format("DELETE FROM x"), "scenarios/s.yaml": scenario})
+    ).stand_ins
 
 
 @pytest.mark.parametrize(

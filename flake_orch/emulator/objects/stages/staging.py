@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from flake_orch.emulator.core.query import Query
@@ -28,6 +29,18 @@ class Staging:
         if name not in self._stores:
             self._stores[name] = Store(name, self.changed)
         return self._stores[name]
+
+    @contextmanager
+    def as_if_empty(self) -> Iterator[None]:
+        """For a while, let the buckets that nothing stands in for be read."""
+        untouched = [store for store in self._stores.values() if not store.written]
+        for store in untouched:
+            store.written = True
+        try:
+            yield
+        finally:
+            for store in untouched:
+                store.written = False
 
     def changed(self, store: Store, landed: StagedFile | None) -> None:
         if store not in self._landed:

@@ -8,23 +8,25 @@ from dataclasses import replace
 from flake_orch.errors import FlakeOrchError, Unsupported
 from flake_orch.harness.inputs.stand_ins.objects import Supply
 from flake_orch.harness.inputs.stand_ins.routines import with_routines, with_stubs
+from flake_orch.harness.inputs.stand_ins.scenario_sql import Scenarios, scenario_sql
 from flake_orch.harness.inputs.stand_ins.seeds import relied_on, with_plain_values
 from flake_orch.harness.inputs.stand_ins.survey import Survey
 from flake_orch.model import Graph, Name, Project
 from flake_orch.model.project import LeftOut
 
 
-def for_simulation(project: Project, scenario_sql: str = "") -> Project:
+def for_simulation(project: Project, scenarios: Scenarios = None) -> Project:
     """The project as `simulate` and `check` play it. Raises if no graph can be read.
 
-    What `scenario_sql` creates is not supplied.
+    What the scenarios create is not supplied.
     """
     if project.simulated:
         return project
     project = with_routines(with_stubs(with_plain_values(readable(project.lenient()))))
-    survey = Survey(project, scenario_sql)
+    events = list(scenario_sql(project, scenarios))
+    survey = Survey(project, events)
     if supply := Supply(survey):
-        survey = Survey(supply.project(), scenario_sql)
+        survey = Survey(supply.project(), events)
     return _buildable(survey)
 
 

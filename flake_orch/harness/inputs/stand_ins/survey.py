@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePath
@@ -24,7 +24,7 @@ from flake_orch.sql.syntax.tokens import Cursor
 
 
 class Survey:
-    def __init__(self, project: Project, scenario_sql: str = "") -> None:
+    def __init__(self, project: Project, scenario_sql: Sequence[str] = ()) -> None:
         self.project, self.scenario_sql = project, scenario_sql
         self.resolver = Resolver(project)
         self.needs = Needs(project, self.resolver)
@@ -80,9 +80,10 @@ class Survey:
     @cached_property
     def made_later(self) -> set[tuple[str, Name]]:
         steps = list(self.steps)
-        with suppress(SqlError):
-            for each in split(self.scenario_sql):
-                steps += self.resolver.sql(statement_text(each), self.project.context).steps
+        for text in self.scenario_sql:
+            with suppress(SqlError):
+                for each in split(text) if "CREATE" in text.upper() else ():
+                    steps += self.resolver.sql(statement_text(each), self.project.context).steps
         return {made for step in steps for made in made_by(step)}
 
     def may_make(self, failure: Failure, name: Name) -> bool:
