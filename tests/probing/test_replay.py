@@ -192,6 +192,7 @@ def test_a_task_that_the_files_lack_or_a_cut_off_end_is_inconclusive(night):
     [
         (" -0800", "", r"csv:2: SCHEDULED_TIME .* no offset"),
         ("2027-02-28 16:05:00.000 -0800", "2/28/2027 16:05", "not a time such as"),
+        ("LAB,S,ROOT,SKIPPED", "LAB.,S,ROOT,SKIPPED", "almost, but not quite, LAB.S.ROOT"),
         ("SKIPPED", "SKIPED", "STATE is 'SKIPED'"),
         ("GRAPH_RUN_GROUP_ID", "ID", "must name GRAPH_RUN_GROUP_ID"),
     ],

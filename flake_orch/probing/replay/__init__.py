@@ -79,6 +79,11 @@ def _judge(outcome: Outcome, stage: Stage, history: Sequence[TaskRun]) -> None:
     runs = [attempt for each in stage.timelines for run in each.runs for attempt in run.attempts(stage.zero)]
     notes = [note for each in stage.timelines for note in each.notes]
     notes += [f"the history holds no finished run of {graph.root.name}" for graph in stage.idle]
+    ours = {
+        name for graph in (*stage.idle, *(each.graph for each in stage.timelines)) for name in graph.by_name
+    }
+    if others := sorted({str(row.task) for row in history if row.task not in ours}):
+        notes.append(f"{len(others)} of the history's tasks, such as {others[0]}, are not in the files")
     outcome.traces[ACCOUNT] = Trace(complete=True, graph_runs=runs, notes=notes)
     for timeline in stage.timelines:
         groups = {run.rows[0].group_id for run in timeline.runs}

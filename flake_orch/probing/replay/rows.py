@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
@@ -52,12 +53,17 @@ def read_csv(file: Path, project: Project, zone: tzinfo | None = None) -> list[T
         raise FlakeOrchError(problem, sheet.source)
     by_bare_name: dict[str, list[Name]] = defaultdict(list)
     for task in project.tasks:
-        by_bare_name[task.name.name.upper()].append(task.name)
+        by_bare_name[_bare(task.name.name)].append(task.name)
     found = []
     for line, cells in zip(sheet.lines, sheet.rows, strict=True):
         row = _Row(dict(zip(columns, cells, strict=True)), Source(str(file), line), zone)
-        found.append(row.run(row.name(by_bare_name[row.required("NAME").upper()], project.assumed_database)))
+        found.append(row.run(row.name(by_bare_name[_bare(row.required("NAME"))], project.assumed_database)))
     return list(dict.fromkeys(found))  # two exports may have been pasted together
+
+
+def _bare(part: str) -> str:
+    """Without what an editor or a slip of the hand may have added."""
+    return unicodedata.normalize("NFKC", part).upper().strip(" .,;:'\"")
 
 
 class _Row:
@@ -116,6 +122,12 @@ class _Row:
                 raise self.error("NAME", "which several tasks have; export DATABASE_NAME and SCHEMA_NAME too")
             if fitting:
                 return fitting[0]
+        if near := [
+            n for n in candidates if all(not a or _bare(a) == _bare(b) for a, b in zip(given, n, strict=True))
+        ]:
+            raise FlakeOrchError(
+                f"{'.'.join(filter(None, written))!r} is almost, but not quite, {near[0]}", self.source
+            )
         return Name(*(each or "?" for each in written))
 
     def run(self, task: Name) -> TaskRun:
@@ -129,8 +141,11 @@ class _Row:
         assert scheduled
         if started and completed and completed < started:
             raise self.error("COMPLETED_TIME", "which is before QUERY_START_TIME")
-        attempt = (self.text("ATTEMPT_NUMBER") or "1").removesuffix(".0")
-        if not (attempt.isdecimal() and 0 < int(attempt[:9]) < 1000):
+        try:
+            attempt = float(self.text("ATTEMPT_NUMBER") or 1)
+        except ValueError:
+            attempt = 0
+        if attempt not in range(1, 1000):
             raise self.error("ATTEMPT_NUMBER", "and not a whole number from 1")
         return TaskRun(
             task,
