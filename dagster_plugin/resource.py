@@ -122,10 +122,12 @@ class SnowflakeTasksResource(Login):
             family = context.run.root_run_id or run_id
             tag = f"flake_orch/native/{uuid.uuid5(uuid.NAMESPACE_URL, f'{family}/{op.op_handle}/{name}')}"
             tagged = (instance.get_run_by_id(each) for each in (run_id, context.run.parent_run_id) if each)
-            if saved := next((run.tags[tag] for run in tagged if run and tag in run.tags), None):
-                handle = restored_handle(json.loads(saved), config)
-            else:
-                handle = native_run.prepare_run(connection, name, config)
+            saved = next((run.tags[tag] for run in tagged if run and tag in run.tags), None)
+            handle = restored_handle(json.loads(saved), config) if saved else None
+            if handle and not op.retry_number:  # a person asks again, so a run that went wrong does not count
+                earlier = native_run.poll_run(connection, handle)
+                handle = None if earlier.done and not earlier.ok else handle
+            handle = handle or native_run.prepare_run(connection, name, config)
             instance.add_run_tags(run_id, {tag: json.dumps(shown_handle(handle))})
             status = _follow(connection, handle, timeout)
             instance.add_run_tags(run_id, {tag: ""})

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from dagster import DagsterInstance, DagsterRun, Failure, OpExecutionContext
+from dagster import DagsterEventType, DagsterInstance, DagsterRun, Failure, OpExecutionContext
 
 from dagster_plugin.jobs.history import QUIET_MARGIN, History, first_tags, tag
 from dagster_plugin.jobs.identity import Identity
@@ -39,7 +39,9 @@ def admit(context: OpExecutionContext, translation: Translation) -> Attempt | No
     requested = Identity.of_run(run) if tag(run, ORIGIN) or tag(run, GROUP) else None
     past = History(instance, translation, requested or Identity.of(translation, context))
     attempt, retry_of, due = None, tag(run, RETRY_OF), tag(run, DUE)
-    if retry_of or tag(run, GROUP) or _takes_its_turn(context, past, manual=not tag(run, ORIGIN)):
+    if retry_of and past.first_retry_of(retry_of) != run.run_id:  # a tick and the sensor both asked for it
+        context.log.info(f"Another run is the retry of {retry_of}.")
+    elif retry_of or tag(run, GROUP) or _takes_its_turn(context, past, manual=not tag(run, ORIGIN)):
         try:
             # For a retry too, since the graph may have been handed over after the last attempt.
             first = start.begin(
@@ -75,7 +77,7 @@ def config_of(instance: DagsterInstance, run: DagsterRun) -> dict[str, Any] | No
 
 
 def unheard_before(
-    instance: DagsterInstance, run: DagsterRun, task: Task, attempt: Attempt
+    instance: DagsterInstance, run: DagsterRun, task: Task, step: str, attempt: Attempt
 ) -> Unheard | None:
     """The runs that this one re-executes, as far back as the account gave none of them the task's outcome."""
     if not run.parent_run_id:
@@ -85,7 +87,9 @@ def unheard_before(
         outcome = run_log(instance, earlier.run_id).outcomes.get(task.name.name)
         if outcome and (outcome.query_id or outcome.state is State.SKIPPED):
             break
-        found += [earlier] if tag(earlier, GROUP) else []
+        starts = instance.get_records_for_run(earlier.run_id, of_type=DagsterEventType.STEP_START).records
+        if tag(earlier, GROUP) and any(each.event_log_entry.step_key == step for each in starts):
+            found.append(earlier)
     if not found:
         return None
     firsts = {tag(each, GROUP): (int(tag(each, NUMBER)), 1) for each in found}  # the earliest attempt wins

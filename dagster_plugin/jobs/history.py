@@ -155,6 +155,10 @@ class History:
             graph, log.attempt, cut_off(graph, log.attempt, log.with_lost(self.translation.steps))
         )
 
+    def first_retry_of(self, run_id: str) -> str | None:
+        runs = (each.dagster_run for each in reversed(self._records(None, None, **{RETRY_OF: run_id})))
+        return next((run.run_id for run in runs if tag(run, RETRY_OF)), None)
+
     def _has_retries_left(self, run: DagsterRun) -> bool:
         return int(tag(run, NUMBER) or self._retries + 1) <= self._retries
 

@@ -96,7 +96,10 @@ def task_op(translation: Translation, task: Task, inputs: Iterable[str]) -> OpDe
         attempt = replace(attempt, config=config_of(context.instance, current))
         step = TaskStep(graph, task, attempt, outcomes, translation.options, context.log.warning)
         outcome = _run_step(
-            context, translation, step, unheard_before(context.instance, current, task, attempt)
+            context,
+            translation,
+            step,
+            unheard_before(context.instance, current, task, translation.steps[name], attempt),
         )
         if step.decision is Decision.SETTLED:
             context.log.info(f"{task.name} is not run again: it ended as {attempt.settled[name].state}.")

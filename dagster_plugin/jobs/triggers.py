@@ -51,6 +51,9 @@ def _tick(
         return suspension(past.graph.root.number(SUSPEND_AFTER))
     if not past.allows_start(unfinished):
         return SkipReason("The previous run is unfinished, so this tick is lost, as in Snowflake.")
+    if late := past.pending_retries(overdue=True).keys() - past.pending_retries().keys():
+        # After an outage this tick may come before the retry sensor, and a new run would undo the retry.
+        return RunRequest(tags={ORIGIN: "retry", RETRY_OF: min(late), **past.identity.tags})
     if root.when:
         from snowflake.connector import Error
 

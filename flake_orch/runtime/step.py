@@ -117,6 +117,8 @@ class TaskStep:
         if gated and not unheard and (stop := self._gate(session)):
             return stop
         waited, earlier = (False, None) if self._unopposed else self._settle(session, unheard)
+        if waited:  # also a sign of life: a run that is silent for longer than one timeout is taken for dead
+            self._tell(f"{self.task.name} has nothing more to wait for.")
         if earlier and not earlier.succeeded and self._unheard(self.attempt.number, first).covers(earlier):
             return _outcome_of(earlier, session, returns=False)
         adopted = earlier if earlier and earlier.succeeded else None

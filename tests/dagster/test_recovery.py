@@ -157,6 +157,25 @@ def test_the_retry_of_a_dead_run_finishes_it_and_repeats_nothing(
         assert (run(defs, request).success, notes()) == (True, ["child", "last", "root"])
 
 
+def test_a_tick_after_an_outage_makes_the_retry_that_is_owed_and_only_once(build, run, due, tick, sql, notes):
+    script = task("root", f"{CRON} TASK_AUTO_RETRY_ATTEMPTS = 1")
+    defs = build(script + task("child", "AFTER root", "INSERT INTO log SELECT * FROM missing"))
+    run(defs)
+    sql("CREATE TABLE missing AS SELECT 'child' AS note")
+    with time_machine.travel(time.time() + 3600):
+        for request in (*due(defs).run_requests, *tick(defs, "retries").run_requests):
+            assert run(defs, request).success
+    assert notes() == ["child", "root"]
+
+
+def test_a_step_that_never_began_needs_no_history(build, run, again, instance, sql, account, notes):
+    defs = build(task("root", body="SELECT * FROM missing") + task("child", "AFTER root"), **IN_PROCESS)
+    failed = instance.get_run_by_id(run(defs).run_id)
+    sql("CREATE TABLE missing (n INT)")
+    account.advance(timedelta(days=8))
+    assert (again(defs, failed).is_success, notes()) == (True, ["child"])
+
+
 @pytest.mark.parametrize("given", [True, False], ids=["given", "supplied by others"])
 def test_a_job_of_the_same_name_holds_up_no_tick(build, die, due, served, given):
     class Same(Translator):
