@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 import airflow
 
 __all__ = [
+    "DAG",
     "AirflowFailException",
     "AirflowSkipException",
     "AirflowTaskTimeout",
@@ -22,6 +23,7 @@ __all__ = [
     "BaseOperator",
     "BaseOperatorLink",
     "BaseSensorOperator",
+    "DagContext",
     "TaskGroup",
     "TriggerRule",
     "Variable",
@@ -64,6 +66,7 @@ else:
 
 if TYPE_CHECKING or VERSION >= (3, 0):
     from airflow.sdk import (
+        DAG,
         Asset,
         BaseOperator,
         BaseOperatorLink,
@@ -73,10 +76,12 @@ if TYPE_CHECKING or VERSION >= (3, 0):
         get_current_context,
     )
     from airflow.sdk.bases.xcom import BaseXCom
+    from airflow.sdk.definitions._internal.contextmanager import DagContext
     from airflow.triggers.base import BaseEventTrigger
 else:
     from airflow.datasets import Dataset as Asset
     from airflow.models import BaseOperator, BaseOperatorLink, Variable
+    from airflow.models.dag import DAG, DagContext
     from airflow.operators.python import get_current_context
     from airflow.sensors.base import BaseSensorOperator
     from airflow.triggers.base import BaseTrigger as BaseEventTrigger

@@ -10,6 +10,7 @@ from airflow_plugin.graph.lineage import Lineage
 from airflow_plugin.graph.operators import SnowflakeTask
 from airflow_plugin.graph.plan import log
 from flake_orch.model import Graph, Name, Project
+from flake_orch.model.labels import split_labels
 from flake_orch.runtime.notifications import Notify
 from flake_orch.runtime.options import Options
 from flake_orch.runtime.review import require_translatable
@@ -53,7 +54,7 @@ def operators_of(
     for task in graph.tasks:
         arguments: dict[str, Any] = {
             "task_id": ids.identifier(task.name.name),
-            "doc_md": task.comment and redact(task.comment),
+            "doc_md": redact(split_labels(task.comment)[0] or "") or None,
         }
         arguments |= lineage.of(task)
         operators[task.name] = SnowflakeTask(

@@ -17,6 +17,7 @@ from airflow_plugin.scheduling.timetable import TaskTimetable
 from airflow_plugin.triggers import ConditionWatcher
 from flake_orch.errors import FlakeOrchError
 from flake_orch.model import Name, OverlapPolicy, Project
+from flake_orch.model.labels import split_labels
 from flake_orch.model.task import TRIGGER_INTERVAL
 from flake_orch.runtime.decisions import overlap_policy
 from flake_orch.runtime.functions import condition_sql
@@ -73,7 +74,7 @@ def build_dags(
                 f"two graphs would both be the DAG {name!r}; give {root.name} another dag_id"
             )
         dags[name] = dag = new_dag(
-            name, {"description": root.comment and redact(root.comment), **dag_options}
+            name, {"description": redact(split_labels(root.comment)[0] or "") or None, **dag_options}
         )
         plan = Plan(graph, conn_id, options, on_error, on_success, refusal)
         wire(plan, operators_of(graph, lineage, named, dag=dag), lineage.streams(graph), dag)

@@ -21,6 +21,7 @@ from dagster_plugin.jobs.ops import barrier_op, begin_op, success_op, task_op
 from dagster_plugin.tags import FINGERPRINT_METADATA, ROOT_METADATA
 from dagster_plugin.translation import Translation
 from flake_orch.model import Task
+from flake_orch.model.labels import split_labels
 from flake_orch.runtime.decisions import parents, reachable
 from flake_orch.runtime.handover import fingerprint
 from flake_orch.sql.redaction import redact
@@ -91,7 +92,7 @@ def build_job(translation: Translation, executor_def: ExecutorDefinition | None)
     _TRANSLATIONS[definition] = translation
     tags = translation.translator.job_tags(graph)
     return definition.to_job(
-        description=graph.root.comment and redact(graph.root.comment),
+        description=redact(split_labels(graph.root.comment)[0] or "") or None,
         executor_def=executor_def,
         tags=tags,
         run_tags={"dagster/max_retries": "0", **tags},  # the instance's run retries would add attempts

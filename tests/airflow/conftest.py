@@ -52,7 +52,11 @@ def check_dags(airflow, tmp_path):
         (tmp_path / "flake-orch.toml").write_text(settings)
         project = flake_orch.load(tmp_path / "pipeline.sql")
         report = check(
-            project, [tmp_path / "scenario.yaml"], [airflow], user_code={"airflow": tmp_path / "dags"}
+            project,
+            [tmp_path / "scenario.yaml"],
+            [airflow],
+            user_code={"airflow": tmp_path / "dags"},
+            experiments=False,
         )
         return report.outcomes[0]
 

@@ -19,7 +19,7 @@ WITHOUT_DRAINING = {
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_a_scheduling_rule_carries_over(airflow, case):
-    report = check(flake_orch.load(case), on=[airflow])
+    report = check(flake_orch.load(case), on=[airflow], experiments=False)
     for outcome in report.outcomes:
         if not CAN_DRAIN and (late := WITHOUT_DRAINING.get((case.name, outcome.scenario.name))):
             runs = [run for graph_run in outcome.traces["airflow"].graph_runs for run in graph_run.runs]
@@ -34,6 +34,6 @@ def test_a_refused_translation_is_inconclusive(airflow):
     task = flake_orch.task(
         "LAB.S.T", "SELECT * FROM TABLE(information_schema.task_history())", schedule="1 H"
     )
-    report = check(flake_orch.project(task), on=[airflow])
+    report = check(flake_orch.project(task), on=[airflow], experiments=False)
     assert report.verdict == "inconclusive"
     assert "[task-history]" in report.outcomes[0].unknown[0]

@@ -12,7 +12,7 @@ CASES = sorted(path.parent for path in (Path(__file__).parents[1] / "parity").gl
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_a_scheduling_rule_carries_over(backends, case):
-    report = check(flake_orch.load(case), on=[backends("dagster")])
+    report = check(flake_orch.load(case), on=[backends("dagster")], experiments=False)
     assert report.verdict == "equivalent", report.text()
     assert not [finding for outcome in report.outcomes for finding in outcome.findings]
 
@@ -29,5 +29,7 @@ def test_a_suspended_cron_schedule_resumes_and_integrations_change_nothing(backe
         "duration: 40m\nevents: [{at: 35m, resume: root}]\ntasks: {child: {fails: [1]}}\n"
         "expect: [{sql: SELECT n FROM log, rows: [[1], [1], [2]]}]"
     )
-    report = check(flake_orch.load(tmp_path), [tmp_path / "resumed.yaml"], [backends("dagster")])
+    report = check(
+        flake_orch.load(tmp_path), [tmp_path / "resumed.yaml"], [backends("dagster")], experiments=False
+    )
     assert report.exit_code == 0, report.text()

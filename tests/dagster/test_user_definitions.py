@@ -66,7 +66,9 @@ def checked(backends, tmp_path):
         (folder / "scenario.yaml").write_text(f"start: 2027-03-01T00:00:00Z\n{scenario}")
         (folder / "flake-orch.toml").write_text(settings)
         project, defs = flake_orch.load(folder / "pipeline.sql"), {"dagster": folder / "definitions.py"}
-        return check(project, [folder / "scenario.yaml"], [backends("dagster")], user_code=defs)
+        return check(
+            project, [folder / "scenario.yaml"], [backends("dagster")], user_code=defs, experiments=False
+        )
 
     return run
 

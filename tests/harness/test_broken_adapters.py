@@ -97,7 +97,7 @@ def checked(backends, on, tmp_path, native, adapted, name):
     generated = standard_scenarios(project, feeds(project, Resolver(project)), Resolver(project))
     (tmp_path / "defs.py").write_text((DAGS if on == "airflow" else DEFINITIONS).format(adapted))
     chosen = [each for each in generated if name in (each.name, None)]
-    return check(project, chosen, [backends(on)], user_code={on: tmp_path / "defs.py"})
+    return check(project, chosen, [backends(on)], user_code={on: tmp_path / "defs.py"}, experiments=False)
 
 
 @ON

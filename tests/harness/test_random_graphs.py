@@ -8,7 +8,7 @@ from tests.support.random_pipelines import random_case
 
 def divergence(seed, backends):
     case = random_case(seed)
-    report = check(case.project, [case.scenario], map(backends, ("airflow", "dagster")))
+    report = check(case.project, [case.scenario], map(backends, ("airflow", "dagster")), experiments=False)
     gaps = [reason for reason in report.reasons if "no task was due" not in reason]
     return f"seed {seed}\n{case.sql}\n{report.text()}" if report.verdict == "diverged" or gaps else None
 

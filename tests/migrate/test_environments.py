@@ -83,7 +83,7 @@ def test_what_was_set_at_the_export_must_be_set_at_the_load(exported, monkeypatc
 def test_such_an_export_can_be_checked(exported, backends, files, env, to):
     project, out, _ = exported(files, to, env)
     scenario = project.root / "scenarios" / "s.yaml"
-    report = check(project, [scenario], [backends(to)], user_code={to: out})
+    report = check(project, [scenario], [backends(to)], user_code={to: out}, experiments=False)
     assert report.outcomes[0].verdict == "equivalent", report.text()
 
 
