@@ -29,6 +29,7 @@ def left_out(project):
         "INSERT INTO notes VALUES ('never closed);",
         "GRANT USAGE ON SCHEMA s TO ROLE {{ reader }};",
         "DELETE FROM notes WHERE id > {{ last }};",
+        "USE ROLE <% role %>; ALTER TASK other SET COMMENT = 'x'; ALTER TASK other UNSET COMMENT;",
         "CREATE STREAM unused ON TABLE <your table>;",
         "CREATE DATABASE shared FROM SHARE <provider>.x;",
         "{% snapshot people %} SELECT 1 {% endsnapshot %}",

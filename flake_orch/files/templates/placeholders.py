@@ -104,8 +104,8 @@ def steers(name: str, text: str) -> bool:
 
     One that is also written out may be tested: whichever branch its stand-in takes, some real value would.
     """
-    tags = [(match[0][1], re.findall(r"\w+", match[0])) for match, _ in _placeholders(text)]
-    uses = {words[0] if sign == "%" else "" for sign, words in tags if name in words}
+    tags = [(match[0][:2], re.findall(r"\w+", match[0])) for match, _ in _placeholders(text)]
+    uses = {words[0] if sign == "{%" else "" for sign, words in tags if name in words}
     return "for" in uses or (bool(uses) and "" not in uses)
 
 
