@@ -252,6 +252,12 @@ CASES = {
         f"{OTHER} AS BEGIN INSERT INTO a SELECT id, w FROM src; EXCEPTION WHEN OTHER THEN RETURN 'x'; END",
         f"{ROOT} BEGIN {TO_A}; EXCEPTION WHEN OTHER THEN {TO_B}; END",
     ),
+    "a work table is read at every tick, against a graph that its filler executes": (
+        "doubled-changes",
+        f"{ROOT} {REFILL}; {OTHER} AS {ONWARD}",
+        f"{ROOT} BEGIN {TO_A}; EXECUTE TASK u; END; CREATE TASK u AS BEGIN BEGIN TRANSACTION; {ONWARD}; "
+        "DELETE FROM a USING b WHERE (a.id, a.v) = (b.id, b.v); COMMIT; END",
+    ),
     "runs overlap on a watermark": (
         "doubled-changes",
         f"{OTHER} OVERLAP_POLICY = ALLOW_ALL_OVERLAP AS {NEWER}",
@@ -273,7 +279,7 @@ CASES = {
 
 # Every third, and the last ones, of which each has an experiment or a kind of finding to itself.
 SAMPLE = [
-    pytest.param(case, marks=[pytest.mark.long] if n % 3 and n < len(CASES) - 11 else [])
+    pytest.param(case, marks=[pytest.mark.long] if n % 3 and n < len(CASES) - 12 else [])
     for n, case in enumerate(CASES)
 ]
 

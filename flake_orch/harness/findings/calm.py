@@ -91,6 +91,11 @@ def further_runs(lab: Lab) -> Iterator[Fault]:
         return
     for table in lab.reached:
         every = set(range(len(lab.calm.tables[table].columns)))
+        if any(
+            lab.flow.project.graph(each.task).root.name in lab.flow.by_hand - lab.flow.passive
+            for each in lab.flow.writers(table)
+        ):
+            continue  # such as a backfill, which nothing says is run twice
         but_one = (rows(lab.calm, table, sorted(every - {n}) or every) for n in every)
         if all(len(each) == each.total() for each in but_one) or not (kept := lab.kept.get(table)):
             continue

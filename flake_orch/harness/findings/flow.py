@@ -9,7 +9,7 @@ from functools import cached_property
 
 from flake_orch.harness.findings.statements import Statement, Statements
 from flake_orch.harness.scenario import DEFAULT_START
-from flake_orch.harness.scenarios.rounds import DAY, period
+from flake_orch.harness.scenarios.rounds import DAY, has_trigger, period
 from flake_orch.harness.trace import SUCCEEDED, Trace
 from flake_orch.model import Graph, Name, Project
 from flake_orch.model.walks import reached
@@ -109,6 +109,11 @@ class Flow:
 
         self.graphs = sorted(graphs, key=place)
         self.statements = [each for graph in self.graphs for each in own[graph.root.name]]
+        # A graph with no trigger is executed in each round only if it may be what brings the rows.
+        called = {each.use.context.resolve(each.use.header.name) for each in self.statements if each.executes}
+        by_hand = {graph.root.name for graph in graphs if not has_trigger(graph)}
+        self.by_hand = by_hand if len(by_hand) < len(graphs) else set()
+        self.passive = {root for root in by_hand if root in called or (self.by_hand and not fills[root])}
         self._upstream: dict[Name, set[Name]] = {}
         self._writers: dict[Name, list[Statement]] = defaultdict(list)
         for statement in self.statements:

@@ -87,6 +87,10 @@ def _lost(lab: Lab, subject: Scenario, table: Name, missing: Counter[Row]) -> Ch
             continue
         if by_batch and not _keeps_each(lab, table, change, way):
             continue
+        longer = lab.later(subject)
+        late = rows(lab.play(longer), table, columns) != rows(trace, table, columns)
+        if late and table in lab.keeping(longer, [change], way):
+            continue
         # A dead-letter table or a queue that holds on to the change has not lost it.
         if not (
             lab.keepers(subject, [change]).keys() - calm.keys() - lab.keepers(lab.apart, [change]).keys()

@@ -104,11 +104,17 @@ class Lab:
     def play(self, scenario: Scenario, variant: Variant = BARE) -> Trace:
         return self.bench.play([(scenario, variant)])[0]
 
-    def runs(self, at: float, without: Name | None = None) -> list[Event]:
-        graphs = enumerate(graph.root.name for graph in self.flow.graphs)
-        return [
-            Event(at + n * self.flow.slot, Control("execute", root)) for n, root in graphs if root != without
-        ]
+    def runs(self, at: float) -> list[Event]:
+        roots = enumerate(graph.root.name for graph in self.flow.graphs)
+        executed = ((n, root) for n, root in roots if root not in self.flow.passive)
+        return [Event(at + n * self.flow.slot, Control("execute", root)) for n, root in executed]
+
+    def later(self, scenario: Scenario) -> Scenario:
+        """With two more rounds, far enough apart for most dynamic tables to catch up."""
+        gap = max(self.flow.pace, 3600)
+        first, last = scenario.duration + gap, scenario.duration + 2 * gap
+        events = (*scenario.events, *self.runs(first), *self.runs(last))
+        return replace(scenario, events=events, duration=last + self.flow.span)
 
     def rounds(self, *batches: Batch, settle: int = 1, times: Sequence[float] = ()) -> Scenario:
         """A round for each batch, and then some with no change. `times` moves the first rounds."""

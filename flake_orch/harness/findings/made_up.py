@@ -86,6 +86,8 @@ def _repeats(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
     for feed in feeds:
         if feed.changeable or not _feeds(lab, feed) or has_declared_key(lab.flow.project, feed.name):
             continue
+        if not feed.streamed and all(feed.name not in each.use.writes for each in lab.flow.statements):
+            continue  # not a landing table, so its rows are updated in place
         first, again = lab.arrivals[0], [_row(feed, NUMBERS[0], twist) for twist in (1, 2)]
         if not keys.upserts(lab, feed.name) or not all(each.actions for each in again):
             continue

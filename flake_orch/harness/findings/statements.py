@@ -27,6 +27,11 @@ class Statement:
         return self.use.header.verb
 
     @property
+    def executes(self) -> bool:
+        """Whether it is EXECUTE TASK, with a name that can be read."""
+        return self.use.header[:2] == ("EXECUTE", "TASK") and 0 < len(self.use.header.name) <= 3
+
+    @property
     def shown(self) -> str:
         words = " ".join(redact(self.use.text).split())
         return words[:_SHOWN] + "..." * (len(words) > _SHOWN)

@@ -35,9 +35,8 @@ def insertion(load: Load, session: Session) -> str:
     columns = [table.columns[n] for n in positions(sheet, [c.name for c in table.columns], str(table.name))]
     for index, column in enumerate(columns):
         for line, row in zip(sheet.lines, sheet.rows, strict=True) if _is_dated(column.type.name) else ():
-            if (date := _DAY_OR_MONTH.match(row[index] or "")) and int(date[1]) != int(date[2]):
-                problem = f"{row[index]!r} may have the day or the month first; write it as YYYY-MM-DD"
-                raise FlakeOrchError(problem, Source(sheet.source.file, line))
+            if problem := _ambiguity(row[index] or ""):
+                raise FlakeOrchError(f"{problem}; write it as YYYY-MM-DD", Source(sheet.source.file, line))
     values = ", ".join(
         f"PARSE_JSON(${n})::{column.type.name}" if column.type.name in SEMI_STRUCTURED else f"${n}"
         for n, column in enumerate(columns, 1)
@@ -48,6 +47,14 @@ def insertion(load: Load, session: Session) -> str:
     )
     names = ", ".join(quote(column.name) for column in columns)
     return f"INSERT INTO {table.name} ({names}) SELECT {values} FROM VALUES {rows}" if rows else ""
+
+
+def _ambiguity(text: str) -> str | None:
+    if (date := _DAY_OR_MONTH.match(text)) and int(date[1]) != int(date[2]):
+        return f"{text!r} may have the day or the month first"
+    if text.strip().isdigit() and len(text.strip()) <= len("YYYYMMDD"):  # Snowflake would take it for 1970
+        return f"{text!r} may be a spreadsheet's number for a day, a date, or seconds since 1970"
+    return None
 
 
 def _is_dated(kind: str) -> bool:
