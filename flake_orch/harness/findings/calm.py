@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES
 from flake_orch.harness.findings import cures
 from flake_orch.harness.findings.judging import Cause, Fault, Harm, harms, shown, suspects
-from flake_orch.harness.findings.lab import OWN_OFFSETS, Lab, differing, rows
+from flake_orch.harness.findings.lab import OWN_OFFSETS, Lab, Row, differing, rows
 from flake_orch.harness.findings.statements import Statement
 from flake_orch.harness.findings.task_errors import is_misfit
 from flake_orch.model import Name
@@ -102,16 +102,25 @@ def further_runs(lab: Lab) -> Iterator[Fault]:
         if max(rows(lab.calm, table, kept).values()) < 2:
             continue
         columns = sorted(every - {n for n in every - kept if _is_surrogate(lab, table, n)})
-        if (copies := rows(lab.calm, table, columns)) != rows(lab.twin, table, columns):
+        if rows(lab.calm, table, columns) != rows(lab.twin, table, columns):
             continue
-        once = rows(lab.play(lab.rounds(lab.arrivals[0], settle=0)), table, columns)
-        for way in lab.ways(lab.arrivals[0]):
-            other = rows(lab.play(lab.twisted(lab.apart, lab.arrivals[0], way)), table, columns)
-            if row := next((row for row in once if copies[row] > once[row] and row not in other), None):
-                harm = Harm(DOUBLED_CHANGES, table, shown(lab.calm, table, row, columns))
-                cause = Cause("always", "because later runs store it again", writer(lab, table), cures.DRAIN)
-                yield Fault(harm, cause, lab.apart)
-                break
+        if row := _stored_again(lab, table, columns):
+            harm = Harm(DOUBLED_CHANGES, table, shown(lab.calm, table, row, columns))
+            cause = Cause("always", "because later runs store it again", writer(lab, table), cures.DRAIN)
+            yield Fault(harm, cause, lab.apart)
+
+
+def _stored_again(lab: Lab, table: Name, columns: list[int]) -> Row | None:
+    """By runs that bring other changes, or by one that brings none, where a log would repeat its sums."""
+    copies = rows(lab.calm, table, columns)
+    for count in [1] if lab.flow.sums(table) else sorted({1, len(lab.arrivals)}):
+        once = rows(lab.play(lab.rounds(*lab.arrivals[:count], settle=0)), table, columns)
+        repeated, batch = [row for row in once if copies[row] > once[row]], lab.arrivals[count - 1]
+        for way in lab.ways(batch) if repeated else ():
+            other = rows(lab.play(lab.twisted(lab.apart, batch, way)), table, columns)
+            if row := next((row for row in repeated if row not in other), None):
+                return row
+    return None
 
 
 def _is_surrogate(lab: Lab, table: Name, column: int) -> bool:

@@ -112,6 +112,9 @@ class _Inquiry:
             self.budget -= lab.bench.spent
 
     def make_up(self, flow: Flow, feeds: Sequence[Feed]) -> None:
+        if stage := next((feed.name for feed in feeds if feed.replaces), None):
+            self._left_out(f"{flow.label}, as {stage} is read by one file name", "for want of changes")
+            return
         bench = Bench(self.plays, min(FLOW_BUDGET, self.budget))
         lab = Lab(flow, bench, made_up.arrivals(feeds), DEFAULT_START)
         if not lab.changes or not self._open(lab, flow.label, OVERHEAD):
