@@ -121,11 +121,17 @@ class _Builder:
                 grants.append(statement)
             elif statement.kind != "TASK" and self.attempt(statement) and statement.verb == "CREATE":
                 last_created[statement.name] = len(self.failures)
+        last_tried = {
+            each.statement.name: n for n, each in enumerate(self.failures) if each.statement.verb == "CREATE"
+        }
         for index, (statement, error) in enumerate(self.failures):
             # If Snowflake refuses a statement too, what was there before is right.
             unmade = statement.verb == "CREATE" and statement.name not in last_created
             broken = error.errno != _EXISTS and (unmade or isinstance(error, Unsupported))
-            if not statement.name or (broken and index >= last_created.get(statement.name, 0)):
+            since = max(
+                last_created.get(statement.name, 0), last_tried.get(statement.name, 0) if unmade else 0
+            )
+            if not statement.name or (broken and index >= since):
                 self.lasting.append(Failure(statement, error))
         run_statement(self.engine, self.session, "COMMIT")
         self.match_project(before)

@@ -135,7 +135,7 @@ class Reader(Client):
         return changed, not blanks
 
     def _fill_computed(self, text: str, source: Source | None) -> str:
-        if "$" not in text:
+        if not any(value[0] == "$" for value in self.session_variables.values()):
             return text
         text, names = unknowns.fill_computed(Cursor(text), text, self.session_variables)
         for name in names:

@@ -130,6 +130,18 @@ def test_work_outside_sql_succeeds_in_simulations_only(read, setup, body, stand_
         run(strict, body)
 
 
+def test_a_function_of_another_schema_is_supplied_but_an_unknown_bare_one_is_not(read):
+    project = for_simulation(read(TASK.format("SELECT util.tidy(1), ISNULL(1, 2)")))
+    assert invented(project) == {("function", "D.UTIL.TIDY")}
+    assert run(project, "SELECT util.tidy(1)") == [(None,)]
+
+
+def test_a_table_from_a_bucket_that_we_lack_starts_empty(read):
+    setup = "CREATE STAGE lake URL = 's3://b/'; CREATE TABLE x AS SELECT $1::INT id FROM @lake;"
+    project = for_simulation(read(setup + TASK.format("DELETE FROM x")))
+    assert (project.left_out, run(project, "SELECT id FROM x")) == ((), [])
+
+
 def test_a_stub_takes_the_place_of_a_body(read):
     tasks = TASK.format("CALL SNOWFLAKE.ML.TRAIN()") + TASK.format("SELECT 1").replace(" t ", " u ")
     stubs = '[stubs]\nt = ""\nu = "INSERT INTO dst (id) SELECT 1;"'

@@ -10,7 +10,7 @@ from flake_orch.emulator.core.result import Result, status
 from flake_orch.emulator.query.expressions import udfs
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.syntax import parse
-from flake_orch.emulator.query.values import Value
+from flake_orch.emulator.query.values import NULL, Value
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.errors import Unsupported
 from flake_orch.model.project import StandIn
@@ -66,4 +66,14 @@ def _cortex(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Val
     return scope.value(result)
 
 
-udfs.STAND_INS.append(_cortex)
+def _undefined(scope: Scope, parts: Sequence[str], nodes: Sequence[exp.Expr]) -> Value | None:
+    """NULL, the one value that is of every type."""
+    session = scope.planner.session
+    if len(parts) < 2 or not session.service(StandIns):
+        return None
+    name = scope.context.resolve(parts)
+    listed = ("function", str(name)) in session.service(StandIns)
+    return NULL if listed and not session.find("FUNCTION", name) else None
+
+
+udfs.STAND_INS += [_cortex, _undefined]

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from sqlglot import exp
+
 from flake_orch.emulator.objects.routines.stand_ins import CORTEX, EXECUTED
 from flake_orch.errors import FlakeOrchError, Source, SqlError
 from flake_orch.files.needs import Needs, words
 from flake_orch.files.paths import sql_files
 from flake_orch.harness.inputs.stand_ins.slips import Slips
 from flake_orch.model import Name, Project, Statement
-from flake_orch.model.names import is_called
+from flake_orch.model.names import is_called, split_name
 from flake_orch.model.project import StandIn
-from flake_orch.sql.references import Resolver, StatementUse
+from flake_orch.sql.references import Resolver, StatementUse, tree
 from flake_orch.sql.syntax.datatypes import parse_type
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.scripting import read_procedure
@@ -71,7 +73,7 @@ def with_routines(project: Project) -> Project:
     resolver = Resolver(project)
     steps = [step for task in project.tasks for step in resolver.task(task).steps]
     needed = Needs(project, resolver).of(project.tasks)
-    found = [*_procedures(project, steps), *_executed(steps)]
+    found = [*_procedures(project, steps), *_functions(project, steps), *_executed(steps)]
     script = []
     for statement in project.script:
         if statement.verb == "CREATE" and statement.name and needed.includes(statement.kind, statement.name):
@@ -103,6 +105,23 @@ def _procedures(project: Project, steps: list[StatementUse]) -> Iterator[StandIn
                     name.database != "SNOWFLAKE" and name.name not in made and not slips.near(name, bare)
                 )
             yield from [StandIn("procedure", str(name))] if elsewhere else ()
+
+
+def _functions(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]:
+    """Only those named with a schema. A bare one may be another dialect's, which is a true fault."""
+    defined = {each.name for each in project.script if each.name and each.kind.endswith("FUNCTION")}
+    for step in steps:
+        for query in step.mentions.queries:
+            parsed = tree.parse(Cursor(query.text, query.tokens).rest())
+            for call in parsed.find_all(exp.Anonymous) if parsed else ():
+                if isinstance(dot := call.parent, exp.Dot) and call is dot.expression:
+                    with suppress(SqlError):
+                        name = step.context.resolve(
+                            (*split_name(dot.this.sql("snowflake")), call.name.upper())
+                        )
+                        built_in = name.database == "SNOWFLAKE" or name.schema == "INFORMATION_SCHEMA"
+                        if not (built_in or name in defined or Slips(defined).near(name, False)):
+                            yield StandIn("function", str(name))
 
 
 def _is_kept_elsewhere(create: Statement) -> bool:
