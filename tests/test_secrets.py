@@ -25,10 +25,61 @@ CREATE TASK load WAREHOUSE = wh SCHEDULE = '10 MINUTE' CONFIG = '{"api_token": "
         r"EXECUTE IMMEDIATE 'ALTER USER u SET PASSWORD = \'hunter2\''",
         "DECLARE api_key VARCHAR(40) DEFAULT 'hunter2'; BEGIN LET secret STRING := $$hunter2$$; END",
         r'{"password": "hun\"ter2"}',
+        "LET pwd STRING := 'hunter2'",
+        "SET dbPass_word = 'hunter2'",
+        "OBJECT_CONSTRUCT('user', 'etl', 'X-Api-Key', 'hunter2')",
+        "headers['Authorization'] = `hunter2`",
+        "SELECT 'Bearer hunter2', 'Authorization: Basic hunter2'",
+        "CALL fetch('postgres://etl:hunter2@db/x?a=1&access_token=hunter2')",
+        "CALL fetch('https://b.example/x?sv=1&sig=hunter2', 'Server=db;Pwd=hunter2;')",
     ],
 )
 def test_a_secret_is_masked_however_it_is_written(text):
     assert "***" in redact(text) and "ter2" not in redact(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT passenger, author FROM t WHERE passed = 'yes' AND customer_key = 'k1'",
+        'SELECT "TOKEN", "NAME" FROM t WHERE token::STRING LIKE url',
+        "COPY INTO t FROM 's3://bucket:1/a@b' CREDENTIALS = (AWS_ROLE = 'reader')",
+    ],
+)
+def test_what_is_no_secret_is_left_alone(text):
+    assert redact(text) == text
+
+
+UNNAMED = """
+CREATE DATABASE {{ env_var("HOME_DB") }}; CREATE SCHEMA etl;
+CREATE TABLE src (id INT); CREATE TABLE a (h STRING); CREATE TABLE b (id INT); CREATE STREAM s ON TABLE src;
+CREATE PROCEDURE notify(channel STRING, token STRING) RETURNS INT AS BEGIN RETURN 1; END;
+SET db_password = 'SEKRET_set';
+CREATE TASK load WAREHOUSE = wh SCHEDULE = '10 MINUTE' AS BEGIN
+  LET secret_salt STRING := 'SEKRET_bound';
+  INSERT INTO a SELECT :secret_salt || id || '{{ env_var("PEPPER") }}' || '{{ api_key }}' FROM s;
+  INSERT INTO b SELECT id FROM s;
+  CALL notify('ops', 'SEKRET_positional');
+END;
+INSERT INTO a VALUES ($db_password);
+"""
+
+
+def test_a_secret_is_masked_where_it_shows_without_its_name(cli, served, tmp_path):
+    (tmp_path / "p.sql").write_text(UNNAMED)
+    environment = with_connections(tmp_path, lab=served) | {"PEPPER": "SEKRET_env", "HOME_DB": "SHOP_PROD"}
+    commands = {
+        "inspect --json": 0,
+        "simulate --report r.html --junit j.xml": 3,
+        "plan --connection lab --out plan.json": 3,
+    }
+    for command, code in commands.items():
+        done = cli(*command.split(), "p.sql", "--var", "api_key=SEKRET_var", env=environment)
+        assert (done.returncode, "SEKRET" in done.stdout + done.stderr) == (code, False), command
+        assert "SHOP_PROD" in done.stdout
+    assert [
+        name for name in ("r.html", "j.xml", "plan.json") if "SEKRET" in (tmp_path / name).read_text()
+    ] == []
 
 
 def test_the_commands_show_none_and_name_the_files_that_hold_one(cli, served, tmp_path):

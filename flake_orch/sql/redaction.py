@@ -53,6 +53,7 @@ _HINTS = (
     "://",
 )
 _known: dict[str, bool] = {}  # for each value, whether it is masked wherever it stands, or only as a string
+_public: set[str] = set()
 
 
 def is_secret(name: str) -> bool:
@@ -62,12 +63,13 @@ def is_secret(name: str) -> bool:
 def hide(value: str, *, certain: bool = True) -> None:
     """Mask a value from now on. One that could be an everyday word is masked only as a whole string."""
     wordlike = len(value) < 6 or (len(value) < 12 and not certain and (value.isalpha() or value.isdigit()))
-    if value.strip(" *"):
+    if value.strip(" *") and not (certain and value in _public):
         _known[value] = _known.get(value, False) or not wordlike
 
 
 def reveal(value: str) -> None:
     """It turned out to be a name, say, and no secret."""
+    _public.add(value)
     _known.pop(value, None)
 
 

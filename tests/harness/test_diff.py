@@ -116,7 +116,9 @@ def test_the_old_version_may_be_a_commit(cli, tmp_path):
     assert "neither a path nor a commit" in cli("diff", "pipeline", "--against", "nowhere").stderr
 
 
-@pytest.mark.parametrize("name", SOUND)
+@pytest.mark.parametrize(
+    "name", [pytest.param(each, marks=[pytest.mark.long] * bool(n % 8)) for n, each in enumerate(SOUND)]
+)
 def test_a_sound_pipeline_is_the_same_as_its_rewording(name):
     assert diff(SOUND[name].project(), reworded(SOUND[name]).project()).verdict == "same"
 

@@ -89,8 +89,7 @@ def _markdown(found: Comparison) -> Iterator[str]:
         folded = title in ("Edits", "Made up", "Runs")
         yield f"\n<details><summary>{title} ({len(items)})</summary>\n" if folded else f"\n**{title}**\n"
         for item in items[:_MOST]:
-            ticks = _ticks(item.text, 1)
-            yield f"- {ticks} {item.text} {ticks}"
+            yield f"- {' '.join(map(_word, item.text.split()))}"
             if item.lines:
                 fence = _ticks("".join(item.lines), 3)
                 yield from (f"  {line}" for line in (f"{fence}diff", *item.lines, fence))
@@ -98,6 +97,14 @@ def _markdown(found: Comparison) -> Iterator[str]:
             yield f"- and {len(items) - _MOST} more"
         if folded:
             yield "\n</details>"
+
+
+def _word(word: str) -> str:
+    """Names, and all that Markdown or its host might act on, are set as code."""
+    if re.fullmatch(r"\(?[A-Za-z][a-z']*(-[a-z]+)*[,.:;)]*|\d+,?", word):
+        return word
+    ticks, bare = _ticks(word, 1), word.rstrip(",:") or word
+    return f"{ticks} {word} {ticks}" if "`" in word else f"`{bare}`{word[len(bare) :]}"
 
 
 def _ticks(text: str, fewest: int) -> str:
