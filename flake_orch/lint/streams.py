@@ -155,14 +155,14 @@ def wrong_kind(facts: Facts) -> Iterator[Diagnostic]:
         written, source = stream.source_type, defined.get((stream.source, stream.source_type == "STAGE"))
         kind = source.kind.removeprefix("ICEBERG ").removeprefix("HYBRID ") if source else written
         if kind != written and "ICEBERG" not in kind:
-            problem = f"is ON {written}, but {stream.source} is a {kind.lower()}"
+            problem = f"is ON {written}, but {stream.source} is a{'n' * kind.startswith('E')} {kind.lower()}"
         elif (
             source
             and "ICEBERG" not in source.kind
             and stream.mode not in _MODES.get(kind, [StreamMode.DEFAULT])
         ):
             mode = "standard" if stream.mode is StreamMode.DEFAULT else stream.mode
-            problem = f"is {mode}, which no stream on a {kind.lower()} can be"
+            problem = f"is {mode}, which no stream on this kind of source can be"
         elif source and kind == "DYNAMIC TABLE" and setting(source.create.text, "REFRESH_MODE") == "FULL":
             problem = f"cannot follow {stream.source}, whose REFRESH_MODE is FULL"
         else:

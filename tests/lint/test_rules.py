@@ -25,6 +25,10 @@ WATCH, READ = "CREATE STREAM s ON {};", POLLING + TO_A + START
 DYNAMIC = (
     "CREATE DYNAMIC TABLE {} TARGET_LAG = '1 hour' WAREHOUSE = w REFRESH_MODE = {} AS SELECT id FROM src"
 )
+CURSOR_LOOP = (
+    "LET c CURSOR FOR SELECT id FROM s;",
+    "FOR r IN c DO LET q := 'INSERT INTO a VALUES (''' || r.id || ''')'; EXECUTE IMMEDIATE :q; END FOR;",
+)
 CHILD = "CREATE TASK c AFTER r AS INSERT INTO a SELECT id"
 
 
@@ -256,6 +260,11 @@ CASES = [
         "replaced-source",
         f"{TABLES}{DYNAMIC.format('x', 'AUTO')};{ROOT}AS CREATE OR REPLACE TABLE src (n INT); -- here{START}",
         f"{TABLES}{DYNAMIC.format('x', 'FULL')};{ROOT}AS CREATE OR REPLACE TABLE src (id INT);{START}",
+    ),
+    (
+        "never-consumed",
+        block(*CURSOR_LOOP).replace("AS\n", "AS -- here\n"),
+        block(*CURSOR_LOOP, TO_B),
     ),
     (
         "run-behind",

@@ -80,6 +80,8 @@ def short(names):
         ("SET n = (SELECT COUNT(*) FROM a)", "a", ""),
         ("INSERT INTO a VALUES (pending())", "changes", "a"),
         ("CALL other.owners()", "other.v changes other.dim", "other.log"),
+        ("BEGIN LET t := 'a'; LET q := 'DELETE FROM ' || t; EXECUTE IMMEDIATE :q; END", "", "a"),
+        ("BEGIN EXECUTE IMMEDIATE 'INSERT INTO a VALUES (''' || f.path || ''')'; END", "", "a"),
         ("CALL other.callers()", "", "log"),
     ],
 )
@@ -127,6 +129,8 @@ def test_transactions_are_numbered():
         ("INSERT INTO IDENTIFIER(:name) SELECT * FROM a", "a", "", "IDENTIFIER"),
         ("INSERT INTO a SELECT * FROM changes WHERE", "", "", "could not be read"),
         ("INSERT INTO a SELECT * FROM odd", "odd", "a", "could not be read"),
+        ("BEGIN LET q := 'SELECT 1'; q := other; EXECUTE IMMEDIATE :q; END", "", "", "EXECUTE IMMEDIATE"),
+        ("BEGIN EXECUTE IMMEDIATE 'INSERT INTO a VALUES (' || x || ')'; END", "", "", "EXECUTE IMMEDIATE"),
         ("BEGIN IF; END", "", "", "could not be read"),
     ],
 )

@@ -11,118 +11,29 @@ import itertools
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from flake_orch.errors import Source, SqlError
 from flake_orch.model import Context, Name, Project, Statement, Task
+from flake_orch.sql.references.built import built_sql, fixed_variables
 from flake_orch.sql.references.handlers import embedded_sql
 from flake_orch.sql.references.mentions import Mentions, QueryReader, from_tree
 from flake_orch.sql.references.tree import Parts
+from flake_orch.sql.references.uses import References, StatementUse
 from flake_orch.sql.references.views import Views, resolved
-from flake_orch.sql.syntax.header import Header, read_header
+from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.scripting import Procedure, nodes, parse_body, read_procedure
 from flake_orch.sql.syntax.scripting.statements import quote_width
 from flake_orch.sql.syntax.tokens import STRING, Cursor
 from flake_orch.sql.syntax.use import read_use
 
+__all__ = ["References", "Resolver", "StatementUse"]
 _PLAIN_DML = re.compile(r"(?:INSERT|UPDATE|DELETE|MERGE)\s[^;]*", re.IGNORECASE)
 MAX_STEPS = 10_000
-_CONSUMING = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "COPY"})
 _COMMITTING = frozenset({"COMMIT", "ROLLBACK", "CREATE", "ALTER", "DROP"})
-
-
-@dataclass(frozen=True)
-class StatementUse:
-    """One SQL statement that can run."""
-
-    header: Header
-    text: str
-    context: Context
-    source: Source | None
-    calls: tuple[Name, ...]
-    transaction: int | None  # steps of one explicit transaction share a number
-    branch: tuple[tuple[int, int], ...]  # for each IF, CASE or handler around it: which one, and which arm
-    mentions: Mentions = field(compare=False, repr=False)
-    resolver: Resolver = field(compare=False, repr=False)
-
-    @cached_property
-    def reads(self) -> tuple[Name, ...]:
-        """Tables, views and streams, with whatever those views read."""
-        return self.resolver.behind.read_by(self.mentions, self.context)
-
-    @cached_property
-    def writes(self) -> tuple[Name, ...]:
-        return _once([resolved(self.mentions.writes, self.context)])
-
-    @cached_property
-    def stages(self) -> tuple[Name, ...]:
-        return _once([resolved(self.mentions.stages, self.context)])
-
-    @cached_property
-    def streams(self) -> tuple[Name, ...]:
-        """Those of `reads` that are the project's streams."""
-        return tuple(name for name in self.reads if name in self.resolver.streams)
-
-    @cached_property
-    def unseen(self) -> str | None:
-        """Why it may read or write more than it is known to."""
-        if self.resolver.behind.unread(self.mentions, self.context):
-            return f"SQL that could not be read{f' at {self.source}' if self.source else ''}"
-        return "a name that IDENTIFIER() takes from a variable" if self.mentions.computed else None
-
-    @property
-    def consumes(self) -> bool:
-        """Whether it moves the offset of any stream that it reads (S-CONSUME-1)."""
-        verb, kind = self.header[:2]
-        return bool(self.mentions.queries) if (verb, kind) == ("CREATE", "TABLE") else verb in _CONSUMING
-
-    def excludes(self, other: StatementUse) -> bool:
-        """Whether the two are in different arms of one choice."""
-        arms = dict(self.branch)
-        return any(arms.get(choice, arm) != arm for choice, arm in other.branch)
-
-
-@dataclass(frozen=True)
-class References:
-    steps: tuple[StatementUse, ...]  # in the order of the source, a procedure's after its CALL
-    unfollowed: tuple[str, ...]  # calls and bodies whose statements are not among the steps
-
-    @cached_property
-    def unseen(self) -> tuple[str, ...]:
-        """Why there may be more than this; empty if nothing was hidden."""
-        return tuple(dict.fromkeys([*self.unfollowed, *filter(None, (step.unseen for step in self.steps))]))
-
-    @property
-    def reads(self) -> tuple[Name, ...]:
-        return _once(step.reads for step in self.steps)
-
-    @property
-    def writes(self) -> tuple[Name, ...]:
-        return _once(step.writes for step in self.steps)
-
-    @property
-    def stages(self) -> tuple[Name, ...]:
-        return _once(step.stages for step in self.steps)
-
-    @property
-    def calls(self) -> tuple[Name, ...]:
-        return _once(step.calls for step in self.steps)
-
-    @property
-    def streams(self) -> tuple[Name, ...]:
-        return _once(step.streams for step in self.steps)
-
-    @property
-    def consumed(self) -> tuple[Name, ...]:
-        return _once(step.streams for step in self.steps if step.consumes)
-
-
-def _once(groups: Iterable[Iterable[Name]]) -> tuple[Name, ...]:
-    return tuple(dict.fromkeys(itertools.chain.from_iterable(groups)))
 
 
 class Resolver:
@@ -177,6 +88,7 @@ class _Place(NamedTuple):
     source: Source | None
     branch: tuple[tuple[int, int], ...] = ()
     callers: tuple[Name, ...] = ()
+    variables: Mapping[str, str] | None = None  # those that keep their first value
 
     def inner(self, text: str, offset: int) -> _Place:
         start = self.source
@@ -201,7 +113,11 @@ class _Trace:
             if _PLAIN_DML.fullmatch(place.text):  # most bodies, and a DAG file reads them all at every parse
                 self.statement(place)
             else:
-                self.sequence([parse_body(place.text)], place)
+                parsed = parse_body(place.text)
+                dynamic = "IMMEDIATE" in place.text.upper()
+                self.sequence(
+                    [parsed], place._replace(variables=fixed_variables(parsed) if dynamic else None)
+                )
         except SqlError as error:
             self.unseen.append(f"SQL that could not be read ({error.message})")
         except RecursionError:
@@ -214,6 +130,8 @@ class _Trace:
             cursor = Cursor(node.source.text)
             if (token := cursor.peek()).kind == STRING and len(cursor.tokens) == 2:
                 self.body(place.inner(cursor.string(), node.source.offset + quote_width(token)))
+            elif built := built_sql(node.source.text, place.variables or {}):
+                self.body(place.inner(built, node.source.offset))
             else:
                 self.unseen.append("SQL that EXECUTE IMMEDIATE builds as it runs")
         elif isinstance(node, nodes.Expression):
@@ -260,7 +178,17 @@ class _Trace:
         calls = tuple(resolved((each for each in found.calls if "SYSTEM$" not in each[-1]), context))
         where = (self.transaction, place.branch)
         self.steps.append(
-            StatementUse(header, place.text, context, place.source, calls, *where, found, self.resolver)
+            StatementUse(
+                header,
+                place.text,
+                context,
+                place.source,
+                calls,
+                *where,
+                found,
+                self.resolver.behind,
+                self.resolver.streams,
+            )
         )
         if header.verb in _COMMITTING and header.kind != "SESSION":  # S-TXN-2
             self.transaction = None
