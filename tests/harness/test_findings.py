@@ -302,6 +302,16 @@ def test_the_twin_is_silent(case):
     assert report.exit_code == 0, report.text()
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("case", CASES)
+def test_the_scenario_of_a_finding_replays_it(case, tmp_path):
+    _, report = kinds(CASES[case][1])
+    for finding in (each for outcome in report.outcomes for each in outcome.findings if each.scenario):
+        (tmp_path / "s.yaml").write_text(finding.scenario)
+        again = simulate(report.project, [tmp_path / "s.yaml"])
+        assert finding.identity in {each.identity for each in again.outcomes[0].findings}, again.text()
+
+
 def test_a_stream_whose_consumer_the_scenario_suspends_is_not_blamed_for_going_stale():
     _, report = kinds(f"{ROOT} {TO_A}; CREATE TASK m SCHEDULE = 'USING CRON 0 6 1 * * UTC' AS SELECT 1")
     assert report.exit_code == 0, report.text()

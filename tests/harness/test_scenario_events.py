@@ -6,6 +6,7 @@ from flake_orch.errors import FlakeOrchError
 from flake_orch.files.load import loads
 from flake_orch.harness import check, read_scenario, simulate
 from flake_orch.harness.play.native import run_native
+from flake_orch.harness.report.page import html_page
 from flake_orch.harness.scenarios.file import scenario_text
 from flake_orch.model import Context
 
@@ -75,6 +76,8 @@ def test_an_event_between_statements_happens_alike_on_the_orchestrators(read, ba
     project, scenario = read(BODIES["block"], f"duration: 10m\nevents: {events}\n{expecting([2], [2])}")
     report = check(project, [scenario], map(backends, ("airflow", "dagster")), experiments=False)
     assert report.exit_code == 0, report.text()
+    page = html_page(report)
+    assert page.count('class="lane"') == 1 and "native = airflow = dagster" in page
 
 
 def test_a_statement_that_is_never_reached_is_inconclusive(read):

@@ -122,6 +122,9 @@ class Lab:
         events = [
             Event(0, Control("suspend", root.name)) for root in roots if root.schedule or root.is_triggered
         ]
+        streams = (each for each in self.flow.project.streams if each.name in self.flow.names)
+        if any(each.show_initial_rows for each in streams):  # the first read gives nothing else (S-INIT-2)
+            events += self.runs(LEAD)
         at = 0.0
         for n, batch in enumerate([*batches, *[()] * settle]):
             at = times[n] if n < len(times) else (n + 1) * self.flow.pace

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import jinja2
 
+from flake_orch.harness.report.estimates import estimates
 from flake_orch.harness.report.page.graph import draw_graph
 from flake_orch.harness.report.page.timeline import draw_timeline, first_divergence
+from flake_orch.harness.report.rules import in_words
 from flake_orch.harness.scenario import span
 from flake_orch.harness.verdict import Results
 from flake_orch.sql.redaction import redact
@@ -23,5 +25,6 @@ def html_page(report: Results) -> str:
     environment.globals.update(
         draw_graph=draw_graph, draw_timeline=draw_timeline, first_divergence=first_divergence
     )
-    environment.filters.update(span=span)
+    environment.filters.update(span=span, in_words=in_words)
+    environment.globals.update(estimates=estimates)
     return environment.get_template("report.html").render(report=report)
