@@ -118,6 +118,14 @@ def test_rows_are_loaded_and_expected_by_their_header(read, rows):
     assert (trace.complete, trace.unmet) == (True, [])
 
 
+def test_a_timestamp_is_shown_with_its_offset(read):
+    sql = "CREATE TABLE z (t TIMESTAMP_TZ); INSERT INTO z VALUES ('2027-03-01 10:00:00.5 -03:30'), (NULL);"
+    tables = {
+        name.name: each.rows for name, each in run_native(*read(sql + GATE, "duration: 1m")).tables.items()
+    }
+    assert tables["Z"] == '[["2027-03-01 10:00:00.5 -03:30"],[null]]'
+
+
 def test_an_unmet_file_shows_the_rows_that_differ(read):
     (problem,) = run_native(*read(WIDE + GATE, LOAD, rows="id\n1\n2\n", end="id\n2\n3\n")).unmet
     assert problem.endswith("lacks [['3']], and has a surplus of [[1]]")

@@ -46,7 +46,7 @@ def distinct(scenario: Scenario) -> Scenario:
 
 
 def arrivals(scenario: Scenario, trace: Trace, resolver: Resolver) -> tuple[Batch, ...]:
-    """The changes, grouped by the instant at which they happened."""
+    """The changes, in order. Those of one instant for different tables stay together, as they may join."""
     happened = {each: at for at, each in trace.happened if not isinstance(each.action, Control)}
     timed = [(each.at, each.action) for each in scenario.events]
     timed += [
@@ -54,15 +54,20 @@ def arrivals(scenario: Scenario, trace: Trace, resolver: Resolver) -> tuple[Batc
         for d in scenario.during
         if d.action and not isinstance(d.action, Control)
     ]
-    groups: dict[float, list[Change]] = {}
+    groups: list[list[Change]] = []
+    last = None
     for at, action in sorted(timed, key=lambda each: each[0]):
         if isinstance(action, Put):  # the only twist for a file is to leave it out
-            groups.setdefault(at, []).append(
-                Change(None, (action,), ((),), f"in {action.name}, put at {span(at)}")
-            )
+            change = Change(None, (action,), ((),), f"in {action.name}, put at {span(at)}")
         elif isinstance(action, Sql | Load):
-            groups.setdefault(at, []).append(_change(action, at, trace, resolver))
-    return tuple(groups.values())
+            change = _change(action, at, trace, resolver)
+        else:
+            continue
+        if at != last or (change.source and any(each.source == change.source for each in groups[-1])):
+            groups.append([])
+        groups[-1].append(change)
+        last = at
+    return tuple(groups)
 
 
 def _change(action: Sql | Load, at: float, trace: Trace, resolver: Resolver) -> Change:
@@ -124,8 +129,10 @@ def _needs(lab: Lab, subject: Scenario, harm: Harm) -> Needs:
         during=tuple(each._replace(fail=False) for each in subject.during),
     )
     moved = [each for each in steady.during if each.action and not isinstance(each.action, Control)]
-    when = lab.play(subject).happened
-    early = [Event(at - 1, each.action) for at, e in when for each in moved if each == e and each.action]
+    trace, early = lab.play(subject), []
+    for at, each in ((at, each) for at, happened in trace.happened for each in moved if each == happened):
+        before = min((run.start for run in trace.graph_runs if run.start <= at <= run.end), default=at)
+        early += [Event(max(before - 1, 0), each.action)] if each.action else []
     timely = replace(
         steady,
         events=tuple(sorted([*steady.events, *early], key=lambda each: each.at)),

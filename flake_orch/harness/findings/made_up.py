@@ -12,7 +12,6 @@ from flake_orch.harness.findings.lab import BARE, Batch, Change, Lab, OverBudget
 from flake_orch.harness.findings.statements import has_declared_key
 from flake_orch.harness.findings.upsets import Upset
 from flake_orch.harness.inputs.feed import Feed
-from flake_orch.harness.scenario import Event, Scenario
 
 # Rising, and odd and even by turns. A twist takes the number two further on.
 NUMBERS = (0, 3, 6)
@@ -94,7 +93,7 @@ def _repeats(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
         stored_then_twice = replace(lab, arrivals=(first, again[:1], again[1:])), (first, again)
         twice_when_new = replace(lab, arrivals=(first, again[:1])), ([*first, again[0]],)
         for repeats, batches in (stored_then_twice, twice_when_new):
-            subject = _last_apart(lab.rounds(*batches), batches[-1][-1])
+            subject = lab.rounds(*batches)
             trace, one = lab.play(subject), len(lab.arrivals)
             targets = [merge.fills[0] for merge in keys.upserts(lab, feed.name)]
             grew = any(rows(trace, each).total() * one > rows(lab.calm, each).total() for each in targets)
@@ -103,15 +102,6 @@ def _repeats(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
                 yield from faults
                 if any(fault.harm.kind == TASK_ERROR for fault in faults):
                     break
-
-
-def _last_apart(scenario: Scenario, change: Change) -> Scenario:
-    """In the same batch but a second later, so that a replay too takes it for a change of its own."""
-
-    def moved(event: Event) -> Event:
-        return event._replace(at=event.at + any(event.action is each for each in change.actions))
-
-    return replace(scenario, events=tuple(map(moved, scenario.events)))
 
 
 def smallest(lab: Lab, name: str, fault: Fault, feeds: Sequence[Feed]) -> Fault:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from flake_orch.emulator.core.query import Query
+from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.sessions.session import Observer, Read, Session
 from flake_orch.emulator.storage.duck import identifier
@@ -112,7 +113,16 @@ class Ledger(Observer):
                     self.world.gap(f"{table.name}: {error.message}")
                 continue
             columns = tuple(each.name for each in table.fields)
-            row = ", ".join(f"CAST({identifier(column)} AS VARCHAR)" for column in columns)
+            row = ", ".join(map(_as_text, table.fields))
             ((rows,),) = storage.run(f"SELECT to_json(list_sort(list([{row}]))) FROM ({visible})")
             found[table.name] = Contents(columns, rows or "[]")
         return found
+
+
+def _as_text(field: Field) -> str:
+    column = identifier(field.name)
+    if field.type.name != "TIMESTAMP_TZ":
+        return f"CAST({column} AS VARCHAR)"
+    micros, minutes = f"{column}['micros']", f"CAST({column}['minutes'] AS BIGINT)"
+    offset = f"printf(' %s%02d:%02d', if({minutes} < 0, '-', '+'), abs({minutes}) // 60, abs({minutes}) % 60)"
+    return f"CAST(make_timestamp({micros} + {minutes} * 60000000) AS VARCHAR) || {offset}"
