@@ -3,7 +3,8 @@
     unshare -rn sh -c 'ip link set lo up; python benchmarks/public_dags.py LIST.tsv CHECKOUTS'
 
 LIST.tsv has the columns `kind` (airflow or dagster), `repo` (OWNER/NAME) and `path`, and CHECKOUTS has a
-folder OWNER+NAME for each. An optional column `work` says `sql` for the files that do nothing else.
+folder OWNER+NAME for each. Two more are optional: `work` says `sql` for a file that does nothing else, and
+`vars` has the NAME=VALUE pairs that its report asks for.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import socket
 from collections import Counter
 from pathlib import Path
 
+from flake_orch.cli.options import read_variables
 from flake_orch.errors import FlakeOrchError
 from flake_orch.migrate.flows.flow import Reading, Request
 from flake_orch.migrate.importing import convert, place_of
@@ -41,17 +43,18 @@ def main() -> None:
     rows = list(csv.DictReader(given.list.read_text().splitlines(), delimiter="\t"))
     for kind in ("airflow", "dagster"):
         files = {
-            given.checkouts.resolve() / row["repo"].replace("/", "+") / row["path"]: row.get("work")
+            given.checkouts.resolve() / row["repo"].replace("/", "+") / row["path"]: row
             for row in rows
             if row["kind"] == kind
         }
         every, only_sql = Counter[str](), Counter[str]()
         with Host(kind, serve) as host:
-            for file, work in files.items():
-                host.send(Request(file, record=True))
+            for file, row in files.items():
+                variables = read_variables((row.get("vars") or "").split())
+                host.send(Request(file, variables, record=True))
                 result, reasons = score(host.answer(TIME_LIMIT), file)
                 every[result] += 1
-                only_sql[result] += work == "sql"
+                only_sql[result] += row.get("work") == "sql"
                 print(f"{result}: {file.relative_to(given.checkouts.resolve())}", *reasons, sep="\n    ")
         loaded = len(files) - every["does not load"]
         print(f"{kind}: {len(files)} files, {loaded} load, {every['converts']} convert")

@@ -101,7 +101,7 @@ class UserDags(Subject):
         self._tries: dict[tuple[str, str], dict[tuple[str, int, int], _Try]] = defaultdict(dict)
         task_runner._execute_task = user_code.contained(_execute_task, world.note)
         for failure in self._failures:
-            world.trace.assumptions.append(f"no DAG that matters is in {failure}")
+            world.trace.assumptions.append(f"{failure}; that file is taken not to matter")
         if old := [dag_id for dag_id in self.bag.dags if version_of(dag_id) == 2]:
             world.trace.assumptions.append(f"{', '.join(old)}: {_AIRFLOW_2}")
         if self._left_out:

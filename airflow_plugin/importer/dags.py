@@ -32,7 +32,6 @@ _LOST = {
     "dagrun_timeout": "only each task's own timeout is kept",
     "on_failure_callback": "it is not called; see ERROR_INTEGRATION",
     "on_success_callback": "it is not called; see SUCCESS_INTEGRATION",
-    "params": "their defaults are written into the SQL, and a run cannot override them",
 }
 
 
@@ -52,6 +51,9 @@ def flow_of(dag: DAG, file: Path, record: bool) -> Flow:
     flow.suspend_after = dag.max_consecutive_failed_dag_runs
     flow.notes += [exact("max_consecutive_failed_dag_runs")]
     flow.notes += [changed(name, how) for name, how in _LOST.items() if getattr(dag, name)]
+    if dag.params:
+        how = "their defaults are written into the SQL, and a run cannot override them"
+        flow.written_in.append(changed("params", how))
     starts = [each.start_date for each in (dag, *dag.tasks) if each.start_date]
     if any(start > datetime.now(UTC) for start in starts):
         flow.notes.append(

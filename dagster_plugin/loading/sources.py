@@ -74,4 +74,5 @@ def imported(path: Path) -> ModuleType:
     parts = [each for each in path.relative_to(root).with_suffix("").parts if each != "__init__"]
     if len(parts) == 1 and path.is_file() and path.stem != "__init__" and not modules.importable(path):
         return modules.run_file(path)
-    return importlib.import_module(".".join(parts))
+    with modules.limited():
+        return importlib.import_module(".".join(parts))

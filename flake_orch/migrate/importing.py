@@ -86,6 +86,12 @@ class _Importer:
                 Body(step, UNPLACED)
             except NotConvertible as error:
                 step.obstacle = str(error)
+        for flow in flows:
+            if flow.whole and (flow.awaits or any(step.outlets for step in flow.steps)):
+                try:  # others are linked to it only if it will be there
+                    GraphBuilder(flow, self._place_of(flow.steps), "", set(), Conversion()).build()
+                except (NotConvertible, CycleError) as error:
+                    flow.obstacle = str(error) if not all(step.idle for step in flow.steps) else None
         links = Links(flows, others, self._place_of)
         self.places = links.places
         if links.objects:
@@ -98,7 +104,7 @@ class _Importer:
 
     def add(self, flow: Flow) -> None:
         about, conversion = f"{flow.kind} {flow.id}", self.conversion
-        conversion.add(about)
+        conversion.add(about, *flow.written_in)
         for graph in flow.graphs if not (flow.steps or flow.trigger_obstacle or flow.obstacle) else ():
             self._write(graph, graph.root.name.name)
             for task in graph.tasks:

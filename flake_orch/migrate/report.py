@@ -42,7 +42,8 @@ class Conversion:
     step_tasks: dict[str, str] = field(default_factory=dict)  # the task that each step became
 
     def add(self, about: object, *notes: Note) -> None:
-        self.notes[str(about)] += notes
+        known = self.notes[str(about)]
+        known += (note for note in notes if note not in known)
 
     def count(self) -> Counter[Status]:
         return Counter(note.status for notes in self.notes.values() for note in notes)

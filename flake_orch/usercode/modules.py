@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import importlib
+import signal
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+LOAD_SECONDS = 120
 _OURS = ("flake_orch", "airflow_plugin", "dagster_plugin", "__main__")  # may lie in the user's folder too
 _folders: list[Path] = []
 _added: list[str] = []  # to the import path
@@ -70,5 +72,22 @@ def run_file(file: Path) -> ModuleType:
     if not (spec and spec.loader):
         raise ImportError("it is not a .py file")
     module = sys.modules[spec.name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
+    with limited():
+        spec.loader.exec_module(module)
     return module
+
+
+@contextmanager
+def limited() -> Iterator[None]:
+    """So that a file which waits for something at import is one that fails."""
+
+    def expire(*_: object) -> None:
+        raise TimeoutError(f"it did not finish within {LOAD_SECONDS} seconds")
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.alarm(LOAD_SECONDS)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)

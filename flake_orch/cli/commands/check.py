@@ -53,7 +53,7 @@ def command(
     def read(*more: Path) -> Project:
         return options.read_project([*paths, *more], database, schema, variables)
 
-    project, imported = for_simulation(read()), Conversion()
+    project, imported = read(), Conversion()
     user_code = {name: path for name, path in (("airflow", dags), ("dagster", defs)) if path}
     for path in user_code.values():
         if not path.exists():
@@ -61,11 +61,11 @@ def command(
     names = _orchestrators(on, list(user_code))
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(name, airflow_version)) for name in names]
-        if user_code and not (project.tasks or project.left_out):
+        if user_code and not project.lenient().tasks and not (project := for_simulation(project)).left_out:
             name, code = next(iter(user_code.items()))
             imported = checkable.tasks_of(name, code, project, airflow_version)
             files = stack.enter_context(checkable.on_disk(imported))
-            project = for_simulation(checkable.for_check(read(*files), imported))
+            project = checkable.for_check(read(*files), imported)
             _tell(imported, code)
         report = check(
             project,

@@ -87,8 +87,10 @@ def serve(name: str, requests: Iterator[Setup | list[Scenario]]) -> Iterator[Tra
             for key in supplied:  # they hold the previous project's context
                 os.environ.pop(key, None)
             setup, project = request, request.project
-            given = dict(placeholders(setup.user_code, login_context(project))) if setup.user_code else {}
-            given |= {key: str(value) for key, value in project.settings.variables.items()}
+            given = {}
+            if setup.user_code:
+                given = dict(placeholders(setup.user_code, login_context(project)))
+                given |= {k: str(v) for k, v in project.settings.variables.items() if k.isidentifier()}
             os.environ.update(supplied := {key: given[key] for key in given.keys() - os.environ.keys()})
             driver = _caught(partial(_start, entry, setup))
             continue

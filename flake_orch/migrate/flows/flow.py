@@ -111,6 +111,7 @@ class Flow:
     suspend_after: int = 0
     comment: str | None = None
     notes: list[Note] = field(default_factory=list)
+    written_in: list[Note] = field(default_factory=list)  # changes to its SQL, which hold for any part too
     trigger_obstacle: str | None = None  # why only the orchestrator can start it
     obstacle: str | None = None  # why not even a part of it can be trusted
 
@@ -128,7 +129,7 @@ class Reading:
     def add(self, flows: Iterable[Flow], around: Surroundings) -> None:
         """With what had to be supposed to load them."""
         for flow in list(flows):
-            flow.notes += [changed(*each) for each in around.notes]
+            flow.written_in += [changed(*each) for each in around.notes]
             if around.steered:
                 flow.obstacle = f"its code takes decisions by {', '.join(around.steered)}"
             self.flows.append(flow)
