@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator
-from airflow.sdk.definitions._internal.contextmanager import DagContext
+from airflow_plugin.compat import DAG, BaseOperator, DagContext
 
 
 def replace_steps(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unittest.mock import patch
 
 import dagster as dg
 from dagster import Definitions, RepositoryDefinition
@@ -15,7 +17,7 @@ from dagster import Definitions, RepositoryDefinition
 from dagster_plugin.loading import absent, sources
 from flake_orch.errors import FlakeOrchError
 from flake_orch.usercode import modules
-from flake_orch.usercode.stand_ins import Surroundings
+from flake_orch.usercode.stand_ins import ENVIRONMENT, Surroundings
 
 Use = Callable[[RepositoryDefinition, Path, Surroundings], None]
 Found = Definitions | RepositoryDefinition
@@ -36,9 +38,13 @@ def load_file(path: Path) -> RepositoryDefinition:
 
 def load(source: Path, variables: Mapping[str, object], use: Use) -> dict[str, str]:
     """Give `use` each code location, in its surroundings. Returns why files did not load, by place."""
-    modules.enter(top := sources.project_folder(source))
+    modules.enter(sources.project_folder(source))
     failures: dict[str, str] = {}
-    with Surroundings(variables, absent.special, absent.on_call).active() as around, absent.tolerated():
+    around = Surroundings(variables, absent.special, absent.on_call)
+    named = sources.variables_in_yaml(source if source.is_dir() else source.parent / "defs") - set(os.environ)
+    supplied = {name: str(around.value(ENVIRONMENT, name)) for name in sorted(named)}
+    around.unset.clear()  # most are passwords, and no cause of a failure
+    with patch.dict(os.environ, supplied) if supplied else nullcontext(), around.active(), absent.tolerated():
 
         def attempt(file: Path, work: Callable[[], object]) -> bool:
             return around.attempt(file, work, failures)
@@ -52,8 +58,10 @@ def load(source: Path, variables: Mapping[str, object], use: Use) -> dict[str, s
             one_tree = "defs" in folder.parts[-3:] or (folder / "defs").is_dir()
 
             def add(file: Path) -> None:
-                module = sources.imported(file if file.suffix == ".py" else file.parent)
-                found = _built(module) if file.suffix == ".py" else [dg.load_defs(module, top)]
+                if file.suffix == ".yaml":
+                    pieces.append(sources.component(file))
+                    return
+                found = _built(module := sources.imported(file))
                 if not one_tree and any(map(_stands_alone, found)):
                     use(_repository(found[-1]), file, around)
                 else:

@@ -7,11 +7,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 from unittest.mock import patch
 
 import dagster as dg
 import snowflake.connector
+from dagster.components.lib.sql_component.sql_client import SQLClient
+from pydantic import ConfigDict, Field
 
 from flake_orch.model import Context
 from flake_orch.usercode.sandbox import notice, refuse
@@ -83,6 +85,25 @@ class SnowflakeResource(Resource):
         return Snowflake(self)
 
 
+class SnowflakeConnectionComponent(dg.Component, dg.Model, SQLClient):
+    model_config = ConfigDict(extra="allow")
+    schema_: str | None = Field(default=None, alias="schema")
+
+    @classmethod
+    def get_model_cls(cls) -> type[Self]:
+        return cls
+
+    @classmethod
+    def load(cls, attributes: Any, context: dg.ComponentLoadContext) -> Self:
+        return cls(**context.resolution_context.resolve_value(attributes.model_dump(by_alias=True)))
+
+    def connect_and_execute(self, sql: str) -> None:
+        Snowflake(self).execute_query(sql)
+
+    def build_defs(self, context: object) -> dg.Definitions:
+        return dg.Definitions()
+
+
 class IOManager(dg.IOManager):
     what = "an I/O manager that is bound elsewhere"
 
@@ -104,6 +125,8 @@ def special(name: str) -> Any:
         return type(last, (IOManager,), {"what": missing})
     if (package, last) == ("dagster_snowflake", "snowflake_resource"):
         return dg.ResourceDefinition(lambda given: Snowflake(given.resource_config or {}), dict, "Snowflake")
+    if (package, last) == ("dagster_snowflake", "SnowflakeConnectionComponent"):
+        return SnowflakeConnectionComponent
     if last.endswith("Resource"):
         return (
             SnowflakeResource if package == "dagster_snowflake" else type(last, (Resource,), {"what": name})

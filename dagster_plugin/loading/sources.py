@@ -5,8 +5,14 @@ from __future__ import annotations
 import importlib
 import re
 import tomllib
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+from unittest.mock import patch
+
+from dagster import ComponentTree, Definitions
+from dagster.components.core import decl
 
 from flake_orch.usercode import modules
 
@@ -14,6 +20,7 @@ _NOT_CODE = re.compile(
     r"^\.|^(build|venv|site-packages|node_modules|setup\.py|conftest\.py)$|(^|_)tests?$|^test_"
 )
 _BUILDS = re.compile(rb"\bDefinitions\b|\brepository\b|\bdefinitions\b\s*\n\s*def ")
+_IN_YAML = re.compile(r"""\benv(?:\.|\(["'])(\w+)""")
 _ENTRIES = ("definitions.py", "__init__.py", "repository.py", "repo.py")
 
 
@@ -28,11 +35,17 @@ def project_folder(source: Path) -> Path:
     return folder
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path, patterns: tuple[str, ...] = ("*.py", "defs.yaml")) -> list[Path]:
     """Those that speak of Dagster, and components' YAML."""
-    found = (each for pattern in ("*.py", "defs.yaml") for each in folder.rglob(pattern))
+    found = (each for pattern in patterns for each in folder.rglob(pattern))
     code = (each for each in found if not any(map(_NOT_CODE.search, each.relative_to(folder).parts)))
     return sorted(each for each in code if each.suffix == ".yaml" or b"dagster" in each.read_bytes())
+
+
+def variables_in_yaml(folder: Path) -> set[str]:
+    """The environment variables that components name. Dagster looks these up itself, and insists on them."""
+    files = files_in(folder, ("defs.yaml",))
+    return {name for file in files for name in _IN_YAML.findall(file.read_text(errors="replace"))}
 
 
 def entries(folder: Path) -> list[Path]:
@@ -76,3 +89,18 @@ def imported(path: Path) -> ModuleType:
         return modules.run_file(path)
     with modules.limited():
         return importlib.import_module(".".join(parts))
+
+
+def component(file: Path) -> Definitions:
+    """Within its whole `defs/` tree, since it may name the others there."""
+    root = next((each for each in file.parents[:5] if each.name == "defs"), file.parent)
+    tree = ComponentTree(defs_module=imported(root), project_root=project_folder(file))
+    declare = decl.build_filesystem_component_decl_from_context
+
+    def past_others_faults(context: Any) -> Any:
+        with nullcontext() if file.is_relative_to(context.path) else suppress(Exception):
+            return declare(context)
+        return None
+
+    with patch.object(decl, declare.__name__, past_others_faults):
+        return tree.build_defs(file.parent.relative_to(root))

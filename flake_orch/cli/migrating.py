@@ -66,7 +66,15 @@ def compare(
 
     with checking.progress() as progress, Backend(orchestrator, written_for) as backend:
         user_code, adjust = {orchestrator: code}, adjusting(conversion)
-        return check(project, scenarios, [backend], user_code=user_code, progress=progress, adjust=adjust)
+        return check(
+            project,
+            scenarios,
+            [backend],
+            user_code=user_code,
+            progress=progress,
+            adjust=adjust,
+            experiments=False,
+        )
 
 
 def adjusting(conversion: Conversion) -> Callable[[list[Scenario]], list[Scenario]]:

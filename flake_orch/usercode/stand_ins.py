@@ -22,6 +22,7 @@ from flake_orch.usercode.marks import Mark, readable
 from flake_orch.usercode.sandbox import notice
 
 ENVIRONMENT = "environment variable"
+_NAMED_IN_YAML = "dagster_snowflake"  # so that Dagster imports it, not the user
 _MISSPELT = ("airflow", "airflow.sdk", "dagster", "airflow_plugin", "dagster_plugin")  # if they lack a name
 
 
@@ -89,6 +90,8 @@ class Surroundings(MetaPathFinder, Loader):
 
     def _failure(self, file: Path, error: BaseException) -> tuple[str, str]:
         """Where and why a file did not load."""
+        while type(error).__name__ == "ComponentTreeException" and error.__cause__:  # it only draws a tree
+            error = error.__cause__
         frames = [
             each for each in traceback.extract_tb(error.__traceback__) if modules.is_users(each.filename)
         ]
@@ -97,14 +100,14 @@ class Surroundings(MetaPathFinder, Loader):
             where = f"{error.filename}:{error.lineno}"
         hint = f"; it may need {', '.join(self.unset)}" if self.unset else ""
         packages = dict.fromkeys(_package(name) for name in self.absent)
-        if packages and not isinstance(error, SyntaxError | NameError):
+        if packages and not isinstance(error, SyntaxError | NameError | ImportError | OSError):
             hint += f"; a stand-in may be the cause, so install {', '.join(packages)}"
         cause = " ".join(readable(str(error)).split())[:500]
         return where, f"it does not load: {type(error).__name__}: {cause}{hint}"
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         parent = sys.modules.get(name.rpartition(".")[0])
-        wanted = isinstance(parent, _Module) or _called_by_user()
+        wanted = isinstance(parent, _Module) or name == _NAMED_IN_YAML or _called_by_user()
         return ModuleSpec(name, self, is_package=True) if wanted else None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:

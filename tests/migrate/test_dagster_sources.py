@@ -140,3 +140,25 @@ def test_an_error_that_a_stand_in_may_cause_names_the_package(imported):
     code = "import dagster as dg, dagster_far\ndg.define_asset_job('j', partitions_def=dagster_far.days())"
     with pytest.raises(Exception, match=r"definitions.py:2: .*install dagster-far"):
         imported({"definitions.py": code})
+
+
+def test_components_in_yaml_need_neither_the_package_nor_the_password(imported):
+    files = {
+        "shop/__init__.py": "",
+        "shop/defs/conn/defs.yaml": """
+            type: dagster_snowflake.SnowflakeConnectionComponent
+            attributes: {account: a, password: "{{ env.PASSWORD }}", database: shop, schema: etl}
+        """,
+        "shop/defs/sql/defs.yaml": """
+            type: dagster.TemplatedSqlComponent
+            attributes:
+              sql_template: DELETE FROM mart
+              assets: [{key: mart}]
+              connection: "{{ context.load_component('conn') }}"
+        """,
+    }
+    tasks, refusals = imported(files)
+    assert (len(tasks), tasks[0][:9], refusals) == (1, "SHOP.ETL.", "")
+    beside = imported({"shop/defs/dbt/defs.yaml": "type: dagster_far.Project"})
+    assert beside[0] == tasks
+    assert "dbt/defs.yaml" in beside[1] and "dagster_far" in beside[1]

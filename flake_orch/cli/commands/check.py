@@ -46,7 +46,6 @@ def command(
     """Run the pipeline natively, on Airflow and on Dagster, and compare."""
     from flake_orch.harness import check
     from flake_orch.harness.backend import Backend
-    from flake_orch.harness.inputs.stand_ins import for_simulation
     from flake_orch.migrate import checkable
     from flake_orch.migrate.report import Conversion
 
@@ -61,9 +60,9 @@ def command(
     names = _orchestrators(on, list(user_code))
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(name, airflow_version)) for name in names]
-        if user_code and not project.lenient().tasks and not (project := for_simulation(project)).left_out:
+        if user_code and _has_no_task(project):
             name, code = next(iter(user_code.items()))
-            imported = checkable.tasks_of(name, code, project, airflow_version)
+            imported = checkable.tasks_of(name, code, project.lenient(), airflow_version)
             files = stack.enter_context(checkable.on_disk(imported))
             project = checkable.for_check(read(*files), imported)
             _tell(imported, code)
@@ -79,6 +78,13 @@ def command(
         )
     report.unknown += [f"{why}, so there is no task to compare it with" for why in imported.refusals()]
     checking.finish(report, as_json, page, junit)
+
+
+def _has_no_task(project: Project) -> bool:
+    """Raises if a fault in the files may be why."""
+    from flake_orch.harness.inputs.stand_ins import for_simulation
+
+    return not (project.lenient().tasks or for_simulation(project).left_out)
 
 
 def _tell(imported: Conversion, code: Path) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import pairwise
 
 from sqlglot import exp
 
@@ -21,7 +20,6 @@ from flake_orch.sql.syntax.split import split, statement_text
 from flake_orch.sql.syntax.tokens import Cursor, tokenize
 
 _SETTINGS = frozenset({"USE", "SET", "UNSET", "BEGIN", "START", "COMMIT", "ROLLBACK"})
-_FLUSH = re.compile(r"\bWHERE\s+(0\s*=\s*1|1\s*=\s*[02]|FALSE)\b|\bLIMIT\s+0\b", re.IGNORECASE)
 
 
 def match_step(project: Project, step_id: str, statements: Iterable[str] = ()) -> Name | None:
@@ -117,18 +115,3 @@ def _writes(node: Node) -> Iterator[bool]:
     for each in node.body if isinstance(node, Block) else ():
         yield from _writes(each)
     yield isinstance(node, Immediate) or (isinstance(node, Sql) and role_of(node.text) == "write")
-
-
-def is_flush(statement: str) -> bool:
-    """Whether it reads a stream only to clear it (S-CONSUME-2)."""
-    return bool(_FLUSH.search(statement))
-
-
-@lru_cache(maxsize=4096)
-def fingerprint(text: str) -> tuple[str, ...]:
-    try:
-        keys = [token.key for token in tokenize(text)]
-    except SqlError:
-        return ()
-    noise = (".", ";", "", "BEGIN", "END", "TRANSACTION", "COMMIT")
-    return tuple(key for key, after in pairwise(keys) if key not in noise and after != ".")
