@@ -54,6 +54,7 @@ class SnowflakeOperator(SQLExecuteQueryOperator):
         kwargs["default_args"] = {k: v for k, v in kwargs.get("default_args", {}).items() if k != "database"}
         super().__init__(**{"conn_id": snowflake_conn_id, **kwargs})
         self.database = None
+        self.snowflake_conn_id, self.warehouse, self.role, self.schema = self.conn_id, warehouse, role, schema
 
 
 class ContribSnowflakeOperator(SnowflakeOperator):

@@ -182,7 +182,7 @@ def _read_sql(operator: Any, step: FlowStep, field: checks.Field) -> None:
 
 
 def _read_connection(operator: Any, step: FlowStep, field: checks.Field) -> None:
-    conn_id = str(field("snowflake_conn_id") or field("conn_id") or "")
+    conn_id = str(field("conn_id") or field("snowflake_conn_id") or "")
     require_snowflake(conn_id)
     step.connection = None if is_marked(conn_id) else conn_id
     settings = {key: field(key) for key in (*Context._fields, "session_parameters")}

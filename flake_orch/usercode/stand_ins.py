@@ -5,6 +5,7 @@ Each gets a stand-in that lets the code load, and that is noticed if it reaches 
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import sys
@@ -61,9 +62,11 @@ class Surroundings(MetaPathFinder, Loader):
         modules.supposed.append(self)
         sys.meta_path[:] = [*(each for each in sys.meta_path if not isinstance(each, Surroundings)), self]
         plain, os.environ.__class__ = os.environ.__class__, _Environment
+        handlers = list(logging.root.handlers)
         try:
             yield self
         finally:
+            logging.root.handlers[:] = handlers  # one that stands in would break other files' logging
             os.environ.__class__ = plain
 
     def value(self, kind: str, name: str, *default: Any) -> Any:

@@ -20,7 +20,7 @@ from flake_orch.model import Context
 from flake_orch.usercode.marks import MARK, Mark, NotConvertible, fragile, readable, settled
 from flake_orch.usercode.modules import is_users
 from flake_orch.usercode.sandbox import refuse, watching
-from flake_orch.usercode.stand_ins import Unset
+from flake_orch.usercode.stand_ins import Surroundings, Unset
 
 _CHANGES_FILES = frozenset({"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "shutil.rmtree"})
 _MOST_STATEMENTS = 1000
@@ -137,7 +137,10 @@ class Connection:
         self._recording = _current[-1]
         self._rows: list[tuple[bool]] | None = None
         # What a connection or the environment would have said is left to `--database` and its like.
-        self._context = context_of({k: v for k, v in settings.items() if not isinstance(v, Unset)})
+        unset = [key for key in Context._fields if isinstance(settings.get(key), Unset)]
+        for key in unset:
+            Surroundings.current.notes[key, f"{Mark.read(settings[key]).label} is taken to be unset"] = None
+        self._context = context_of({key: value for key, value in settings.items() if key not in unset})
         self._parameters = {
             key.upper(): value for key, value in (settings.get("session_parameters") or {}).items()
         }
