@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from airflow.triggers.base import TriggerEvent
+from asgiref.sync import sync_to_async
 
 from airflow_plugin.compat import BaseEventTrigger
 from airflow_plugin.graph.plan import connector, log
@@ -34,7 +35,8 @@ class Poller:
 
     async def ask(self, question: Callable[[TaskSession], T]) -> T | None:
         """None if the account could not be reached. A statement that it refuses raises."""
-        return await asyncio.to_thread(self._ask, question)
+        # Not `to_thread`: on Airflow 3.2 and before, looking up a connection there breaks the triggerer.
+        return await sync_to_async(self._ask, thread_sensitive=False)(question)
 
     def _ask(self, question: Callable[[TaskSession], T]) -> T | None:
         from snowflake.connector import Error

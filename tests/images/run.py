@@ -65,6 +65,13 @@ class Airflow(Services):
         for name in ("triggerer", "scheduler"):
             self.spawn(name, [self.program, name, "--skip-serve-logs"], cwd=self.home)
 
+    def wait(self, what, condition):
+        def alive():  # its process outlives its runner
+            assert "triggerer" not in self.processes or "Trigger runner failed" not in self.log("triggerer")
+            return condition()
+
+        return super().wait(what, alive)
+
     def serves(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
