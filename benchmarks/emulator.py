@@ -132,6 +132,10 @@ def loads(side, stack):
     lines = {"csv": "{0},1.25,s{0}\n", "json": '{{"id": {0}, "user": {{"name": "s{0}"}}, "tags": [1, 2]}}\n'}
     cursor.execute("CREATE STAGE files")
     cursor.execute("CREATE TABLE documents (v VARIANT)")
+    (first := folder / "first.csv").write_text(
+        "1,2,s"
+    )  # what either side imports for its first load is not timed
+    milliseconds(cursor, [f"PUT file://{first} @files", f"COPY INTO orders FROM @files/{first.name}"])
     found = {}
     for (kind, line), table in zip(lines.items(), ("orders", "documents"), strict=True):
         (file := folder / f"rows.{kind}").write_text("".join(map(line.format, range(100_000))))

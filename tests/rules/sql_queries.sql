@@ -29,7 +29,6 @@ SELECT (SELECT $1 FROM VALUES (1), (2));  -- => error 90150
 SELECT s.nothing(1);  -- => error 2141
 SELECT a FROM t WHERE;  -- => error 1003: syntax error
 SELECT ST_X(a) FROM t;  -- => error 999001: the function ST_X
-SELECT x.a FROM t x, t y WHERE x.a = y.b(+);  -- => error 999001
 SELECT 'a' COLLATE 'en-fu' = 'A';  -- => error 999001
 
 -- case: nothing of DuckDB's can be reached []

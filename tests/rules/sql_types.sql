@@ -170,3 +170,21 @@ SELECT column_name, type FROM TABLE(INFER_SCHEMA(LOCATION => '@box/j/', FILE_FOR
 -- => (A, BOOLEAN) (B, ARRAY) (T, TIMESTAMP_NTZ)
 COPY INTO t FROM @box/c/ ON_ERROR = CONTINUE;
 SELECT line, rejected_record FROM TABLE(VALIDATE(t, JOB_ID => '_last'));  -- => (1, N,D,S)
+
+-- case: rarer forms of query []
+CREATE TABLE a AS SELECT $1 AS n, $2 AS s FROM VALUES (1, 'x'), (2, NULL), (3, 'z');
+CREATE TABLE b AS SELECT 1 AS n;
+SELECT * FROM b, a WHERE a.n = b.n(+);  -- => (1, 1, x) (NULL, 2, NULL) (NULL, 3, z)
+SELECT n, NTH_VALUE(n, 1) FROM LAST OVER (ORDER BY n), INTERPOLATE_FFILL(s) OVER (ORDER BY n), INTERPOLATE_BFILL(s) OVER (ORDER BY n)
+FROM a;  -- => (1, 3, x, x) (2, 3, x, z) (3, 3, z, z)
+SELECT * FROM a PIVOT (SUM(n) AS total, COUNT(n) AS seen FOR s IN ('x', 'z'));  -- => (1, 1, 3, 1)
+SELECT * FROM TABLE(TO_QUERY('SELECT s FROM a WHERE n = :k', k => '3'));  -- => (z)
+SELECT TO_CHAR(1234.5, 'FM9.00EEEE'), TO_CHAR(0.0996, 'FM9.0EE'), TO_NUMBER('1.2E+03', '9.9EEEE');  -- => (1.23E+03, 1.0E-1, 1200)
+SELECT SUM(n) OVER w FROM a WINDOW w AS (ORDER BY n);  -- => error 999001
+SELECT * FROM a RESAMPLE (USING n INCREMENT BY 1);  -- => error 999001
+
+-- case: a table evolves with the files that it loads []
+CREATE STAGE box; CREATE TABLE t (id INT, old INT NOT NULL) ENABLE_SCHEMA_EVOLUTION = TRUE;
+COPY INTO @box FROM (SELECT {'id': 1, 'day': '2030-01-02'}) FILE_FORMAT = (TYPE = JSON);
+COPY INTO t FROM @box FILE_FORMAT = (TYPE = JSON) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE;
+SELECT id, old, day + 1 FROM t;  -- => (1, NULL, 2030-01-03)

@@ -84,7 +84,7 @@ SELECT TO_CHAR(column1, '">"$99.0"<"'), TO_CHAR(column1, '">"B9,999.0"<"'), TO_C
 -- => (>-$12.4<, >   -12.4<, -1.2391E1, -000C) (>  $0.0<, >      .0<, 1E-2, +0000) (> $##.#<, > 3,987.0<, 3.987E3, +0F93)
 SELECT TO_CHAR(-7, 'MI99'), TO_CHAR(12, '99S'), TO_CHAR(-7, 'FM99'), TO_CHAR(5, 'FM000');  -- => (- 7, 12+, -7, 005)
 SELECT TO_NUMBER('$3,741.72', '$9,999.99', 6, 2), TO_NUMBER('ae5', 'XXX'), TRY_TO_NUMBER('1234', '99');  -- => (3741.72, 2789, NULL)
-SELECT TO_CHAR(1, '9.9EEEE');  -- => error 999001
+SELECT TO_CHAR(1, 'FX9.9');  -- => error 999001
 
 -- case: dates to text and back []
 SELECT TO_VARCHAR('2024-04-05 01:02:03'::TIMESTAMP, 'mm/dd/yyyy, hh24:mi hours'), TO_CHAR('03-April-2024'::DATE, 'DY DD MON YY');

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.dialects.snowflake import Snowflake
-from sqlglot.errors import ParseError, TokenError
+from sqlglot.errors import ErrorLevel, ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from flake_orch.emulator.core import errors
@@ -131,6 +131,17 @@ def _annotate(tokens: list[Token], text: str) -> None:
             token.text = Cursor(written).string()  # sqlglot keeps the backslashes that Snowflake drops
         elif token.token_type == TokenType.MATCH_RECOGNIZE:
             raise Unsupported("MATCH_RECOGNIZE")
+        elif (
+            token.token_type == TokenType.USING and index > 1 and tokens[index - 2].text.upper() == "RESAMPLE"
+        ):
+            raise Unsupported("RESAMPLE")
+        elif (
+            token.token_type == TokenType.ALIAS
+            and index > 1
+            and tokens[index - 2].token_type == TokenType.WINDOW
+            and text[token.end + 1 :].lstrip().startswith("(")
+        ):
+            raise Unsupported("named windows")
         elif token.token_type == TokenType.SELECT:
             token.comments = [str(index)]
 
@@ -197,5 +208,5 @@ def only(node: exp.Expr, *understood: str) -> None:
 
 
 def describe(node: exp.Expr) -> str:
-    text = node.sql("snowflake", comments=False)
+    text = node.sql("snowflake", comments=False, unsupported_level=ErrorLevel.IGNORE)
     return f"`{text if len(text) < 70 else text[:67] + '...'}`"

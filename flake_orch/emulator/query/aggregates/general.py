@@ -7,7 +7,7 @@ from flake_orch.emulator.core.types import ARRAY, BOOLEAN, FLOAT, INTEGER, OBJEC
 from flake_orch.emulator.query import bridge, coercion
 from flake_orch.emulator.query.coercion import cast, sortable
 from flake_orch.emulator.query.expressions import calls
-from flake_orch.emulator.query.expressions.aggregates import EVENTS, AggregateClauses, offer
+from flake_orch.emulator.query.expressions.aggregates import EVENTS, FILLING, AggregateClauses, offer
 from flake_orch.emulator.query.expressions.lambdas import json_array
 from flake_orch.emulator.query.expressions.natives import COUNT
 from flake_orch.emulator.query.library import arrays, numbers, objects
@@ -71,6 +71,14 @@ def _events(call: AggregateClauses, value: Value) -> Value:
         value = Value(f"({key} <> lag({key}) OVER ({call.partition}))", BOOLEAN)
     happened = call.hoisted(cast(call.scope, value, BOOLEAN)).sql
     return native(f"count(*) FILTER ({happened}) OVER ({call.partition} ROWS UNBOUNDED PRECEDING)", COUNT)
+
+
+@offer(" ".join(FILLING))
+def _fill(call: AggregateClauses, value: Value) -> Value:
+    forward = call.name == "INTERPOLATE_FFILL"
+    frame = "UNBOUNDED PRECEDING AND CURRENT ROW" if forward else "CURRENT ROW AND UNBOUNDED FOLLOWING"
+    call.nulls, call.window = " IGNORE NULLS", f" OVER ({call.partition} ROWS BETWEEN {frame})"
+    return native(call.sql("last_value" if forward else "first_value", value), value.type)
 
 
 @offer("LAG LEAD", 1, 3)

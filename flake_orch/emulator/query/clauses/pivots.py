@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 from sqlglot import exp
 
 from flake_orch.emulator.core.types import VARCHAR
@@ -22,23 +24,21 @@ def turn(scope: Scope, node: exp.Expr) -> Query:
     only(
         node, "expressions", "fields", "unpivot", "include_nulls", "default_on_null", "alias", *_DIALECT_FLAGS
     )
-    if len(node.expressions) != 1 or len(node.args["fields"]) != 1:
+    if (node.args.get("unpivot") and len(node.expressions) != 1) or len(node.args["fields"]) != 1:
         raise Unsupported("PIVOT or UNPIVOT of several expressions")
     return (_unpivot if node.args.get("unpivot") else _pivot)(scope, node, node.args["fields"][0])
 
 
 def _pivot(scope: Scope, node: exp.Expr, choices: exp.Expr) -> Query:
-    function, subject = node.expressions[0], scope.value(choices.this)
-    used = {each.name for part in (function, choices.this) for each in part.find_all(exp.Column)}
+    subject, default = scope.value(choices.this), node.args.get("default_on_null")
+    used = {each.name for part in (*node.expressions, choices.this) for each in part.find_all(exp.Column)}
     kept = [each for each in scope.columns if each.starred and each.bare and each.name not in used]
-    columns, suffix = list(kept), f"_{function.alias}" if function.alias else ""
-    for name, value in _choices(scope, choices, subject):
+    columns = list(kept)
+    for (name, value), function in product(_choices(scope, choices, subject), node.expressions):
         test = compare(scope, "IS NOT DISTINCT FROM", subject, value).sql
         cell = aggregates.aggregate(scope, function.unalias(), [test])
-        default = node.args.get("default_on_null")
-        columns.append(
-            Visible(name + suffix, coalesce(scope, cell, scope.value(default)) if default else cell)
-        )
+        cell = coalesce(scope, cell, scope.value(default)) if default else cell
+        columns.append(Visible(f"{name}_{function.alias}" if function.alias else name, cell))
     return scope.select(columns, f" GROUP BY {listed([each.value for each in kept])}" if kept else "")
 
 

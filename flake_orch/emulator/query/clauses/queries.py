@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from sqlglot import exp
+from sqlglot.transforms import eliminate_join_marks
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import Object
@@ -66,6 +67,8 @@ def _select(scope: Scope, node: exp.Select) -> Query:
         raise errors.compilation("syntax error: SELECT needs something to select.")
     if distinct := node.args.get("distinct"):
         only(distinct)
+    if node.args.get("joins") and node.args.get("where"):
+        node = _without_join_marks(node)
     if source := node.args.get("from_"):
         sources.read_from(scope, source.this, node.args.get("joins") or ())
     if node.args.get("connect"):
@@ -122,6 +125,25 @@ def _select(scope: Scope, node: exp.Select) -> Query:
         results = [c._replace(value=c.value._replace(sql=chosen(c.value.sql))) for c in results]
         rest, unique = chosen(rest), chosen(unique)
     return scope.select(results, where + groups + rest, unique)
+
+
+def _without_join_marks(select: exp.Select) -> exp.Select:
+    """With LEFT JOIN in the place of `(+)`. Columns keep the order in which the tables were named."""
+    marked = [each for each in select.args["where"].find_all(exp.Column) if each.args.get("join_mark")]
+    if not any(each.parent_select is select for each in marked):
+        return select
+    tables = [each.this.alias_or_name for each in (select.args["from_"], *select.args["joins"])]
+    select = select.copy()
+    for star in [each for each in select.expressions if each == exp.Star()]:
+        star.replace([exp.Column(this=exp.Star(), table=exp.to_identifier(each)) for each in tables])
+    try:
+        eliminate_join_marks(select)
+    except AssertionError as error:
+        raise Unsupported(f"this use of (+): {error}") from None
+    for join in select.args["joins"]:
+        if join.kind == "LEFT":
+            join.set("side", join.args.pop("kind"))
+    return select
 
 
 def _per_group(select: exp.Select, item: exp.Expr | None) -> bool:

@@ -36,7 +36,7 @@ def read_from(scope: Scope, first: exp.Expr, joins: Sequence[exp.Expr] = ()) -> 
 
 
 def join(scope: Scope, how: exp.Expr, node: exp.Expr) -> None:
-    only(how, "this", "on", "using", "side", "kind", "method", "match_condition")
+    only(how, "this", "on", "using", "side", "kind", "method", "match_condition", "directed")
     side, kind, method = (how.text(key).upper() for key in ("side", "kind", "method"))
     if kind not in ("", "INNER", "OUTER", "CROSS") or method not in ("", "NATURAL", "ASOF"):
         raise Unsupported(f"{method or kind} JOIN")

@@ -9,19 +9,20 @@ from sqlglot import exp
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Field
-from flake_orch.emulator.core.types import BOOLEAN, INTEGER, SEMI_STRUCTURED, VARIANT
+from flake_orch.emulator.core.types import BOOLEAN, INTEGER, SEMI_STRUCTURED, VARIANT, constant
 from flake_orch.emulator.query import bridge, shortcuts, values
 from flake_orch.emulator.query.coercion import cast
-from flake_orch.emulator.query.evaluation import session_rows
+from flake_orch.emulator.query.evaluation import evaluate, session_rows
 from flake_orch.emulator.query.expressions import calls, udfs
 from flake_orch.emulator.query.expressions.basic import next_value
 from flake_orch.emulator.query.library import objects, strings
 from flake_orch.emulator.query.scope import Scope
-from flake_orch.emulator.query.syntax import call_name, describe
+from flake_orch.emulator.query.syntax import call_name, describe, parse
 from flake_orch.emulator.query.values import Query, Value, Visible, known
 from flake_orch.emulator.sessions.functions import TABLE_FUNCTIONS
 from flake_orch.emulator.sessions.loading import load_all
 from flake_orch.errors import Unsupported
+from flake_orch.sql.syntax.variables import substitute
 
 MAX_GENERATED = 100_000_000
 _FLATTENED = [
@@ -130,6 +131,8 @@ def call(scope: Scope, node: exp.Expr) -> Query:
     name, planner = call_name(node), scope.planner
     if name == ("GENERATOR",):
         return _generator(scope, last)
+    if name == ("TO_QUERY",):
+        return _to_query(scope, last)
     load_all()
     if name[-1] not in TABLE_FUNCTIONS:
         return udfs.tabular(scope, name, last.expressions)
@@ -138,6 +141,20 @@ def call(scope: Scope, node: exp.Expr) -> Query:
         arguments[0] = exp.Literal.string(arguments[0].sql("snowflake"))
     found = session_rows(planner, name[-1], arguments)
     return Query(f"SELECT * FROM {found.sql}", found.columns)
+
+
+def _to_query(scope: Scope, node: exp.Expr) -> Query:
+    session, scope.planner.cacheable = scope.planner.session, False
+    given = {
+        each.this.name.upper() if isinstance(each, exp.Kwarg) else "SQL": evaluate(
+            session, each.expression if isinstance(each, exp.Kwarg) else each
+        )
+        for each in node.expressions
+    }
+    if not isinstance(text := given.pop("SQL", None), str):
+        raise errors.compilation("missing required argument [SQL] for function [TO_QUERY]", 938, "22023")
+    binds = {key: constant(value) for name, value in given.items() for key in (name, name.lower())}
+    return Scope(scope.planner, scope.context).query(parse(substitute(text, session.variables, binds)))
 
 
 def _generator(scope: Scope, node: exp.Expr) -> Query:

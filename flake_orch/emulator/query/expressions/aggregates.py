@@ -24,6 +24,7 @@ _FUNCTIONS: dict[str, Special] = {}
 _RANKING = ("ROW_NUMBER", "RANK", "DENSE_RANK", "NTILE", "PERCENT_RANK", "CUME_DIST", "LAG", "LEAD")
 EVENTS = ("CONDITIONAL_TRUE_EVENT", "CONDITIONAL_CHANGE_EVENT")
 _PICKING = ("FIRST_VALUE", "LAST_VALUE", "NTH_VALUE")
+FILLING = ("INTERPOLATE_FFILL", "INTERPOLATE_BFILL")
 _ORDERED = ("LISTAGG", "ARRAY_AGG", "ARRAYAGG", "PERCENTILE_CONT", "PERCENTILE_DISC")
 
 
@@ -91,11 +92,15 @@ def aggregate(scope: Scope, node: exp.Expr, filters: Sequence[str] = ()) -> Valu
         node = node.this
     call.name, nodes = calls.read_call(node)
     nodes = _unwrapped(call, nodes)
-    if (call.order and call.name not in _ORDERED) or node.args.get("from_first") is False:
+    backwards = node.args.get("from_first") is False
+    if (call.order and call.name not in _ORDERED) or (backwards and window and window.args.get("spec")):
         raise Unsupported(f"this form of {call.name}")
+    if backwards and window and window.args.get("order"):
+        for key in (window := window.copy()).args["order"].expressions:
+            key.args |= {flag: not key.args.get(flag) for flag in ("desc", "nulls_first")}
     if window:
         call.window = _window(call, window)
-    elif call.name in (*_RANKING, *_PICKING, *EVENTS, "RATIO_TO_REPORT"):
+    elif call.name in (*_RANKING, *_PICKING, *EVENTS, *FILLING, "RATIO_TO_REPORT"):
         raise errors.compilation(f"Missing window specification for function [{call.name}].", 2062, "42601")
     scope.aggregates += 1
     outer, scope.aggregating = scope.aggregating, scope.aggregating or not window
@@ -128,7 +133,7 @@ def _unwrapped(call: AggregateClauses, nodes: list[exp.Expr]) -> list[exp.Expr]:
 def _window(call: AggregateClauses, node: exp.Window) -> str:
     only(node, "this", "partition_by", "order", "spec", "over")
     scope, order, spec = call.scope, node.args.get("order"), node.args.get("spec")
-    if not order and call.name in _RANKING + _PICKING + EVENTS:
+    if not order and call.name in _RANKING + _PICKING + EVENTS + FILLING:
         detail = f"Window function type [{call.name}] requires ORDER BY in window specification."
         raise errors.compilation(detail, 2061, "42601")
     keys = [sortable(scope, scope.value(each)) for each in node.args.get("partition_by") or ()]

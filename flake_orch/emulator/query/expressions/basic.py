@@ -153,3 +153,8 @@ def _variable(scope: Scope, name: Value) -> Value:
     return coercion.text(
         scope, scope.value(parse(f"({scope.planner.session.variables.get(name.constant, 'NULL')})"))
     )
+
+
+@compiles(exp.Filter)
+def _filter(scope: Scope, node: exp.Filter) -> Value:
+    raise Unsupported("FILTER after an aggregate")

@@ -18,6 +18,7 @@ _FIXED = re.compile(
     r"(?P<trail>(?:S|MI|\$|%)*)",
     re.IGNORECASE,
 )
+_EXPONENT = re.compile(r"((?:FM|S)*[09]*\.?[09]*)(E{2,7})", re.IGNORECASE)
 _HEX = re.compile(r"(FM)?(S)?(0*X+)", re.IGNORECASE)
 
 
@@ -56,6 +57,14 @@ def _write(value: Number, model: str) -> str:
         )
         digits = "#" * width if len(digits) > width else digits.zfill(len(match[3].lstrip("Xx")))
         return ("+-"[whole_number < 0] * bool(match[2]) + digits).rjust(0 if match[1] else len(model))
+    if (match := _EXPONENT.fullmatch(model)) and math.isfinite(value):
+        whole, _, fraction = match[1].partition(".")
+        leading = sum(each in "09" for each in whole)
+        number = Context(leading + len(fraction) or 1, ROUND_HALF_UP).create_decimal(decimal(value))
+        power, width = number.adjusted() - leading + 1 if number else 0, len(match[2]) - 2
+        exponent = f"{power:+0{width + 1}}" if width else str(power)
+        text = _write(number.scaleb(-power, EXACT), match[1])
+        return (text.rstrip() + match[2][0] + exponent).ljust(len(text) + 1 + len(exponent))
     match = _fixed(model)
     marks, decimals = (match["lead"] + match["trail"]).upper(), match["fraction"] or ""
     number = rounded(EXACT.multiply(decimal(value), 100 if "%" in marks else 1), len(decimals))
@@ -103,6 +112,8 @@ def read(text: str, model: str | None = None) -> Decimal | None:
     if _HEX.fullmatch(model):
         digits = len(model.upper().lstrip("FMS"))
         return Decimal(int(text, 16)) if re.fullmatch(rf"\s*[0-9a-fA-F]{{1,{digits}}}\s*", text) else None
+    if _EXPONENT.fullmatch(model):
+        return read(text)
     match = _fixed(model)
     found = re.fullmatch(r"\s*([-+]?)(\$?)([0-9,]*)(?:\.([0-9]*))?(%?)([-+]?)\s*", text)
     if not found or bool(found[2]) != ("$" in model) or bool(found[5]) != ("%" in model):

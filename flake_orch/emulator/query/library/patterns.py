@@ -78,7 +78,7 @@ def _group(match: re.Match[str], parameters: str, group: int) -> int:
     return group if group >= 0 else int("e" in parameters and match.re.groups > 0)
 
 
-@function("REGEXP_LIKE", "RLIKE")
+@function("REGEXP_LIKE", "RLIKE", "REGEXP")
 def regexp_like(text: str, pattern: str, parameters: str = "c") -> bool:
     return bool(_compiled(pattern, parameters).fullmatch(text))
 

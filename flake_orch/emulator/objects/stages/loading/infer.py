@@ -1,10 +1,11 @@
-"""INFER_SCHEMA."""
+"""INFER_SCHEMA, and schema evolution."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from flake_orch.emulator.core import variant
@@ -14,9 +15,12 @@ from flake_orch.emulator.objects.stages.formats.documents import parquet_file
 from flake_orch.emulator.objects.stages.loading.scan import placed, read_records
 from flake_orch.emulator.objects.stages.locations import locate
 from flake_orch.emulator.objects.stages.options import Options
+from flake_orch.emulator.query.coercion import type_named
 from flake_orch.emulator.query.library import time_formats
 from flake_orch.emulator.sessions.functions import table_function
 from flake_orch.emulator.sessions.session import Session
+from flake_orch.emulator.storage import tables
+from flake_orch.emulator.storage.columns import Column
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model.names import quote
 from flake_orch.sql.syntax.tokens import string_literal
@@ -48,22 +52,52 @@ def infer_schema(
     named = {name: place.named(name) for name in ([files] if isinstance(files, str) else files)}
     if absent := [name for name, file in named.items() if not file]:
         raise place.not_found(absent[0])
-    kinds: dict[str, set[Inferred]] = defaultdict(set)
-    holders: dict[str, dict[str, None]] = defaultdict(dict)
-    for file in ([each for each in named.values() if each] or place.files())[:max_file_count]:
-        for name, found in _fields(file, form, max_records_per_file):
-            name = name.upper() if ignore_case else name
-            kinds[name] |= {found} if found else set()
-            holders[name][file.key] = None
+    chosen = ([each for each in named.values() if each] or place.files())[:max_file_count]
     rows = []
-    for position, (name, seen) in enumerate(kinds.items()):
+    for position, (name, (common, holders)) in enumerate(
+        inferred(chosen, form, ignore_case, max_records_per_file).items()
+    ):
         value = f"GET_IGNORE_CASE($1, {string_literal(name)})" if ignore_case else f"$1:{quote(name)}"
-        value, common = f"${position + 1}" if form["TYPE"] == "CSV" else value, _common(name, seen, form)
-        rows.append((name, common, True, f"{value}::{common}", ", ".join(holders[name]), position))
+        value = f"${position + 1}" if form["TYPE"] == "CSV" else value
+        rows.append((name, common, True, f"{value}::{common}", ", ".join(holders), position))
     return _COLUMNS, rows
 
 
-def _fields(file: StagedFile, form: Options, most: int | None) -> Iterator[tuple[str, Inferred | None]]:
+def inferred(
+    files: Sequence[StagedFile],
+    form: Options,
+    ignore_case: bool,
+    most: int | None = None,
+    strict: bool = True,
+) -> dict[str, tuple[str, list[str]]]:
+    """Each column's type, and the files that have it. Unless `strict`, bad records are passed over."""
+    kinds: dict[str, set[Inferred]] = defaultdict(set)
+    holders: dict[str, dict[str, None]] = defaultdict(dict)
+    for file in files:
+        for name, found in _fields(file, form, most, strict):
+            name = name.upper() if ignore_case else name
+            kinds[name] |= {found} if found else set()
+            holders[name][file.key] = None
+    return {name: (_common(name, seen, form), list(holders[name])) for name, seen in kinds.items()}
+
+
+def evolve(
+    session: Session, table: tables.Table, files: Sequence[StagedFile], form: Options, ignore_case: bool
+) -> None:
+    """Add the columns that files have and the table lacks, and let those that a file lacks be NULL."""
+    fold, found = str.upper if ignore_case else str, inferred(files, form, ignore_case, strict=False)
+    known = {fold(each.name) for each in table.all_columns}
+    for column in table.columns:
+        if not column.nullable and len(found.get(fold(column.name), ("", []))[1]) < len(files):
+            table.change_column(session.storage, column, replace(column, nullable=True))
+    for name in [each for each in found if each not in known]:
+        table.add_column(session.storage, Column(name, type_named(found[name][0])))
+    session.catalog.version += 1
+
+
+def _fields(
+    file: StagedFile, form: Options, most: int | None, strict: bool
+) -> Iterator[tuple[str, Inferred | None]]:
     if form["TYPE"] == "PARQUET":
         with parquet_file(file.read()) as opened:
             yield from [(each.name, _type(each.type, form)) for each in opened.schema_arrow]
@@ -75,8 +109,9 @@ def _fields(file: StagedFile, form: Options, most: int | None) -> Iterator[tuple
     yield from ((name or "", None) for name in header)
     for record in records[:most]:
         if record.error:
-            raise placed(record.error, file, record)
-        if form["TYPE"] == "CSV":
+            if strict:
+                raise placed(record.error, file, record)
+        elif form["TYPE"] == "CSV":
             names = header or [f"c{n}" for n in range(1, len(record.values) + 1)]
             yield from (
                 (name or "", each and _of_text(each))
@@ -84,7 +119,7 @@ def _fields(file: StagedFile, form: Options, most: int | None) -> Iterator[tuple
             )
         elif isinstance(record.values[0], dict):
             yield from ((name, _of_variant(each)) for name, each in record.values[0].items())
-        else:
+        elif strict:
             raise placed(
                 SqlError("INFER_SCHEMA needs each record to be an object.", 100069, "22P02"), file, record
             )

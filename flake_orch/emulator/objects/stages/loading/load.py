@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from flake_orch.emulator.core import errors
@@ -22,6 +23,7 @@ from flake_orch.emulator.objects.stages.loading.history import (
     Attempt,
     Fault,
 )
+from flake_orch.emulator.objects.stages.loading.infer import evolve
 from flake_orch.emulator.objects.stages.loading.mapping import Mapping
 from flake_orch.emulator.objects.stages.loading.scan import placed
 from flake_orch.emulator.objects.stages.locations import locate
@@ -84,8 +86,9 @@ class Loader:
             for kind in ("DATE", "TIME", "TIMESTAMP", "BINARY")
             if form.get(f"{kind}_FORMAT", "AUTO").upper() != "AUTO"
         }
+        self._form, self._map = form, partial(Mapping, session, self.table, load, form, options)
         with overridden(session.parameters, self._formats):
-            self._mapping = Mapping(session, self.table, load, form, options)
+            self._mapping = self._map()
 
     def run(self) -> Result:
         options, location = self.options, self.location.readable()
@@ -121,6 +124,7 @@ class Loader:
         session = self.session
         with session.writing() as read, overridden(session.parameters, self._formats):
             assert read.transaction
+            self._evolve(files)
             attempts = self._insert_lines(read, files) or self._insert(
                 read, {file: self._read(file) for file in files}
             )
@@ -129,6 +133,16 @@ class Loader:
             if self.options["PURGE"]:
                 read.transaction.on_end.append(lambda committed: self._purge(attempts) if committed else None)
         return attempts
+
+    def _evolve(self, files: Sequence[StagedFile]) -> None:
+        match = self.options["MATCH_BY_COLUMN_NAME"].upper()
+        if match != "NONE" and self.table.parameters.get("ENABLE_SCHEMA_EVOLUTION"):
+            if self._form.get("ERROR_ON_COLUMN_COUNT_MISMATCH"):
+                raise errors.compilation(
+                    "Schema evolution from CSV needs ERROR_ON_COLUMN_COUNT_MISMATCH = FALSE."
+                )
+            evolve(self.session, self.table, files, self._form, match == "CASE_INSENSITIVE")
+            self._mapping = self._map()
 
     def _insert_lines(self, read: Read, files: Sequence[StagedFile]) -> dict[StagedFile, Attempt]:
         try:

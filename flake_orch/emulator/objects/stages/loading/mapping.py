@@ -120,7 +120,6 @@ class Mapping:
         fold = str.upper if self._match == "CASE_INSENSITIVE" else str
         names, form = [fold(column.name) for column in self.columns], self._form
         header = records.pop(0).values if form["TYPE"] == "CSV" and records and not records[0].error else None
-        evolves = self.table.parameters.get("ENABLE_SCHEMA_EVOLUTION")
         for record in records:
             if header is not None and form["ERROR_ON_COLUMN_COUNT_MISMATCH"]:
                 record = _counted(record, len(header), "the header")
@@ -134,8 +133,6 @@ class Mapping:
             found = {
                 fold(key or ""): self._cleaned(value) if header is None else value for key, value in pairs
             }
-            if evolves and not found.keys() <= set(names):
-                raise Unsupported("schema evolution")
             yield Record(record.line, [found.get(name) for name in names])
 
     def _cleaned(self, value: object) -> object:
