@@ -67,7 +67,7 @@ def check(
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(each)) if isinstance(each, str) else each for each in on]
         scenarios = list(scenarios or ())
-        checker = Checker(project, backends, user_code, progress)
+        checker = Checker(for_simulation(project, scenarios), backends, user_code, progress)
         report = checker.report(scenarios, adjust, experiments)
         if explore and report.outcomes:
             from flake_orch.harness.scenarios.explore import search
@@ -181,7 +181,10 @@ class Checker:
         def attempt(scenario: Scenario) -> None:
             self.progress(f"{scenario.name}: {NATIVE}")
             trace = run_native(project, scenario)
-            if not trace.gaps and len(starved([Outcome(scenario, {NATIVE: trace})])) < len(starved()):
+            known = {gap for each in outcomes for gap in each.traces[NATIVE].gaps}
+            if known.issuperset(trace.gaps) and len(starved([Outcome(scenario, {NATIVE: trace})])) < len(
+                starved()
+            ):
                 outcomes.extend(self.play(adjust([scenario]), plain=False))
 
         for own in starved()[:MAX_STARVED]:

@@ -99,6 +99,19 @@ def test_a_table_that_is_only_updated_gets_rows():
     assert first_scenario(sql).written == {"LAB.S.DIM": 4}
 
 
+def test_rows_keep_to_check_constraints():
+    sql = f"""CREATE TABLE raw (id INT, size STRING CHECK (size IN ('S', 'M')), n INT);
+    CREATE TABLE sink (id INT, n INT CHECK (n > 50)); CREATE STREAM s ON TABLE raw APPEND_ONLY = TRUE;
+    {TASK}INSERT INTO sink SELECT id, n FROM s"""
+    assert len(arrived(sql)) == 4
+
+
+def test_a_hierarchy_has_no_cycle():
+    sql = f"""CREATE TABLE parts (id INT, parent INT); CREATE TABLE sink (id INT);
+    {TASK}INSERT OVERWRITE INTO sink SELECT DISTINCT id FROM parts CONNECT BY parent = PRIOR id"""
+    assert len(arrived(sql)) == 4
+
+
 def test_a_twist_keeps_the_key_and_changes_the_rest():
     it = project(f"{SETUP}{TASK}INSERT INTO sink SELECT id FROM s WHERE amount > 10")
     (feed,) = feeds(it, Resolver(it))

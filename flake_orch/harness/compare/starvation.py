@@ -12,7 +12,7 @@ from flake_orch.harness.verdict import NATIVE, Outcome
 from flake_orch.model import Name, Project, Task
 from flake_orch.runtime.decisions import reachable
 from flake_orch.sql.references import Resolver
-from flake_orch.sql.references.tree import UNKNOWN, parse
+from flake_orch.sql.references.tree import UNKNOWN
 
 _WRITING = ("INSERT", "MERGE", "UPDATE")
 
@@ -76,7 +76,8 @@ class Starvation:
         if starved := self.starved(task):
             return [f"{lead}: {self._explained(starved[0])}"]
         steps = () if self.wrote[task.name] else self.resolver.task(task).steps
-        unread = (step for step in steps if step.header.verb in _WRITING and not parse(step.text))
+        read = {each.said.text for each in self.inputs.needs.statements if each.flows()}
+        unread = (step for step in steps if step.header.verb in _WRITING and step.text not in read)
         return [f"{lead}: {short(step.text)}" for step in unread][:1]
 
     def _explained(self, writer: Writer) -> str:

@@ -26,6 +26,7 @@ from flake_orch.model.names import quote
 
 SEED_ROWS = 20
 _BY_STRICTNESS = ("DATE", "TIMESTAMP", "TIME", "NUMBER", "FLOAT", "BOOLEAN", "BINARY", "ARRAY", "OBJECT")
+_KNOWN = {*_BY_STRICTNESS, *TIMESTAMPS, "VARCHAR", "VARIANT"}
 T = TypeVar("T", bound=Hashable)
 
 
@@ -114,7 +115,7 @@ class Field:
     length: int = MAX_LENGTH
     first: int = 1  # above all that the seeds have
     seeds: list[Any] = field(default_factory=list)
-    fixed: bool = False  # its table is not ours to fill
+    fixed: bool = False  # it is not ours to choose
     default: Series = field(init=False)
 
     def fits(self, value: Any) -> bool:
@@ -151,6 +152,8 @@ def describe(slots: list[Slot], uses: list[Use], seeds: Seeds, key: bool, once: 
     if found.key and found.kind in ("NUMBER", "FLOAT", "VARCHAR", "VARIANT"):
         found.first += max(map(seeds.highest, [*slots, *(Slot(name, each.name) for name, each in stored)]))
     found.default = _default(found, above, below, once, any(use.refers for use in uses))
+    if any(each.name not in _KNOWN for each in own):
+        found.fixed, found.default = True, always(None)
     return found
 
 

@@ -113,7 +113,10 @@ class _Cases:
             if each.kind in ("DATE", "TIMESTAMP"):
                 step = DAY if each.kind == "DATE" else timedelta(seconds=1)
                 values += [
-                    moment + n * step for moment in given.moments for n in (0, -1, 1) if moment.year < 9999
+                    moment + n * step
+                    for moment in given.moments
+                    for n in (0, -1, 1)
+                    if 1 < moment.year < 9999
                 ]
                 values += [
                     Now(-(int(n) + half) * DAY)

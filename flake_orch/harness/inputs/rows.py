@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from flake_orch.emulator.core.types import NUMERIC, SEMI_STRUCTURED, TEMPORAL, SqlType, constant
@@ -57,7 +57,7 @@ class Rows(Feed):
     def columns(self, row: Row) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for slot, value in row.items():
-            found[slot.column] = _put(found.get(slot.column), slot.path, copy.deepcopy(value))
+            found[slot.column] = _put(found.get(slot.column), slot.path, value)
         return found
 
     def refreshes(self) -> list[Sql]:
@@ -70,14 +70,14 @@ def _put(document: Any, path: Path, value: Any) -> Any:
         return value
     step = path[0]
     if isinstance(step, str):
-        members = document if isinstance(document, dict) else {}
+        members = dict(document) if isinstance(document, dict) else {}
         members[step] = _put(members.get(step), path[1:], value)
         return members
     if not isinstance(document, list):
         if isinstance(document, dict) and document:  # it is read by key too, and FLATTEN takes an object
             return document
         document = []
-    document += [None] * (min(step, 99) + 1 - len(document))
+    document = document + [None] * (min(step, 99) + 1 - len(document))
     document[min(step, 99)] = _put(document[min(step, 99)], path[1:], value)
     return document
 
@@ -127,17 +127,22 @@ class TableFeed(Rows):
     def _change(self, statements: list[str]) -> Actions:
         return [*map(Sql, statements), *self.refreshes()] if statements else []
 
+    @cached_property
+    def _identifying(self) -> list[Slot]:
+        """The slots in which rows differ, keys first."""
+        rows = [each for n in range(12) for each in self.rows(n)]
+        slots = (slot for slot in self.fields if len({str(row[slot]) for row in rows}) == len(rows))
+        return [] if self.once else sorted(slots, key=lambda slot: not self.fields[slot].key)
+
     def _finding(self, row: Row) -> str | None:
         """A condition that only this row meets."""
-        others = [each for n in range(12) for each in self.rows(n)]
-        for slot in sorted(row, key=lambda slot: not self.fields[slot].key):
-            value = row[slot]
-            if self.once or isinstance(value, Now | dict | list) or len({str(r[slot]) for r in others}) < 12:
+        for slot in self._identifying:
+            if (value := row[slot]) is None or isinstance(value, Now | dict | list):
                 continue
-            if not slot.path:
-                return f"{quote(slot.column)} = {self._literal(value, self.types[slot.column])}"
-            steps = "".join(f"[{constant(step)}]" for step in slot.path)
             document = quote(slot.column)
+            if not slot.path:
+                return f"{document} = {self._literal(value, self.types[slot.column])}"
+            steps = "".join(f"[{constant(step)}]" for step in slot.path)
             document = f"PARSE_JSON({document})" if self.types[slot.column].name == "VARCHAR" else document
             return f"{document}{steps}::VARCHAR = {string_literal(as_text(value, self.now))}"
         return None

@@ -62,6 +62,7 @@ class Inputs:
                 [*self._catalog.each(DynamicTable)],
             )
             self._joined, self._fields = Groups(needs.joins), dict[Slot, Field]()
+            self._add_unread(Resolver(project))
             self._once = self._choose()
             self._slots: dict[Owner, list[Slot]] = defaultdict(list)
             for slot in needs.uses:
@@ -85,6 +86,16 @@ class Inputs:
         fed = tuple(each.name for each in self._dynamic if names & _beneath(each))
         modes = {s.mode for s in self._streams if any(t.name in names or t.name in fed for t in s.tables)}
         return modes, fed
+
+    def _add_unread(self, resolver: Resolver) -> None:
+        """The tables behind SQL that could not be followed get plain rows."""
+        for stream in self._streams:
+            for table in stream.tables:
+                self.needs.roles[table.name] |= Role.ASIDE
+        for said in self.said:
+            reads = (name for step in resolver.sql(said.text, said.context).steps for name in step.reads)
+            for name in (name for name in reads if not self.needs.roles[name]):
+                self.needs.roles[name] = Role.ASIDE
 
     def _choose(self) -> dict[Owner, bool]:
         """What to feed, and whether one row is all that it should get."""

@@ -14,7 +14,8 @@ from flake_orch.harness.scenario import Scenario
 from flake_orch.model import Cron, Name, Schedule
 
 TIMETABLES = Scenario("timetables", 0, generated=True)  # asks a backend for nothing but this
-YEARS = 4  # with a leap year
+YEARS = 4
+DAILY = 400  # days that are each sampled, among them a leap day; after that, one in ten
 WALKED = 1500  # ticks in a row, which is a whole day of any cron
 _DAY = timedelta(days=1)
 Ticks = Callable[[datetime], Iterator[datetime] | None]
@@ -43,7 +44,7 @@ def clock_change(schedule: Schedule, instant: datetime) -> timedelta:
 
 
 def unshared(schedule: Schedule, theirs: Ticks, start: datetime) -> Iterator[datetime]:
-    """Every tick is compared at first. A frequent schedule is then sampled daily, at a shifting hour."""
+    """Every tick is compared at first. A frequent schedule is then sampled, at a shifting hour."""
     end, after, count = start + YEARS * 366 * _DAY, start, WALKED
     while after < end and (given := theirs(after)) is not None:
         reached = after
@@ -58,7 +59,8 @@ def unshared(schedule: Schedule, theirs: Ticks, start: datetime) -> Iterator[dat
             if reached == after:  # neither fires again
                 return
             count = 1
-            reached = max(reached, after + _DAY - timedelta(minutes=67))
+            stride = _DAY if after < start + DAILY * _DAY else 10 * _DAY
+            reached = max(reached, after + stride - timedelta(minutes=67))
         # From one of the task's own ticks, since an interval counts from the last.
         after = (
             reached if isinstance(schedule, Cron) else next(schedule.ticks(reached - _DAY / 86_400, start))

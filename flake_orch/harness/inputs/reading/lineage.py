@@ -146,7 +146,7 @@ class Lineage:
     def select(self, node: exp.Expr, scope: Scope) -> Relation:
         if (clause := node.args.get("from_") or node.args.get("from")) and not scope.sources:
             self.add_source(clause.this, scope)
-        for join in [*node.args.get("joins", ()), *(node.args.get("laterals") or ())]:
+        for join in [*(node.args.get("joins") or ()), *(node.args.get("laterals") or ())]:
             self._join(join, scope)
         columns: dict[str, list[Term]] = {}
         for item in node.expressions:

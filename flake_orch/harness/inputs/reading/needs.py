@@ -29,6 +29,7 @@ from flake_orch.harness.inputs.reading.terms import (
 )
 from flake_orch.harness.inputs.reading.uses import Uses
 from flake_orch.model import Name
+from flake_orch.sql.references.tree import parse
 
 MAX_WAYS = 4  # followed for a statement that rows can reach in several
 _RISING: dict[type, bool] = {exp.GT: True, exp.GTE: True, exp.LT: False, exp.LTE: False}
@@ -72,6 +73,7 @@ class Needs:
         self.inliner = Inliner(self._watermarks())
         for stream in session.catalog.each(StreamObject):
             self._mark_source(lineage.relation(stream.name), Role.ASIDE)
+        constraints = list(self._constraints())
         for scope in lineage.scopes:
             with suppress(RecursionError):
                 self.uses.read(scope)
@@ -82,6 +84,18 @@ class Needs:
             self._keys(scope)
             checks = (self.check(_is_set(node), scope) for node in self.uses.conversions.get(scope, ()))
             self.goals += [Goal((check,), firm=False) for check in checks if check]
+        checks = (self.check(node, scope) for node, scope in constraints)
+        self.goals += [Goal((check,), firm=False) for check in checks if check]
+
+    def _constraints(self) -> Iterator[tuple[exp.Expr, Scope]]:
+        """The CHECKs of the tables that rows enter or end up in."""
+        for table in self.lineage.session.catalog.each(Table):
+            for tree in filter(
+                None, (parse(f"SELECT {key.condition}") for key in table.keys if key.condition)
+            ):
+                scope = self.lineage.scope(table.name.context)
+                scope.sources[table.name.name] = self.lineage.relation(table.name)
+                yield self.lineage.bind(tree.expressions[0], scope).node, scope
 
     def _store(self, statement: Statement) -> None:
         for flow in statement.flows():

@@ -127,7 +127,9 @@ def column_name(node: exp.Expr) -> str:
 
 def path_of(node: exp.Expr) -> Path:
     """The steps that a node takes into the document that is its first operand."""
-    if isinstance(node, exp.JSONExtract | exp.JSONExtractScalar):
+    if isinstance(node, exp.JSONExtract | exp.JSONExtractScalar) and isinstance(
+        node.expression, exp.JSONPath
+    ):
         steps = (each.this for each in node.expression.expressions)
         return tuple(step for step in steps if isinstance(step, str | int))
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
