@@ -115,7 +115,8 @@ class GraphEnd(Verbatim):
             self._retry(ti, context["dag_run"], retry)
         elif state in (State.SUCCEEDED, State.FAILED):
             final = {"state": state.value, "run": this_run, "inherited": unusual(attempt.defaults)}
-            compat.record(ti, ids.FINAL, final)
+            broken = [name for name, each in outcomes.items() if each.state is State.FAILED]
+            compat.record(ti, ids.FINAL, final | {"failed": broken})
         if state is State.SKIPPED:
             raise AirflowSkipException(WHEN_FALSE)
         if state in FAILURES:

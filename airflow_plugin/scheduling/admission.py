@@ -74,7 +74,7 @@ def _suspend_if_failing(model: DagModel, rules: Rules) -> None:
     finals = records.finals(model, since=records.resumed_at(model))
     if latest := next(finals, None):
         graph = rules.graph(latest)
-        if auto_suspends(graph, (State(each["state"]) for each in chain([latest], finals))):
+        if auto_suspends(graph, ((State(e["state"]), e.get("failed", ())) for e in chain([latest], finals))):
             records.suspend(model)
             why = f"{graph.root.number(SUSPEND_AFTER)} runs in a row failed"
             records.audit(model, records.AUTO_SUSPENDED, why)

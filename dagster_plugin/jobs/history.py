@@ -221,10 +221,17 @@ class History:
             ),
             reverse=True,
         )
-        states = [(end, state) for end, _, run in ended if (state := self._state(run))]
+        states = [(end, state, run) for end, _, run in ended if (state := self._state(run))]
         # It stays stopped whatever ends later, so look at each run that ended after the last tick's began.
         runs = (record.dagster_run for record in records)
         ticks = (tag(run, DUE) for run in runs if tag(run, ORIGIN) and not tag(run, RETRY_OF))
         last_tick = next((datetime.fromisoformat(due).timestamp() for due in ticks), 0)
-        recent = (index for index, (end, _) in enumerate(states) if not index or end > last_tick)
-        return any(auto_suspends(self.graph, (state for _, state in states[index:])) for index in recent)
+        recent = (index for index, (end, *_) in enumerate(states) if not index or end > last_tick)
+        return any(
+            auto_suspends(self.graph, ((s, self._failed(run)) for _, s, run in states[index:]))
+            for index in recent
+        )
+
+    def _failed(self, run: DagsterRun) -> list[str]:
+        outcomes = run_log(self.instance, run.run_id).outcomes if run.status is _FAILURE else {}
+        return [name for name, each in outcomes.items() if each.state is State.FAILED]

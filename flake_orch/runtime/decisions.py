@@ -6,7 +6,7 @@ The emulator's scheduler has its own version of each, on purpose: `check` compar
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import Enum
@@ -146,13 +146,18 @@ def earliest_trigger(graph: Graph, previous: datetime) -> datetime:
     return previous + timedelta(seconds=graph.root.number(TRIGGER_INTERVAL))
 
 
-def auto_suspends(graph: Graph, states: Iterable[State]) -> bool:
-    """T-SUSP-2, given each run's last attempt since the latest resume, the latest to end first."""
+def auto_suspends(graph: Graph, runs: Iterable[tuple[State, Collection[str]]]) -> bool:
+    """T-SUSP-2, given each run's last attempt since the latest resume, the latest to end first.
+
+    Each comes with its failed tasks. One that names none broke as a whole, and counts for every task.
+    """
     limit, failures = graph.root.number(SUSPEND_AFTER), 0
-    for state in states if limit else ():
-        if state is State.SUCCEEDED:
-            break
+    named: list[set[str]] = []
+    for state, failed in runs if limit else ():
         failures += state is State.FAILED
+        named += [set(failed)] if failed and state is State.FAILED else []
+        if state is State.SUCCEEDED or (named and not set.intersection(*named)):
+            break
         if failures >= limit:
             return True
     return False

@@ -61,9 +61,8 @@ def _notes_lost_ticks(real, scheduler, root):
     real(scheduler, root)
 
 
-def _counts_one_task_at_a_time(real, scheduler, run):
-    failed = [{row.task.name for row in each.rows if row.error} for each in (run, *scheduler.runs[-1:])]
-    run.root.failures *= bool(failed[0] & failed[-1])
+def _counts_graph_runs(real, scheduler, run):
+    run.root.streaks = dict.fromkeys(run.states, run.root.failures)
     real(scheduler, run)
 
 
@@ -88,7 +87,7 @@ OTHERWISE = {
         GraphRun, "restart_points", lambda real, run, states: real(run, ("SUCCEEDED", *states))
     ),
     "T-RETRY-5": wraps(GraphRun, "_due", lambda real, run, *rest: run.attempt > 1 or real(run, *rest)),
-    "T-SUSP-2": wraps(Scheduler, "run_ended", _counts_one_task_at_a_time),
+    "T-SUSP-2": wraps(Scheduler, "run_ended", _counts_graph_runs),
     "T-TIME-2": wraps(
         GraphRun, "_timeout", lambda real, r, t: real(r, t) - (r.engine.clock.now - r.scheduled)
     ),

@@ -71,13 +71,15 @@ CREATE TASK P$B WAREHOUSE = P$WH AFTER P$R WHEN SYSTEM$GET_PREDECESSOR_RETURN_VA
 ALTER TASK P$A RESUME; ALTER TASK P$B RESUME; RUN P$R;
 SELECT task, state FROM RUNS WHERE attempt_number = 2 AND task <> 'R';  -- => soon (A, SKIPPED) (B, FAILED)
 
--- case: Failed graph runs suspend the root, whichever task failed, and manual runs count [T-SUSP-2]
+-- case: Only failures of one and the same task suspend the root, and manual runs count [T-SUSP-2]
 CREATE TABLE P$T (n INT); INSERT INTO P$T VALUES (0);
 CREATE TASK P$R WAREHOUSE = P$WH SCHEDULE = '600 MINUTE' SUSPEND_TASK_AFTER_NUM_FAILURES = 2 AS SELECT 1;
 CREATE TASK P$A WAREHOUSE = P$WH AFTER P$R AS SELECT 1 / n FROM P$T;
 CREATE TASK P$B WAREHOUSE = P$WH AFTER P$R AS SELECT 1 / (1 - n) FROM P$T;
 SELECT SYSTEM$TASK_DEPENDENTS_ENABLE('P$R'); RUN P$R;
 UPDATE P$T SET n = 1; RUN P$R;
+SHOW TASKS LIKE 'P$R' ->> SELECT "state" FROM $1;  -- => (started)
+RUN P$R;
 SHOW TASKS LIKE 'P$R' ->> SELECT "state" FROM $1;  -- => soon (suspended)
 
 -- case: A manual run just after RESUME leaves the next tick as it was [T-EXEC-3]

@@ -278,8 +278,10 @@ class Scheduler(Observer):
         if run.state == SUCCEEDED:
             root.failures, root.last_success = 0, Success(run.group_id, run.first_scheduled)
             notifications.graph_succeeded(run)
-        elif run.state == FAILED:  # T-SUSP-2: failed graph runs count, manual ones too
-            root.failures += 1
+        elif run.state == FAILED:  # T-SUSP-2: each task's failures count by themselves, in manual runs too
+            failed = (name for name, state in run.states.items() if state == FAILED)
+            root.streaks = {name: min(root.streaks.get(name, 0), root.failures) + 1 for name in failed}
+            root.failures = max(root.streaks.values())
             if root.started and 0 < self._number(root.definition, SUSPEND_AFTER) <= root.failures:
                 self.suspend(root, "SUSPENDED_DUE_TO_ERRORS")
                 for row in [row for row in run.rows if row.state == FAILED][-1:]:

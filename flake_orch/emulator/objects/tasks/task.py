@@ -53,6 +53,7 @@ class TaskObject(Object):
     waiting: tuple[dict[str, Any], str | None] | None = None  # one manual run's config and user (T-EXEC-2)
     last_chained: float = float("-inf")  # when a task's body last executed it
     failures: int = 0
+    streaks: dict[Name, int] = field(default_factory=dict)  # in how many of those each task failed last
     last_success: Success | None = None
 
     @property
