@@ -73,6 +73,12 @@ def test_a_broken_task_that_is_defined_again_costs_nothing(read):
     )).lenient().left_out  # fmt: skip
 
 
+def test_streams_with_no_task_are_read_past_scratch_but_not_past_their_own_faults(read):
+    stream = "CREATE STREAM s ON TABLE src;"
+    assert not errors(read(stream + "SCHEDULE = 1;").lenient())
+    assert errors(read(stream + "CREATE STREAM r ON;").lenient())
+
+
 def test_inspect_fails_only_when_no_graph_can_be_read(cli, tmp_path):
     (tmp_path / "bad.sql").write_text("CREATE TASK bad SCHEDULE = 'often' AS SELECT 1;")
     alone = cli("inspect", ".")

@@ -58,8 +58,10 @@ def charge(project: Project, lost: Mapping[Diagnostic, Statement], files: Sequen
         for name in victims(error):
             broken.setdefault(name, []).append(error)
     left_out = _by_graph(project, broken)
-    if not (left_out or project.graphs):  # nothing could be read, and any of the faults may be why
-        return project
+    if not (left_out or project.graphs):  # a DAG may drive the streams, if they could be read
+        kinds = {kind for each in lost.values() for _, kind, _ in _subjects(each)}
+        if not project.streams or "STREAM" in kinds:
+            return project
     faults = set(errors)
     kept = {error for errors in broken.values() for error in errors}
     diagnostics = tuple(

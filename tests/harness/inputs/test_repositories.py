@@ -67,6 +67,7 @@ def test_it_gets_no_all_clear(case, code, kinds):
     [
         ("computed-schedule", set()),
         ("false-never-consumed-placeholder", {"placeholder"}),
+        ("stage-stream-cursor", {"never-consumed"}),
     ],
 )
 def test_lint_gives_the_true_errors_only(case, codes):

@@ -4,6 +4,7 @@ from flake_orch import FlakeOrchError
 from flake_orch.emulator import Emulator
 from flake_orch.errors import Unsupported
 from flake_orch.harness.inputs.stand_ins import for_simulation
+from flake_orch.harness.inputs.stand_ins.drafts import Draft
 from flake_orch.sql.references import Resolver
 from tests.support.clients import with_connections
 
@@ -175,6 +176,7 @@ def test_sources_drafts_a_file_that_is_external_and_keeps_edits(read, cli, tmp_p
     project = read({"flake-orch.toml": ""})
     assert [each.name[-1] for each in project.external.definitions] == ["PEOPLE"]
     assert not for_simulation(project).stand_ins
+    assert Draft(project, draft).text == draft.read_text()
     draft.write_text(edited := draft.read_text().replace("TOWN", "PLACE"))
     assert (cli("sources", ".", "--out", draft).returncode, draft.read_text()) == (1, edited)
 

@@ -15,6 +15,7 @@ from flake_orch.harness.inputs.stand_ins import readable
 from flake_orch.harness.inputs.stand_ins.objects import Key, Supply, create_table
 from flake_orch.harness.inputs.stand_ins.survey import Survey
 from flake_orch.model import Name, Project
+from flake_orch.model.project import External
 from flake_orch.sql.syntax.render import render_stream
 from flake_orch.warehouse.connection import Connection, WarehouseError, query
 from flake_orch.warehouse.streams import describe_stream
@@ -96,6 +97,7 @@ def _without(project: Project, file: Path) -> Project:
 
     return replace(
         project,
+        external=External(),  # or `whole` would bring it back
         script=tuple(each for each in project.script if keeps(each.source)),
         streams=tuple(each for each in project.streams if keeps(each.defined_at)),
     )
