@@ -93,7 +93,9 @@ def aggregate(scope: Scope, node: exp.Expr, filters: Sequence[str] = ()) -> Valu
     call.name, nodes = calls.read_call(node)
     nodes = _unwrapped(call, nodes)
     backwards = node.args.get("from_first") is False
-    if (call.order and call.name not in _ORDERED) or (backwards and window and window.args.get("spec")):
+    frame = window and window.args.get("spec")
+    partial = frame and {frame.text("start").upper(), frame.text("end").upper()} != {"UNBOUNDED"}
+    if (call.order and call.name not in _ORDERED) or (backwards and partial):
         raise Unsupported(f"this form of {call.name}")
     if backwards and window and window.args.get("order"):
         for key in (window := window.copy()).args["order"].expressions:
