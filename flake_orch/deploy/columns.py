@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from flake_orch.model.project import Definition
+from flake_orch.model import Definition, Name
+from flake_orch.sql.references import tree
 from flake_orch.sql.syntax.datatypes import SYNONYMS, DataType, read_type
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import NUMBER, STRING, WORD, Cursor
@@ -54,6 +55,37 @@ class Column(NamedTuple):
 
 
 Columns = Mapping[str, Column]
+
+
+def widens(live: DataType, wanted: DataType) -> bool:
+    alike = live.name == wanted.name in ("VARCHAR", "NUMBER") and live.sizes[1:] == wanted.sizes[1:]
+    return alike and wanted.sizes[:1] > live.sizes[:1]
+
+
+def unaddable(table: Name, name: str, column: Column, filled: bool) -> str | None:
+    cannot = f"Snowflake cannot add column {name} to table {table}"
+    if column.computed_default:
+        return f"{cannot}, since its default is no constant. Drop the default, and have its writers set it."
+    if filled and (column.required or column.numbered):
+        cure = (
+            "Give it a constant DEFAULT, or let it be NULL" if column.required else "Fill it from a sequence"
+        )
+        return f"{cannot}, since its rows would have no value for it. {cure}."
+    return None
+
+
+def selected(view: str) -> Columns:
+    """A view's columns, by name alone. Empty if it takes a query's result to tell them."""
+    from sqlglot import exp
+
+    read_header(cursor := Cursor(view))
+    if cursor.accept("("):
+        names = cursor.several(lambda: (cursor.identifier(), cursor.until(","))[0])
+    else:
+        cursor.until("AS")
+        query = tree.parse(cursor.rest()) if cursor.accept("AS") else None
+        names = query.named_selects if isinstance(query, exp.Query) else []
+    return {} if "*" in names else {name: Column(DataType("")) for name in names}
 
 
 def declared(definition: Definition) -> Columns:

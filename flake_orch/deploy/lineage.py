@@ -113,12 +113,17 @@ class Usage:
         texts = [task.body, *(text for called in found.calls for text in self.procedures.texts(called))]
         return bool(found.unseen) and any(name.name.upper() in re.split(r"[^\w$]+", t.upper()) for t in texts)
 
-    def needs(self, task: Task) -> set[Name]:
-        """The tables, views, streams, stages and routines that it is seen to need, at any depth."""
+    def names(self, task: Task) -> set[Name]:
+        """The tables, views, streams, stages and routines that it reaches by name, at any depth."""
         found = self.references(task)
         names = {*found.reads, *found.writes, *found.calls, *found.stages, *task.when_streams}
         for step in found.steps:
             names.update(resolved((parts for _, parts in step.mentions.others), step.context))
+        return names
+
+    def needs(self, task: Task) -> set[Name]:
+        """Those, and what its streams rest on."""
+        names = self.names(task)
         return names.union(*map(self.origins, names))
 
     def origins(self, name: Name) -> set[Name]:

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from flake_orch.deploy.guarding.findings import HARMLESS, Finding, Judgement, Label, streams_named
+from flake_orch.deploy.guarding.needs import Needs
+from flake_orch.deploy.guarding.readers import moves
 from flake_orch.deploy.guarding.sources import SOURCE_KINDS, Sources
 from flake_orch.deploy.guarding.tasks import Tasks
 from flake_orch.deploy.guarding.world import Account, Files, World
@@ -22,7 +24,7 @@ from flake_orch.files.replay.grants import read_transfer
 from flake_orch.files.settings import find_settings
 from flake_orch.files.tooling import find_config
 from flake_orch.model import Context, Name, Project, Statement, Task
-from flake_orch.sql.references import Resolver, StatementUse
+from flake_orch.sql.references import Resolver, StatementUse, tree
 from flake_orch.sql.syntax.header import Header, read_header
 from flake_orch.sql.syntax.tokens import END, STRING, Cursor, string_value
 from flake_orch.sql.syntax.use import given_context
@@ -63,7 +65,7 @@ def guard(
     judge = _Judge(world, Resolver(world.project))
     for statement in statements:
         judge.statement(statement)
-    judge.tasks.finish()
+    judge.finish()
     unread = [(each.message, each.source) for each in reader.diagnostics if each.code != "unseen-definition"]
     unread += [
         (f"it uses a role that may see other streams: {unusable_role(r)}", Source(str(file), 0))
@@ -80,13 +82,33 @@ def _unknown(what: str) -> Label:
     return Label(Risk.UNKNOWN, f"cannot see into it: {what}")
 
 
+def _deletes(step: StatementUse) -> bool:
+    from sqlglot import exp
+
+    if step.header.verb in ("INSERT", "MERGE") and (parsed := tree.parse(step.text)):
+        actions = (when.args["then"].name.upper() for when in parsed.find_all(exp.When))
+        return bool(parsed.args.get("overwrite")) or "DELETE" in actions
+    return step.header.verb in ("TRUNCATE", "DELETE")
+
+
 class _Judge:
     def __init__(self, world: World, resolver: Resolver, running: frozenset[str] = frozenset()) -> None:
         self.world, self.resolver = world, resolver
         self.running = running  # the tasks and alerts whose bodies are being followed
         self.sources, self.tasks = Sources(world), Tasks(world)
+        self.needs = Needs(world)
+        self.redefinition: Finding | None = None  # the last statement that may change what a task reads
         self.findings: list[Finding] = []
         self.doubt: str | None = None  # why the names of later statements may mean other objects
+
+    def finish(self) -> None:
+        self.tasks.finish()
+        self.needs.finish()
+        if finding := self.redefinition:
+            for absent in self.needs.absent():
+                finding.worsen(_unknown(absent))
+            for label in moves(self.world, self.sources.offsets, self.sources.copied_live):
+                finding.worsen(label)
 
     def statement(self, statement: Statement) -> None:
         if ENABLE in statement.text.upper() and statement.verb == "CALL":
@@ -127,8 +149,8 @@ class _Judge:
             label = self.tasks.revoke(cursor)
         elif (verb, kind) == ("EXECUTE", "TASK"):
             label = self._execute(context.resolve(header.name))
-        elif verb in ("TRUNCATE", "DELETE") or (verb == "INSERT" and cursor.at("OVERWRITE")):
-            label = Label(Risk.DESTRUCTIVE, "it deletes rows")
+        elif (deletes := _deletes(step)) or verb in ("UPDATE", "MERGE"):
+            label = self.sources.rewrites(step, deletes) or label
         if label.risk is not Risk.UNRECOVERABLE and step.consumes:
             if consumed := self._consumed(step):  # S-CONSUME-2
                 self.sources.consume(consumed)
@@ -162,10 +184,16 @@ class _Judge:
         project = self.world.project
         if project.assumed_database and len(path) > 1 and path[0] != project.context.database:
             return _unknown(f"the project names no database; if it is {path[0]}, say so with --database")
+        if not self.sources.made.get(path) or header.verb == "CREATE":  # or it is a temporary table
+            self.needs.note(step, path, finding)
+        if kind in ("TASK", "VIEW", "PROCEDURE") and header.verb != "DROP":
+            self.redefinition = (
+                finding if header.verb == "CREATE" or cursor.at("MODIFY") else self.redefinition
+            )
         if kind in SOURCE_KINDS:
             return self.sources.source(header, cursor, path, step)
         if kind == "STREAM":
-            return self.sources.stream(header, cursor, Name(*path), context)
+            return self.sources.stream(header, cursor, Name(*path), step)
         if kind == "TASK":
             defines = header.verb == "CREATE" or cursor.at("MODIFY", "AS")
             name, resumes = Name(*path), cursor.at("RESUME")
@@ -186,6 +214,7 @@ class _Judge:
         if (header.verb, kind) == ("CREATE", "PROCEDURE"):
             statement = Statement(step.text, header.verb, kind, Name(*path), context, step.source)
             self.resolver.procedures[path].append(statement)
+            self.world.procedures = self.world.procedures | {Name(*path): [step.text]}
         if kind == "PIPE" and (header.or_replace or header.verb == "DROP") and self.world.exists(kind, path):
             reason = f"pipe {Name(*path)} forgets which files it has loaded, so they can be loaded twice"
             return Label(Risk.DESTRUCTIVE, reason, True)

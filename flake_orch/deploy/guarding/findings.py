@@ -32,6 +32,14 @@ class Finding:
     sql: str
     label: Label
 
+    def worsen(self, label: Label) -> None:
+        """Take this label, unless the one that it has is as bad."""
+        self.label = max(
+            self.label,
+            label,
+            key=lambda each: (each.risk is Risk.UNRECOVERABLE, each.hazard, each.risk is Risk.UNKNOWN),
+        )
+
 
 @dataclass(frozen=True)
 class Judgement:

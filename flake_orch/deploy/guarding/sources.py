@@ -6,14 +6,16 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 
+from flake_orch.deploy.governance import unprotects
 from flake_orch.deploy.guarding.findings import HARMLESS, Label, streams_named
 from flake_orch.deploy.guarding.world import LEVELS, World, show_path
 from flake_orch.deploy.lineage import rests_on
-from flake_orch.deploy.pending import offset_source
+from flake_orch.deploy.pending import hidden_sql, hides, offset_source
 from flake_orch.deploy.stars import outgrown
 from flake_orch.deploy.steps import Risk
 from flake_orch.files.reading.entries import key_of
-from flake_orch.model import Context, Name, StreamMode
+from flake_orch.model import Name, StreamMode
+from flake_orch.model.graph import graphs_of
 from flake_orch.sql.references import StatementUse
 from flake_orch.sql.retention import RETENTION, Path, days_in_force
 from flake_orch.sql.syntax.header import Header
@@ -35,12 +37,21 @@ def _within(name: Path, path: Path) -> bool:
     return name[: len(path)] == path
 
 
+def _alike(one: LiveStream, other: LiveStream) -> bool:
+    a, b = one.stream, other.stream
+    return bool(a and b and (a.source, a.mode) == (b.source, b.mode))
+
+
 class Sources:
     def __init__(self, world: World) -> None:
         self.world = world
         self.offsets = {
             name: name for name in world.streams
         }  # whose offset, from before the script, each holds
+        self.original = dict(world.streams)
+        self.copied_live: set[Name] = set()  # those whose offset was copied while a reader could run
+        self.rewritten: set[Name] = set()  # the tables whose rows the script updates or deletes
+        self.doubtful: set[Name] = set()  # streams that have these names only if some branch is taken
         self.made: dict[Path, bool] = {}  # by the script; True if temporary
         self.vacated: dict[Path, set[Name]] = {}  # names renamed away, with the streams that went along
         self.settings: dict[Path, dict[str, int]] = {}
@@ -54,43 +65,78 @@ class Sources:
                 found[name] = {each for each in rests_on(live, views) if _within(each, path)}
         return {name: sources for name, sources in found.items() if sources}
 
-    def stream(self, header: Header, cursor: Cursor, name: Name, context: Context) -> Label:
-        streams = self.world.streams
+    def stream(self, header: Header, cursor: Cursor, name: Name, step: StatementUse) -> Label:
+        streams, context = self.world.streams, step.context
         old, held = streams.get(name), self.offsets.get(name)
         if header.verb == "DROP":
             streams.pop(name, None)
             self.offsets.pop(name, None)
-            return (
-                Label(Risk.UNRECOVERABLE, f"it drops stream {name}, whose offset cannot be restored")
-                if held
-                else HARMLESS
-            )
+            heirs = [n for n, of in self.offsets.items() if old and of == held and _alike(streams[n], old)]
+            if heirs := [each for each in heirs if each not in self.doubtful]:
+                return Label(Risk.DESTRUCTIVE, f"it drops stream {name}, whose changes {heirs[0]} holds")
+            lost = Label(Risk.UNRECOVERABLE, f"it drops stream {name}, whose offset cannot be restored")
+            return lost if held else HARMLESS
         if old and cursor.accept("RENAME", "TO"):
             self._move_stream(name, context.resolve(cursor.name()))
         if header.verb != "CREATE" or (old and not header.or_replace):
             return HARMLESS
-        if cursor.accept("CLONE") or cursor.accept("COPY", "GRANTS", "CLONE"):
+        if cloned := cursor.accept("CLONE") or cursor.accept("COPY", "GRANTS", "CLONE"):
             origin: Name | None = context.resolve(cursor.name())
             new = streams[origin].stream if origin in streams else None
+            new = new and replace(new, name=name)
         else:
             new = read_stream(cursor, name, context)
             origin = offset_source(new, context)
+        basis = streams[origin].stream if origin in streams else None
+        kept = self.offsets.get(origin) if origin and new and basis and new.source == basis.source else None
         streams[name] = LiveStream(name, new)
-        kept = self.offsets.get(origin) if origin else None
+        self.doubtful |= {name} if step.branch else set()
         self.offsets.pop(name, None)
         self.offsets |= {name: kept} if kept else {}
-        if not (old and held):
-            return HARMLESS
-        if not (kept == held and new and old.stream and new.source == old.stream.source):
+        if kept and origin != name and self._being_read(kept):
+            self.copied_live.add(kept)
+        if old and held and not (kept == held and new and old.stream and new.source == old.stream.source):
             cure = f"On the same source, AT (STREAM => '{name}') keeps it"
             return Label(Risk.UNRECOVERABLE, f"it replaces stream {name}, and so loses its offset. {cure}")
-        if new.mode is not old.stream.mode and old.stream.mode is StreamMode.DEFAULT:
+        if kept and new and (was := self.original[kept].stream) and not (cloned and new.mode is was.mode):
+            # What the script itself does to the rows comes after any count.
+            count = (
+                None
+                if self.rewritten & self.world.usage.origins(kept)
+                else self.world.count(hidden_sql(was, new.mode))
+            )
+            if count or (count is None and new.mode is not was.mode):
+                self.offsets.pop(name)
+                reason = f"stream {name} starts at the offset of {kept}, but {hides(count)}"
+                return Label(Risk.UNRECOVERABLE, reason) if held else Label(Risk.SAFE, reason)
+        if held and new and new.show_initial_rows and not cloned:
+            return Label(Risk.DESTRUCTIVE, f"stream {name} would deliver every row again", True)
+        return Label(Risk.SAFE, f"stream {name} keeps its offset") if old and held else HARMLESS
+
+    def _being_read(self, stream: Name) -> bool:
+        world = self.world
+        serving = {task.name for task in world.in_service()}
+        graphs = (graph for graph in graphs_of(world.tasks.values()) if graph.root.name in serving)
+        return any(world.usage.reads(task, stream) for graph in graphs for task in graph.tasks)
+
+    def rewrites(self, step: StatementUse, deletes: bool) -> Label | None:
+        """A standard stream shows net changes, so deleting a row cancels its pending insert."""
+        self.rewritten.update(step.writes)
+        watchers = (name for table in step.writes for name in self.watching("TABLE", table))
+        streams = (self.world.streams[name].stream for name in watchers if name in self.offsets)
+        hit = {
+            each.name
+            for each in streams
+            if each and (each.source_type == "VIEW" or (deletes and each.mode is StreamMode.DEFAULT))
+        }
+        if hit:
+            does = "deletes" if deletes else "updates"
             return Label(
                 Risk.DESTRUCTIVE,
-                f"stream {name} keeps its offset, but hides its pending updates and deletes",
+                f"it {does} rows, which can cancel changes pending in {streams_named(hit)}",
                 True,
             )
-        return Label(Risk.SAFE, f"stream {name} keeps its offset")
+        return Label(Risk.DESTRUCTIVE, "it deletes rows") if deletes else None
 
     def source(self, header: Header, cursor: Cursor, path: Path, step: StatementUse) -> Label:
         kind = header.kind
@@ -104,6 +150,9 @@ class Sources:
         label = HARMLESS
         if header.verb == "DROP" or header.or_replace or (header.or_alter and kind == "VIEW"):
             label = self._remove(kind, path, "drops" if header.verb == "DROP" else "replaces")
+            live = self.world.definition(Name(*path)) if header.or_replace and kind == "VIEW" else ""
+            if label is HARMLESS and live and (exposed := unprotects(live, step.text)):
+                label = Label(Risk.DESTRUCTIVE, f"view {show_path(path)}: {exposed}", True)
         elif header.or_alter and kind == "TABLE" and self._existed(kind, path):
             reshapes = self._columns(path, "it may drop or change columns of")
             found = (self._untracks(kind, cursor, path), self._retention(cursor, path), reshapes)
@@ -221,6 +270,7 @@ class Sources:
 
     def _move_stream(self, old: Name, new: Name, maybe: bool = False) -> None:
         streams, offsets = self.world.streams, self.offsets
+        self.doubtful |= {old, new} if maybe and old != new else set()
         streams[new] = streams[old] if maybe else streams.pop(old)
         if old in offsets:
             offsets[new] = offsets[old] if maybe else offsets.pop(old)

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from typing import Self
 
+from flake_orch.deploy.columns import Column, Columns, declared, selected
 from flake_orch.deploy.lineage import Usage, streams_seen, views_seen
 from flake_orch.deploy.privileges import usable
 from flake_orch.model import Context, Name, Project, Task
 from flake_orch.model.names import quote
 from flake_orch.sql.references.views import Views
 from flake_orch.sql.retention import RETENTION, Path, declared_retention
-from flake_orch.warehouse.connection import Connection, query
-from flake_orch.warehouse.objects import list_objects
-from flake_orch.warehouse.ownership import NATIVE, read_ownership
+from flake_orch.warehouse.connection import Connection, WarehouseError, query
+from flake_orch.warehouse.objects import Key, describe_columns, get_ddl, list_objects
+from flake_orch.warehouse.ownership import NATIVE, Records, read_records
 from flake_orch.warehouse.session import Session, session_context
 from flake_orch.warehouse.show import Scope, account_time, scopes_in
 from flake_orch.warehouse.streams import LiveStream
@@ -29,6 +31,16 @@ LEVELS = ("ACCOUNT", "DATABASE", "SCHEMA", "TABLE")
 
 def show_path(path: Path) -> str:
     return ".".join(map(quote, path))
+
+
+@contextmanager
+def _unless_rejected() -> Iterator[None]:
+    """What the role may not read is unknown. Any other failure stops the judgement."""
+    try:
+        yield
+    except WarehouseError as error:
+        if not error.rejected:
+            raise
 
 
 class World(ABC):
@@ -47,8 +59,42 @@ class World(ABC):
         return other
 
     def _use(self, connection: Connection | None = None, roles: Iterable[str | None] = ()) -> None:
+        self._account, self.procedures = (connection, list(roles)), dict[Name, list[str]]()
+        self.usage = self._usage()
+
+    def _usage(self) -> Usage:
         sources = {name: live.stream.source for name, live in self.streams.items() if live.stream}
-        self.usage = Usage(dict(self.views), sources, self.project, connection, roles)
+        return Usage(dict(self.views), sources, self.project, *self._account)
+
+    def usage_now(self) -> Usage:
+        """As the script has left things so far."""
+        usage = self._usage()
+        usage.functions.given |= self.usage.functions.given
+        usage.procedures.given |= self.procedures
+        return usage
+
+    def in_service(self) -> list[Task]:
+        """The started tasks, and the roots that an orchestrator drives."""
+        return [
+            t for t in self.tasks.values() if t.started or (t.is_root and self.scheduler(t.name) != NATIVE)
+        ]
+
+    def exists_relation(self, name: Name) -> bool:
+        return name in self.usage.views.texts or self.exists("TABLE", name)
+
+    def count(self, sql: str) -> int | None:
+        """None where there are no rows to count."""
+        return None
+
+    def has_rows(self, table: Name) -> bool:
+        return True
+
+    def definition(self, view: Name) -> str:
+        return self.usage.views.texts.get(view, "")
+
+    @abstractmethod
+    def columns(self, name: Name) -> Columns:
+        """Of a table or view, before the script. Empty if they are not known."""
 
     @property
     def behind(self) -> Views:
@@ -59,8 +105,12 @@ class World(ABC):
         return NATIVE
 
     @cached_property
-    def tasks(self) -> dict[Name, Task]:
+    def original(self) -> dict[Name, Task]:
         return self.read_tasks()
+
+    @cached_property
+    def tasks(self) -> dict[Name, Task]:
+        return dict(self.original)
 
     @abstractmethod
     def read_tasks(self) -> dict[Name, Task]: ...
@@ -79,6 +129,7 @@ class Account(World):
         self.context, self.project = session_context(connection), Project()
         self.now = account_time(connection)
         self._listed: dict[tuple[str, Path], set[Path]] = {}
+        self._records: dict[Scope, Records] = {}
 
     def look(self, roles: Iterable[str | None]) -> list[str]:
         """Read the streams that any of the roles can see, and give the roles that cannot be used."""
@@ -92,8 +143,32 @@ class Account(World):
         return unusable
 
     def scheduler(self, root: Name) -> str:
-        record = read_ownership(self.connection, root) if self.exists("SCHEMA", root[:2]) else None
-        return record.scheduler if record else NATIVE
+        if (scope := Scope.of(root)) not in self._records:
+            found = self.exists("SCHEMA", root[:2])
+            self._records[scope] = read_records(self.connection, scope) if found else Records()
+        record = self._records[scope].graphs.get(root)
+        return record.scheduler if record and not record.retired else NATIVE
+
+    def count(self, sql: str) -> int | None:
+        with _unless_rejected():
+            return int(query(self.connection, sql)[0]["pending"])
+        return None
+
+    def has_rows(self, table: Name) -> bool:
+        rows = list_objects(self.connection, "TABLE", Scope.of(table)) if self.exists("TABLE", table) else {}
+        return bool(rows.get(Key("TABLE", table), {}).get("rows"))
+
+    def definition(self, view: Name) -> str:
+        with _unless_rejected():
+            return get_ddl(self.connection, Key("VIEW", view)) if view in self.usage.views.texts else ""
+        return ""
+
+    def columns(self, name: Name) -> Columns:
+        kind = "VIEW" if name in self.usage.views.texts else "TABLE"
+        with _unless_rejected():
+            found = describe_columns(self.connection, name, kind) if self.exists_relation(name) else {}
+            return {n: Column(c.type, f"{c.type}{' NOT NULL' * c.required}") for n, c in found.items()}
+        return {}
 
     def read_tasks(self) -> dict[Name, Task]:
         return {name: live.task for name, live in list_tasks(self.connection).items()}
@@ -145,3 +220,9 @@ class Files(World):
 
     def retention(self, path: Path) -> dict[str, int]:
         return self._retention[path]
+
+    def columns(self, name: Name) -> Columns:
+        for each in self.project.definitions:
+            if each.name == name and each.kind in ("TABLE", "VIEW"):
+                return selected(each.create.text) if each.kind == "VIEW" else declared(each)
+        return {}

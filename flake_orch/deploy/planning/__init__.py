@@ -145,6 +145,11 @@ class _Planner:
             old in group.live and roots.get(new) != heirs.root_of.get(old) for new, old in heirs.handovers
         ):
             return True
+        arriving = not set(heirs.wanted) <= set(
+            heirs.live
+        )  # it may do their work in a way that we cannot tell
+        if arriving and any(name in group.live_roots and heirs.active(name) for name in group.retiring):
+            return True
         kept = [name for name in group.wanted if name in group.live]
         edited = [name for name in kept if group.live[name].body != group.wanted[name].body]
         return any(roots.get(name) != heirs.root_of.get(name) for name in kept) or any(

@@ -46,9 +46,11 @@ class Heirs:
         if set(was.reads).intersection(now.reads, before.sources):
             return True
         inputs = _inputs(before, old), _inputs(after, new)
-        return bool({*was.writes, *was.calls} & {*now.writes, *now.calls}) and (
-            not all(inputs) or not inputs[0].isdisjoint(inputs[1])
-        )
+        alike = bool({*was.writes, *was.calls} & {*now.writes, *now.calls})
+        if not all(inputs) or inputs[0].isdisjoint(inputs[1]):
+            return alike and not all(inputs)
+        targets = _targets(before, self.live, [old.name]), _targets(after, self.wanted, [new.name])
+        return alike or not targets[0].isdisjoint(targets[1])
 
     @cached_property
     def root_of(self) -> dict[Name, Name]:

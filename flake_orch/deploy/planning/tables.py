@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from flake_orch.deploy.columns import Column, declared
+from flake_orch.deploy.columns import Column, declared, unaddable, widens
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.heirs import Heirs
 from flake_orch.deploy.shapes import misfit, writes
@@ -21,11 +21,6 @@ _ADD = "add column"
 
 def adds_column(step: PlanStep) -> bool:
     return step.reason.startswith(_ADD)
-
-
-def widens(live: DataType, wanted: DataType) -> bool:
-    alike = live.name == wanted.name in ("VARCHAR", "NUMBER") and live.sizes[1:] == wanted.sizes[1:]
-    return alike and wanted.sizes[:1] > live.sizes[:1]
 
 
 def _holds(live: DataType, wanted: DataType) -> bool:
@@ -70,7 +65,7 @@ class TableSteps:
                 f"{_ADD} {name}",
                 f"{alter} ADD COLUMN {quote(name)} {column.text}",
                 context=self.context,
-                refusal=self._unaddable(name, column),
+                refusal=unaddable(self.table, name, column, bool(self.row.get("rows"))),
                 alters=(self.table,),
             )
         elif widens(live, column.type):  # Snowflake wants its collation repeated
@@ -85,21 +80,6 @@ class TableSteps:
                     f"{differs}, so a task's values would be rounded, converted or refused. Snowflake cannot "
                     "change that type in place: declare the live one, or add a column under a new name."
                 )
-
-    def _unaddable(self, name: str, column: Column) -> str | None:
-        cannot = f"Snowflake cannot add column {name} to {self.key}"
-        if column.computed_default:
-            return (
-                f"{cannot}, since its default is no constant. Drop the default, and have its writers set it."
-            )
-        if self.row.get("rows") and (column.required or column.numbered):
-            cure = (
-                "Give it a constant DEFAULT, or let it be NULL"
-                if column.required
-                else "Fill it from a sequence"
-            )
-            return f"{cannot}, since the table has rows and they would have no value for it. {cure}."
-        return None
 
     def _check_shape(self, final: list[str]) -> None:
         draft, wanted = self.draft, list(self.wanted)

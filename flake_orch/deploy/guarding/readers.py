@@ -1,0 +1,40 @@
+"""Tasks that a script moves from one stream to another. As in a plan, the offset has to move with them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from flake_orch.deploy.guarding.findings import Label
+from flake_orch.deploy.guarding.world import World
+from flake_orch.deploy.steps import Risk
+from flake_orch.model import Name
+
+
+def moves(world: World, offsets: Mapping[Name, Name], copied_live: set[Name]) -> Iterator[Label]:
+    """`offsets`: whose offset each stream holds. `copied_live`: those copied while a reader could run."""
+    before, after = world.usage, world.usage_now()
+    serving = {task.name: task for task in world.in_service()}
+    for task in serving.values():
+        now, old = after.references(task), world.original.get(task.name)
+        taken = [
+            name for name in now.reads if name in after.sources and not (old and before.reads(old, name))
+        ]
+        for former in world.original.values() if taken else ():
+            was = before.references(former)
+            if former.name != task.name and not (former.started and set(was.writes) & set(now.writes)):
+                continue
+            stays = serving.get(former.name)
+            for new, stream in ((new, each) for new in taken for each in was.reads if each != new):
+                if not before.origins(stream) & after.origins(new):
+                    continue
+                move = f"task {task.name} reads stream {new} in place of {stream}"
+                if stays and after.reads(stays, stream):
+                    if former.name != task.name and offsets.get(new) == stream:
+                        reason = f"{move}, but {former.name} goes on too, so changes arrive twice"
+                        yield Label(Risk.DESTRUCTIVE, reason, True)
+                elif offsets.get(new) != stream:
+                    cure = f"Make it with CLONE {stream}, or drain that first"
+                    yield Label(Risk.UNRECOVERABLE, f"{move}, but not from its offset. {cure}")
+                elif stream in copied_live:
+                    reason = f"{move}, copied while its reader was started, so a change can arrive twice"
+                    yield Label(Risk.DESTRUCTIVE, reason, True)
