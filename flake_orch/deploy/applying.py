@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flake_orch.deploy import planning
+from flake_orch.deploy.rivals import mend_manifests, mend_root
 from flake_orch.deploy.steps import FORMAT, GraphChange, Options, Phase, Plan, PlanStep
 from flake_orch.deploy.waiting import wait_for_quiet, with_warehouse
 from flake_orch.errors import FlakeOrchError, Refused
@@ -19,7 +20,7 @@ from flake_orch.warehouse.connection import Connection, WarehouseError
 from flake_orch.warehouse.ownership import NATIVE, Ownership, read_ownership
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.show import Scope
-from flake_orch.warehouse.tasks import describe_task, list_tasks, state_sql
+from flake_orch.warehouse.tasks import list_tasks
 
 WAIT_SECONDS = 900
 _CHANGED = "has changed since the plan was made, so nothing was applied. Plan again."
@@ -94,6 +95,8 @@ class _Applier:
         self, session: Session, plan: Plan, timeout: float, progress: Callable[[str], object]
     ) -> None:
         self.session, self.plan, self.timeout, self.progress = session, plan, timeout, progress
+        self.sent: list[PlanStep] = []
+        self.lost = False  # a graph, to a rival
         self.in_doubt = False  # the last statement sent may or may not have taken effect
         # What each graph's record may be: two things, while a write to it is in doubt.
         self.records: dict[Name, list[Ownership | None]] = defaultdict(list)
@@ -109,6 +112,7 @@ class _Applier:
         # A rival's last statement may have landed since the check, and it saw our record still open.
         with suppress(FlakeOrchError):
             self._restate()
+            mend_manifests(self.session, self.plan, self.sent, lost=False)
 
     def _restate(self) -> None:
         """Put each root that we hold in its planned state, if something has taken it out."""
@@ -153,34 +157,19 @@ class _Applier:
                 self.progress(f"warning: could not {step.reason}: {redact(str(error))}")
             self.in_doubt = False
             del records[:-1]
+            self.sent.append(step)
             if step.starts:
                 try:
                     self._require_held(step)
                 except Refused:
-                    self._make_amends(step, *step.starts)
+                    mend_root(self.session, step, *step.starts)
                     raise
-
-    def _make_amends(self, step: PlanStep, root: Name, resumed: bool) -> None:
-        """Snowflake has no conditional DDL, so our statement may have landed on the winner's work."""
-        connection = self.session.use(step.context)
-        with suppress(WarehouseError):  # the winner may have dropped it
-            record = read_ownership(connection, root)
-            if record and (
-                record.applying or record.fenced
-            ):  # the winner checks its roots once it has closed
-                if not resumed:
-                    return
-                self.session.run(state_sql(root, False), step.context)
-                if (record := read_ownership(connection, root)) and (record.applying or record.fenced):
-                    return
-            start = not record or (record.scheduler == NATIVE and not record.stopped)
-            if describe_task(connection, root).task.started != start:
-                self.session.run(state_sql(root, start), step.context)
 
     def _require_held(self, step: PlanStep) -> None:
         """A dead apply cannot be told from a live one, so the later takes over, and the earlier gives way."""
         for held in filter(None, (self.plan.graphs[index].held for index in step.graphs)):
             if read_ownership(self.session.as_role(held.role), held.root) not in self.records[held.root]:
+                self.lost = True
                 raise Refused(f"another apply, or a cutover, has taken over the graph of {held.root}")
 
     def _states(self, graphs: Iterable[GraphChange]) -> dict[Name, bool]:
@@ -220,6 +209,8 @@ class _Applier:
                     for each, scheduler in graph.wait_for
                     if scheduler != NATIVE
                 ]
+        with suppress(Exception, KeyboardInterrupt):
+            mend_manifests(self.session, self.plan, self.sent, self.lost)
         cause = "interrupted" if isinstance(error, KeyboardInterrupt) else redact(str(error))
         lines = [f"stopped at step {position + 1} ({failed.object}: {failed.reason}): {cause}"]
         suspended = self._report([self.plan.graphs[index] for index in begun], lines)

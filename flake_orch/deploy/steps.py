@@ -59,6 +59,7 @@ class PlanStep:
     pending: int | None = None  # the changes that a stream held when this was planned
     drained: tuple[str, ...] = ()  # counts that were 0 when this was planned, and still have to be
     leaves: Held | None = None  # the record that it writes
+    manifest: Name | None = None  # or the project's record that it writes
     starts: tuple[Name, bool] | None = None  # the root that it resumes, or suspends
     diff: tuple[str, ...] = ()  # the live definition against the files'
     gist: str | None = None  # of a record: its SQL without the details that no review turns on
@@ -127,6 +128,7 @@ class Plan:
     owners: Mapping[Name, str | None]  # of each task, afterwards
     notes: tuple[str, ...]
     obstacles: tuple[str, ...]  # refusals that belong to no one step
+    surveyed: frozenset[Name] = frozenset()  # the tasks that were in its schemas
 
     @property
     def pending(self) -> bool:

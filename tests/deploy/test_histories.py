@@ -62,6 +62,7 @@ class Histories(RuleBasedStateMachine):
         for module in ("warehouse.polling", "deploy.waiting"):
             self.stack.enter_context(patch(f"flake_orch.{module}.time", clock))
         self.ids, self.versions, self.orchestrator = 0, [], None
+        self.contested = False
         self.owed = {}  # by lane: the first id that its table must get
         self.deployed = {}  # by lane: each form in which it may have been deployed
 
@@ -114,7 +115,10 @@ class Histories(RuleBasedStateMachine):
 
     def ordinary(self, lanes, prune):
         """Whether only bodies, schedules, names and last columns differ from all that was deployed."""
-        return not (prune and set(self.deployed) - set(lanes)) and all(
+        unproven = self.contested or set(self.deployed) - set(
+            lanes
+        )  # that a stream's changes were taken over
+        return not (prune and unproven) and all(
             new.on_view == old.on_view
             and new.columns[: len(old.columns)] == old.columns
             and (new.append_only == old.append_only or not new.initial_rows)
@@ -169,6 +173,7 @@ class Histories(RuleBasedStateMachine):
             assert won == [True]
             if rival is lanes and not self.scheduler:
                 self.check_states(lanes)
+        self.contested |= won == [True]
         self.settled &= won != [True]
         self.traffic(dice.randrange(5), reload=dice.random() < 0.6)
 

@@ -110,6 +110,7 @@ class _Planner:
             owners,
             tuple(dict.fromkeys(draft.notes)),
             tuple(dict.fromkeys(draft.obstacles)),
+            frozenset(draft.live.tasks),
         )
 
     def _groups(self, streams: list[Name], altered: set[Name], objects: list[PlanStep]) -> list[GroupSteps]:

@@ -129,7 +129,14 @@ class Manifests:
             "" if old and old.objects == new.objects else record_sql(sequence, new, bool(old), details=False)
         )
         step = PlanStep(f"schema {scope.path}", reason, sql, context=Context(role=role), phase=phase)
-        return [replace(step, bookkeeping=True, gist=None if old and old.project != new.project else gist)]
+        return [
+            replace(
+                step,
+                bookkeeping=True,
+                manifest=sequence,
+                gist=None if old and old.project != new.project else gist,
+            )
+        ]
 
 
 def _objects(scope: Scope, keys: set[Key]) -> list[list[str]]:

@@ -98,7 +98,11 @@ class StreamSteps:
                 "can start at only one's offset. Give up the others' pending changes with --discard-stream."
             )
             return [replace(self._create(stream, live), refusal=refusal)]
-        if live and name not in self.offsets.superseded and (readers := self.offsets.heirs.readers(name)):
+        heirs = self.offsets.heirs
+        # One that comes back into service with the stream is no other reader of it.
+        back = {new for new, _ in heirs.handovers}
+        readers = [each for each in heirs.readers(name) if each not in back] if live else []
+        if readers and name not in self.offsets.superseded:
             reason = f"its readers join {readers[0]} on stream {name}, which is at another offset"
             return [self._losing(PlanStep(f"stream {old.name}", ""), old, reason)]
         self.offsets.hand_over(found[0], name)
