@@ -11,13 +11,15 @@ from pathlib import Path
 
 from flake_orch.deploy import planning
 from flake_orch.deploy.rivals import mend_manifests, mend_root
-from flake_orch.deploy.steps import FORMAT, GraphChange, Options, Phase, Plan, PlanStep
+from flake_orch.deploy.steps import FORMAT, Checkout, GraphChange, Options, Phase, Plan, PlanStep
 from flake_orch.deploy.waiting import wait_for_quiet, with_warehouse
-from flake_orch.errors import FlakeOrchError, Refused
+from flake_orch.errors import FlakeOrchError, Refused, SqlError
 from flake_orch.model import Name, Project
 from flake_orch.sql.redaction import redact, redacted
+from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.tokens import Cursor, string_value
 from flake_orch.warehouse.connection import Connection, WarehouseError
-from flake_orch.warehouse.ownership import NATIVE, Ownership, read_ownership
+from flake_orch.warehouse.ownership import MANIFEST_PREFIX, NATIVE, Ownership, read_ownership
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.show import Scope
 from flake_orch.warehouse.tasks import list_tasks
@@ -54,11 +56,13 @@ def load_plan(connection: Connection, project: Project, path: Path) -> Plan:
         shown = [
             (s["sql"], s.get("gist")) for s in (*saved["steps"], *saved["records"]) if s.get("gist") != ""
         ]
+        options = replace(options, discard_streams=tuple(options.discard_streams))
+        checkout = _checkout(sql for sql, _ in shown if sql)
     except OSError as error:
         raise FlakeOrchError(f"{path}: {error.strerror}") from error
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, SqlError):
         raise FlakeOrchError(f"{path}: not a plan that `flake-orch plan --out` saved") from None
-    fresh = planning.plan(connection, project, **vars(options))
+    fresh = planning.plan_with(connection, project, options, checkout)
     if account != fresh.account:
         raise Refused(f"{path} was planned for account {account}, not {fresh.account}")
     planned = [step for step in fresh.steps if step.identity != ""]
@@ -69,6 +73,16 @@ def load_plan(connection: Connection, project: Project, path: Path) -> Plan:
     if fingerprint != fresh.fingerprint or not same:
         raise Refused(f"the account, the files or {path} {_CHANGED}")
     return fresh
+
+
+def _checkout(statements: Iterable[str]) -> Checkout | None:
+    for sql in statements:
+        if sql.startswith(("CREATE SEQUENCE", "ALTER SEQUENCE")):
+            cursor = Cursor(sql)
+            if read_header(cursor).name[-1].startswith(MANIFEST_PREFIX):
+                record = json.loads(string_value(cursor.tokens[-2]))
+                return Checkout(str(record["id"]), tuple(map(str, record["files"])))
+    return None
 
 
 def apply(
@@ -83,7 +97,7 @@ def apply(
         raise Refused("\n".join(plan.refusals))
     if not plan.steps:
         return
-    fresh = planning.plan(connection, plan.project, **vars(plan.options))
+    fresh = planning.plan_with(connection, plan.project, plan.options, plan.checkout)
     if (fresh.account, fresh.fingerprint) != (plan.account, plan.fingerprint):
         raise Refused(f"the account {_CHANGED}")
     with Session(connection) as session:

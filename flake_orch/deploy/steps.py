@@ -116,6 +116,13 @@ class Options:
     )
 
 
+class Checkout(NamedTuple):
+    """What a project's record says of where its files lay. A plan may be applied from another place."""
+
+    id: str
+    files: Sequence[str]
+
+
 @dataclass(frozen=True)
 class Plan:
     project: Project = field(repr=False)
@@ -129,6 +136,7 @@ class Plan:
     notes: tuple[str, ...]
     obstacles: tuple[str, ...]  # refusals that belong to no one step
     surveyed: frozenset[Name] = frozenset()  # the tasks that were in its schemas
+    checkout: Checkout | None = None  # that of the saved plan which this is
 
     @property
     def pending(self) -> bool:

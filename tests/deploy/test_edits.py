@@ -260,3 +260,16 @@ def test_the_loser_of_two_applies_leaves_the_root_as_the_winner_did(account, sit
     with pytest.raises(deploy.ApplyFailed, match="taken over"):
         site.apply(mine)
     assert site.states() == STARTED | {"ROOT": started}
+
+
+def test_a_run_that_empties_a_table_ends_before_a_stream_takes_its_initial_rows(account, site, sql):
+    tables = "CREATE TABLE src (id INT, v INT); CREATE TABLE dst (id INT, v INT);"
+    site.apply(f"""{tables} CREATE TASK t SCHEDULE = '1 MINUTE' AS BEGIN
+        INSERT INTO dst SELECT * FROM src; CALL SYSTEM$WAIT(15); TRUNCATE TABLE src; END;
+        ALTER TASK t RESUME""")
+    sql("INSERT INTO src VALUES (1, 1)")
+    account.advance(timedelta(seconds=65))
+    site.connection.after = lambda sent: "TASK_GRAPHS" in sent and account.advance(timedelta(seconds=15))
+    deploy.apply(site.connection, site.plan(V1.replace("APPEND_ONLY = TRUE", INITIAL)))
+    account.advance(timedelta(minutes=2))
+    assert sql("SELECT id FROM dst") == [(1,)]

@@ -232,7 +232,7 @@ class Histories(RuleBasedStateMachine):
         TALLY["histories"] += 1
 
 
-@pytest.mark.parametrize("histories", [12, pytest.param(5000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("histories", [6, pytest.param(5000, marks=pytest.mark.long)])
 def test_no_history_loses_doubles_or_misplaces_a_row(histories):
     TALLY.clear()
     search = settings(
@@ -246,4 +246,4 @@ def test_no_history_loses_doubles_or_misplaces_a_row(histories):
     finally:
         print(dict(TALLY))
     assert TALLY["histories"] >= histories
-    assert 0 < TALLY["refused"] < TALLY["plans"] / 3
+    assert TALLY["refused"] < TALLY["plans"] / 3

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from flake_orch import deploy
-from tests.support.deploying import PIPELINE, RESUME
+from tests.support.deploying import PIPELINE, RESUME, Site
 
 
 @pytest.mark.parametrize("scheduler", ["native", "airflow"])
@@ -15,3 +15,12 @@ def test_a_plan_of_format_1_is_applied(site, scheduler):
     saved = Path(__file__).with_name("format_1") / f"{scheduler}.json"
     deploy.apply(site.connection, deploy.load_plan(site.connection, project, saved))
     assert site.states() == {"ROOT": scheduler == "native", "LOAD": True, "TIDY": True}
+
+
+def test_a_plan_is_applied_from_another_checkout(account, site, tmp_path):
+    deploy.save_plan(site.plan(PIPELINE + RESUME), tmp_path / "plan.json")
+    (tmp_path / "elsewhere").mkdir()
+    project = Site(tmp_path / "elsewhere" / site.folder.name, account.connect()).load(PIPELINE + RESUME)
+    deploy.apply(site.connection, deploy.load_plan(site.connection, project, tmp_path / "plan.json"))
+    assert all(site.states().values())
+    assert not deploy.plan(site.connection, project).pending

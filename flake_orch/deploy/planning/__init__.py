@@ -18,7 +18,7 @@ from flake_orch.deploy.planning.remarks import remark
 from flake_orch.deploy.planning.survey import CONTAINERS, KINDS, project_keys, survey
 from flake_orch.deploy.planning.tasks import GroupSteps
 from flake_orch.deploy.privileges import lacking_for_steps, missing_privileges, unusable_role, usable
-from flake_orch.deploy.steps import GraphChange, Options, Phase, Plan, PlanStep
+from flake_orch.deploy.steps import Checkout, GraphChange, Options, Phase, Plan, PlanStep
 from flake_orch.errors import FlakeOrchError, Refused
 from flake_orch.model import Context, Name, Project
 from flake_orch.model.graph import graphs_of
@@ -43,16 +43,21 @@ def plan(
     assume_idle: bool = False,
 ) -> Plan:
     """What `apply` would do. A refusal is part of the plan; a failed read raises."""
+    return plan_with(connection, project, Options(prune, tuple(discard_streams), scheduler, assume_idle))
+
+
+def plan_with(
+    connection: Connection, project: Project, options: Options, checkout: Checkout | None = None
+) -> Plan:
     project.require_valid()
     if project.assumed_database:
         raise FlakeOrchError("the files name no database: give --database, or set one in the connection")
-    if scheduler not in (None, *SCHEDULERS):
-        raise FlakeOrchError(f"the scheduler is {' or '.join(SCHEDULERS)}, not {scheduler!r}")
-    options = Options(prune, tuple(discard_streams), scheduler, assume_idle)
+    if options.scheduler not in (None, *SCHEDULERS):
+        raise FlakeOrchError(f"the scheduler is {' or '.join(SCHEDULERS)}, not {options.scheduler!r}")
     with Session(connection) as session:
         roles = _roles(session, project)
         draft = Draft(session, project, options, roles, survey(session, project, roles))
-        return _Planner(draft).plan()
+        return replace(_Planner(draft, checkout).plan(), checkout=checkout)
 
 
 def _roles(session: Session, project: Project) -> list[str | None]:
@@ -66,9 +71,9 @@ def _roles(session: Session, project: Project) -> list[str | None]:
 
 
 class _Planner:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, checkout: Checkout | None) -> None:
         self.draft = draft
-        self.manifests = Manifests(draft)
+        self.manifests = Manifests(draft, checkout)
         draft.leftovers = self.manifests.leftovers()
         gone = self.manifests.coverage.surely_gone([key for key in draft.leftovers if key.kind == "TASK"])
         self.heirs = Heirs(draft, {key.name for key in gone})

@@ -11,7 +11,7 @@ from typing import Any
 from flake_orch.deploy.planning.coverage import Coverage
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.survey import PRUNABLE, project_keys
-from flake_orch.deploy.steps import Phase, PlanStep
+from flake_orch.deploy.steps import Checkout, Phase, PlanStep
 from flake_orch.model import Context, Name
 from flake_orch.warehouse.objects import Key
 from flake_orch.warehouse.ownership import MANIFEST_PREFIX, Manifest, digest, record_sql
@@ -23,12 +23,13 @@ def _keys(sequence: Name, manifest: Manifest) -> set[Key]:
 
 
 class Manifests:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, checkout: Checkout | None) -> None:
         self.draft = draft
         self.name = draft.project.settings.name or ""
         self.wanted = {key for key in project_keys(draft.project) if key.kind in PRUNABLE}
         paths = {each.source.file for each in draft.project.script if each.source and draft.project.root}
         self.files = sorted(digest(str(Path(path).resolve())) for path in paths)
+        self.files = list(checkout.files) if checkout else self.files
         self.recorded: dict[str, set[Key]] = defaultdict(set)  # by the project's id
         self.found: dict[str, Manifest] = {}
         for sequence, manifest in draft.live.records.manifests.items():
@@ -36,7 +37,7 @@ class Manifests:
             self.found[manifest.id] = manifest
         likeness = {id_: self._likeness(id_) for id_ in sorted(self.found)}
         best = max(likeness, key=likeness.__getitem__, default=None)
-        fresh = digest(repr((self.name, self.files, sorted(self.wanted))))
+        fresh = checkout.id if checkout else digest(repr((self.name, self.files, sorted(self.wanted))))
         self.id = best if best and any(likeness[best]) else fresh
         self.ours = self.recorded.pop(self.id, set())
         # As the steps so far leave them.

@@ -113,6 +113,15 @@ class Offsets:
                     found.append(Origin(live, self.heirs.same_targets(readers, self._takers(stream.name))))
         return found
 
+    def read_directly(self, stream: Stream) -> tuple[Name, ...]:
+        """What is under a new stream, and its readers now read without it. Such a run has to end first."""
+        heirs, takers = self.heirs, self._takers(stream.name) if self.heirs.live else []
+        former = [
+            heirs.live[n] for each in takers for n in (each, *heirs.forerunners[each]) if n in heirs.live
+        ]
+        reads = {name for task in former for name in self.draft.before.references(task).reads}
+        return tuple(sorted(reads & self.draft.after.origins(stream.name))) if reads else ()
+
     def obsolete(self, name: Name) -> bool:
         """Whether it is about to be read, though its successor is gone and took the true offset along."""
         return name in self.superseded and self.superseded[name] not in self.live and bool(self._takers(name))

@@ -66,7 +66,7 @@ class StreamSteps:
         obsolete = self.offsets.obsolete(stream.name)
         self.offsets.keep(stream.name)
         if live is None:
-            return [self._create(stream)]
+            return [replace(self._create(stream), alters=self.offsets.read_directly(stream))]
         if cause := self._must_restart(stream, live, obsolete):
             step = self._create(self._without_history(stream, live), live)
             return [self._losing(step, live, f"recreate it, since {cause}"), *self._grants(live)]
