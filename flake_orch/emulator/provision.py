@@ -25,7 +25,7 @@ from flake_orch.model import Diagnostic, Name, Project, Statement, Stream, Task
 from flake_orch.model.names import is_called
 from flake_orch.sql.references import References, Resolver
 from flake_orch.sql.references.mentions import Mentions
-from flake_orch.sql.syntax.header import DML_VERBS, read_header
+from flake_orch.sql.syntax.header import DML_VERBS, namespace, read_header
 from flake_orch.sql.syntax.render import render_stream, render_task
 from flake_orch.sql.syntax.tokens import Cursor, source_at
 
@@ -126,7 +126,9 @@ class _Builder:
         }
         for index, (statement, error) in enumerate(self.failures):
             # If Snowflake refuses a statement too, what was there before is right.
-            unmade = statement.verb == "CREATE" and statement.name not in last_created
+            unmade = statement.verb == "CREATE" and (
+                statement.name not in last_created or self.is_gone(statement)
+            )
             broken = error.errno != _EXISTS and (unmade or isinstance(error, Unsupported))
             since = max(
                 last_created.get(statement.name, 0), last_tried.get(statement.name, 0) if unmade else 0
@@ -139,6 +141,11 @@ class _Builder:
             if "OWNERSHIP" not in statement.text.upper():  # tasks are made under their last owner
                 self.attempt(statement)
         self.supply(project.context[:2])
+
+    def is_gone(self, create: Statement) -> bool:
+        """Whether no table, view or stream of that name is left, as after its schema was replaced."""
+        relation = create.name if namespace(create.kind) == "RELATION" else None
+        return relation is not None and not self.engine.catalog.find("RELATION", relation)
 
     def existing(self) -> set[tuple[str, Name]]:
         with self.engine.turn():

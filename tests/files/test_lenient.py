@@ -145,6 +145,15 @@ def test_a_loose_file_runs_where_its_objects_are_but_one_that_says_where_stays(r
     assert homes == {"LOOSE": "LESSON", "PLACED": "OTHER"}
 
 
+def test_after_a_schema_is_replaced_statements_wait_for_its_objects_again(read):
+    files = {
+        "1.sql": "CREATE TABLE a (id INT); CREATE OR REPLACE SCHEMA s;",
+        "2.sql": "CREATE TABLE b AS SELECT * FROM a;",
+        "3.sql": "CREATE TABLE a (id INT);",
+    }
+    assert [each.name.name for each in read(files).script if each.name] == ["A", "A", "B"]
+
+
 def test_a_variable_set_from_a_query_is_valid_but_is_not_deployed(read):
     project = read("SET t = (SELECT t FROM a); CREATE TASK u SCHEDULE = $t AS SELECT 1; ALTER TASK u RESUME;")
     assert not [each for each in lint(project) if each.severity == "error"]

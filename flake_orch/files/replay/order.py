@@ -27,9 +27,12 @@ class _Order:
         self.diagnostics = diagnostics
         self.place = {entry: (f, n) for f, file in enumerate(files) for n, entry in enumerate(file)}
         self.makers: dict[Key, Entry] = {}  # of what has not been made yet
+        self.made_in: dict[Key, dict[Entry, Key]] = defaultdict(dict)  # CREATEs to come, the last first
         for entry in reversed(self.place):
             if key := entry.makes:
                 self.makers[key] = entry
+                for container in key.containers:
+                    self.made_in[container][entry] = key
         self.ready = list(range(len(files)))
         self.blocked: dict[int, Key] = {}
         self.files_waiting: dict[Key, list[int]] = defaultdict(list)
@@ -58,13 +61,14 @@ class _Order:
                 return
             self.attempt(queue.popleft())
             if entry.header.or_replace and entry.key and entry.key.namespace in ("DATABASE", "SCHEMA"):
-                self.emptied(entry.key, queue)
+                self.emptied(entry.key, file)
 
-    def emptied(self, container: Key, rest: deque[Entry]) -> None:
-        """What an earlier file made in it is gone, so this file's own CREATEs count as the first."""
-        for entry in reversed(rest):
-            if (key := entry.makes) and container in key.containers:
-                self.makers[key] = entry
+    def emptied(self, container: Key, file: int) -> None:
+        """What was made in it is gone, so the next CREATEs count as the first, and this file's before all."""
+        coming = self.made_in.get(container, {})
+        later = {key: entry for entry, key in coming.items() if self.place[entry][0] > file}
+        self.makers |= {key: entry for key, entry in later.items() if key not in self.makers}
+        self.makers |= {key: entry for entry, key in coming.items() if self.place[entry][0] == file}
 
     def attempt(self, first: Entry) -> None:
         stack = [first]
@@ -75,7 +79,10 @@ class _Order:
                 self.warn(entry, key)
                 continue
             self.done.append(entry)
-            if (key := entry.makes) and self.makers.pop(key, None):
+            key = entry.makes
+            for container in key.containers if key else ():
+                del self.made_in[container][entry]
+            if key and self.makers.pop(key, None):
                 if key in self.waiting:
                     stack += sorted(self.waiting.pop(key), key=self.place.__getitem__, reverse=True)
                 for file in self.files_waiting.pop(key, ()):
