@@ -146,7 +146,7 @@ class _Inquiry:
         objects = (statement.task,) if kind == TASK_ERROR else _objects(flow, fault)
         evidence = Evidence(row, table, statement.shown, statement.source)
         message = f"{table} {_HARMS[kind]} {cause.how}"
-        message += f"; so it is for {', '.join(map(str, fault.also))}" if fault.also else ""
+        message += f". The same goes for {', '.join(map(str, fault.also))}" if fault.also else ""
         return with_acceptance(
             flow.project, Finding(kind, message, objects, cause.cure, None, cause.needs, evidence)
         )

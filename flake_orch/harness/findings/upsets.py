@@ -85,17 +85,21 @@ def failures(lab: Lab) -> Iterator[Upset]:
             yield Upset("failure", scenario, point.statement, f"if {point.place} fails")
 
 
-def openings(lab: Lab, run: list[Point], sources: set[Name]) -> Iterator[Point]:
-    """A change is told apart only by the statements that use its table, and by a clock read just after."""
-    last: Point | None = None
+def openings(lab: Lab, run: list[Point], sources: set[Name]) -> list[Point]:
+    """A change is told apart only by the statements that use its table, and by a clock read just after.
+
+    The last come first: of all the places at which a change is lost, that is the statement that loses it.
+    """
+    found: list[Point] = []
+    reading: Execution | None = None
     for point in run:
         if not sources or _touched(lab, point) & sources:
-            if last or point.step.number > 1:
-                yield point
-            last = point
-        elif last and last.execution is point.execution and point.statement.use.writes:
-            yield point
-            last = last._replace(execution=replace(last.execution))  # once is enough
+            found += [point] if reading or found or point.step.number > 1 else []
+            reading = point.execution
+        elif reading is point.execution and point.statement.use.writes:
+            found.append(point)
+            reading = None
+    return found[::-1]
 
 
 def arrivals(lab: Lab) -> Iterator[Upset]:
