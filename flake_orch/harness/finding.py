@@ -9,6 +9,7 @@ from flake_orch.errors import Source
 from flake_orch.model import Name
 
 LOST_CHANGES, DOUBLED_CHANGES, TASK_ERROR = "lost-changes", "doubled-changes", "task-error"
+NEVER_CONSUMED = "never-consumed"
 Needs = Literal["always", "failure", "arrival", "overlap"]
 _NEEDS = {
     "always": "nothing unusual",

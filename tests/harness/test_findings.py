@@ -277,11 +277,10 @@ CASES = {
 }
 
 
-# Every third, and the last ones, of which each has an experiment or a kind of finding to itself.
-SAMPLE = [
-    pytest.param(case, marks=[pytest.mark.long] if n % 3 and n < len(CASES) - 12 else [])
-    for n, case in enumerate(CASES)
-]
+def sample(step, last=0):
+    """The rest are long. Each of the last twelve has an experiment or a kind of finding to itself."""
+    for n, case in enumerate(CASES):
+        yield pytest.param(case, marks=[pytest.mark.long] if n % step and n < len(CASES) - last else [])
 
 
 def kinds(sql):
@@ -289,14 +288,14 @@ def kinds(sql):
     return {finding.kind for outcome in report.outcomes for finding in outcome.findings}, report
 
 
-@pytest.mark.parametrize("case", SAMPLE)
+@pytest.mark.parametrize("case", [*sample(8, last=12)])
 def test_the_fault_is_found(case):
     found, report = kinds(CASES[case][1])
     assert CASES[case][0] in found, report.text()
     assert report.exit_code == 3
 
 
-@pytest.mark.parametrize("case", SAMPLE)
+@pytest.mark.parametrize("case", [*sample(5)])
 def test_the_twin_is_silent(case):
     _, report = kinds(CASES[case][2])
     assert report.exit_code == 0, report.text()

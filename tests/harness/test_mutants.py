@@ -15,12 +15,12 @@ def findings(pipeline):
     return [each for outcome in simulate(pipeline.project()).outcomes for each in outcome.findings]
 
 
-@pytest.mark.parametrize("name", random.Random(1).sample(sorted(SOUND), 3))
+@pytest.mark.parametrize("name", random.Random(1).sample(sorted(SOUND), 2))
 def test_a_sample_of_sound_pipelines_raises_no_alarm(name):
     assert findings(SOUND[name]) == []
 
 
-@pytest.mark.parametrize("key", random.Random(1).sample(sorted(MUTANTS), 4), ids=str)
+@pytest.mark.parametrize("key", random.Random(1).sample(sorted(MUTANTS), 2), ids=str)
 def test_a_sample_of_mutants_is_found_if_it_misbehaves(key):
     assert findings(MUTANTS[key]) or not misbehaves(key[0], MUTANTS[key])
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from flake_orch.harness.finding import Finding
+from flake_orch.harness.finding import NEVER_CONSUMED, Finding
 from flake_orch.harness.findings.flow import is_stubbed
 from flake_orch.harness.findings.races import races
 from flake_orch.harness.findings.task_errors import task_errors
@@ -66,7 +66,7 @@ def _never_consumed(project: Project, native: Trace, resolver: Resolver) -> Iter
                 message = (
                     f"{run.task} ran at {span(run.start)} because {stream} had data, and left it pending"
                 )
-                yield Finding("never-consumed", message, (run.task, stream), _USE_DML)
+                yield Finding(NEVER_CONSUMED, message, (run.task, stream), _USE_DML)
 
 
 def _first(instants: list[float], since: float) -> float:

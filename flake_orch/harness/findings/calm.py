@@ -11,6 +11,7 @@ from flake_orch.harness.findings.judging import Cause, Fault, Harm, harms, shown
 from flake_orch.harness.findings.lab import OWN_OFFSETS, Lab, Row, differing, rows
 from flake_orch.harness.findings.statements import Statement
 from flake_orch.harness.findings.task_errors import is_misfit
+from flake_orch.harness.trace import Execution, Step
 from flake_orch.model import Name
 
 
@@ -161,6 +162,8 @@ def quiet_failures(lab: Lab) -> Iterator[Fault]:
         elif step.in_transaction and execution.left_open:
             how = f"because {execution.task} ends with its transaction open"
             cause = Cause("always", how, statement, cures.COMMIT)
+        elif step.in_transaction and any(step.counts.values()) and _is_rolled_back(lab, execution, step):
+            cause = Cause("always", f"because {execution.task} rolls it back", statement, cures.COMMIT)
         else:
             continue
         stored = {name for each in lab.flow.lineage.of_task[execution.task] for name in each.fills}
@@ -169,3 +172,10 @@ def quiet_failures(lab: Lab) -> Iterator[Fault]:
         ]
         if changes and (stored - sources | {table}).isdisjoint(lab.kept):
             yield Fault(Harm(LOST_CHANGES, table, changes[0].shown), cause, lab.apart)
+
+
+def _is_rolled_back(lab: Lab, execution: Execution, step: Step) -> bool:
+    """With no error to explain it."""
+    later = (lab.flow.lineage.statements.ran(execution.task, each) for each in execution.steps[step.number :])
+    ends = (each.verb for each in later if each and each.verb in ("COMMIT", "ROLLBACK"))
+    return not execution.stumble and next(ends, None) == "ROLLBACK"

@@ -21,7 +21,7 @@ DE_DUPLICATE = (
 NARROW = "delete only the rows that the batch replaces: the stream does not bring earlier ones again"
 NEW_VERSION = "also insert the INSERT half of each update, as the new version (S-NET-4)"
 RAISE = "mend the statement, and end the handler with RAISE so that the task fails"
-COMMIT = "COMMIT the transaction: what a body leaves open is rolled back (T-CTX-2)"
+COMMIT = "end the transaction with COMMIT: what a body leaves open is rolled back (T-CTX-2)"
 STORE_FIRST = "consume and store in one transaction, or empty the work table only after it has been read"
 ONE_COMMIT = (
     "store the rows and mark them as done in one transaction, or MERGE on the key so that a repeat is "

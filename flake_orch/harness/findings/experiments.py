@@ -6,8 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES, TASK_ERROR, Evidence, Finding
-from flake_orch.harness.findings import given, made_up, with_acceptance
+from flake_orch.harness.finding import (
+    DOUBLED_CHANGES,
+    LOST_CHANGES,
+    NEVER_CONSUMED,
+    TASK_ERROR,
+    Evidence,
+    Finding,
+)
+from flake_orch.harness.findings import cures, given, made_up, with_acceptance
 from flake_orch.harness.findings.flow import Flow, Lineage
 from flake_orch.harness.findings.judging import Fault
 from flake_orch.harness.findings.lab import BARE, OVERHEAD, Bench, Lab, OverBudget, cost
@@ -42,7 +49,9 @@ def experiment(
         return []
     with NativePlays(project) as plays:
         inquiry = _Inquiry(Lineage(project, resolver, natives), plays, natives[0].notes, progress)
-        inquiry.known = {each.identity for outcome in outcomes for each in outcome.findings}
+        earlier = [each for outcome in outcomes for each in outcome.findings]
+        inquiry.known = {each.identity for each in earlier}
+        inquiry.known |= {(each.kind, each.objects[0]) for each in earlier if each.kind == NEVER_CONSUMED}
         for outcome in (each for each in outcomes if not each.scenario.generated):
             inquiry.examine(outcome)
         inquiry.budget = BUDGET
@@ -91,11 +100,14 @@ class _Inquiry:
         arrivals = given.arrivals(scenario, trace, self.lineage.resolver) if usable else ()
         if not any(change.twists for batch in arrivals for change in batch):
             return
+        pending: set[object] = {
+            (each.kind, each.objects[0]) for each in outcome.findings if each.kind == NEVER_CONSUMED
+        }
         ran = {each.task for each in trace.executions}
         for flow in (flow for flow in self.flows if any(each.task in ran for each in flow.statements)):
             lab = Lab(flow, Bench(self.plays, min(FLOW_BUDGET, self.budget)), arrivals, scenario.start, True)
             what = f"{flow.label} in the scenario {scenario.name}"
-            own, derived = _Causes(flow, blamed := set[object]()), _Causes(flow, self.known)
+            own, derived = _Causes(flow, blamed := set(pending)), _Causes(flow, self.known)
             files: dict[str, Scenario] = {}
             try:
                 if self._open(lab, what, cost(trace) + len(trace.graph_runs) // OVERHEAD):
@@ -165,6 +177,11 @@ class _Causes:
             key = (
                 (kind, (cause.statement.task,)) if kind == TASK_ERROR else (kind, cause.how, cause.statement)
             )
+            if (
+                cause.cure in (cures.RAISE, cures.COMMIT)
+                and (NEVER_CONSUMED, cause.statement.task) in self._known
+            ):
+                continue
             if self._known.isdisjoint({key, *((kind, each) for each in self._flow.upstream(table))}):
                 self.faults[key] = name, fault
             elif key in self.faults and (kind, table) not in self._known:

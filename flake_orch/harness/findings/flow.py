@@ -137,6 +137,7 @@ class Flow:
         """A statement that reads no table may store what its task has fetched."""
         found = self.lineage.behind([table])
         for writer in self.writers(table):
+            found.update(writer.use.writes if writer.verb == "ALTER" else ())  # SWAP WITH, RENAME TO
             queries = (each for each in self.lineage.of_task[writer.task] if not each.use.writes)
             found = found.union(
                 *map(self.lineage.reads, [writer] if writer.use.reads else [writer, *queries])

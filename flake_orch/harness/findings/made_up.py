@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES, TASK_ERROR
-from flake_orch.harness.findings import calm, keys, upsets
-from flake_orch.harness.findings.judging import Fault, described, harms
+from flake_orch.harness.findings import calm, cures, keys, upsets
+from flake_orch.harness.findings.judging import Cause, Fault, described, harms
 from flake_orch.harness.findings.lab import BARE, Batch, Change, Lab, OverBudget, cost, rows
 from flake_orch.harness.findings.statements import has_declared_key
 from flake_orch.harness.findings.upsets import Upset
@@ -63,18 +63,29 @@ def experiments(feeds: Sequence[Feed], passed: Collection[object]) -> dict[str, 
     }
 
 
+def _edits(lab: Lab, feeds: Sequence[Feed], number: int) -> list[Change]:
+    return [
+        Change(feed.name, actions, (), f"{described(feed.show(number, 1))} of {feed.name}, an update", True)
+        for feed in feeds
+        if feed.changeable and _feeds(lab, feed) and (actions := tuple(feed.update(number)))
+    ]
+
+
 def _updates(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
     first, *rest = lab.arrivals
-    edits = [
-        Change(
-            feed.name, actions, (), f"{described(feed.show(NUMBERS[0], 1))} of {feed.name}, an update", True
-        )
-        for feed in feeds
-        if feed.changeable and _feeds(lab, feed) and (actions := tuple(feed.update(NUMBERS[0])))
-    ]
-    if edits and lab.kept:
-        second = [*edits, *(change for batch in rest[:1] for change in batch)]
-        yield from keys.updates(replace(lab, arrivals=(first, second, *rest[1:])))
+    if not (edits := _edits(lab, feeds, NUMBERS[0])) or not lab.kept:
+        return
+    second = [*edits, *(change for batch in rest[:1] for change in batch)]
+    yield from keys.updates(replace(lab, arrivals=(first, second, *rest[1:])))
+    # Where old versions are deleted by a statement of their own, that too must see the whole batch.
+    deletes = (each for each in lab.flow.statements if each.verb == "DELETE" and each.use.streams)
+    for delete in deletes if rest else ():
+        both = replace(lab, arrivals=(first, rest[0], edits, more := _edits(lab, feeds, NUMBERS[1])))
+        subject = both.rounds([*first, *rest[0]], [*edits, *more])
+        for harm in harms(both, subject, delete.use.writes):
+            yield Fault(
+                harm, Cause("always", "if two updates come in one batch", delete, cures.WHOLE_BATCH), subject
+            )
 
 
 def _feeds(lab: Lab, feed: Feed) -> bool:

@@ -93,7 +93,8 @@ def openings(lab: Lab, run: list[Point], sources: set[Name]) -> list[Point]:
     found: list[Point] = []
     reading: Execution | None = None
     for point in run:
-        if not sources or _touched(lab, point) & sources:
+        own_stage = point.statement.verb in ("COPY", "REMOVE") and not point.statement.use.stages  # @%table
+        if not sources or own_stage or _touched(lab, point) & sources:
             found += [point] if reading or found or point.step.number > 1 else []
             reading = point.execution
         elif reading is point.execution and point.statement.use.writes:
