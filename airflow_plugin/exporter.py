@@ -53,6 +53,7 @@ def _dag_file(job: Export, graph: Graph, folder: str) -> str:
     for task in graph.tasks:
         own, name = labels[task.name], quote(task.name.name)
         task_id = own.get("task_id") or ids.identifier(task.name.name)
+        task_id += "_task" * ((*own.get("groups", ()), task_id) in groups)  # they share one namespace
         arguments = {
             "task_id": task_id,
             "name": None if name == task_id.upper() else name,

@@ -70,6 +70,14 @@ def steps_of(operator: Any, templates: Templates) -> Iterator[FlowStep]:
     yield from (*members, join)
 
 
+def _pulled_by(operator: Any) -> list[Any]:
+    if isinstance(operator, MappedOperator):
+        arguments = [operator.partial_kwargs, operator._get_specified_expand_input().value]
+    else:
+        arguments = [getattr(operator, name, None) for name in operator.template_fields]
+    return [each for each, _ in XComArg.iter_xcom_references(arguments)]
+
+
 def _outlets(operator: Any) -> list[str]:
     return [each.name for each in operator.outlets or () if isinstance(each, Asset)]
 
@@ -98,6 +106,7 @@ def _step(operator: Any, step_id: str, templates: Templates) -> FlowStep:
         _read(operator, step, templates)
     except NotConvertible as error:
         step.obstacle = str(error)
+    step.returns |= any(operator in _pulled_by(each) for each in operator.downstream_list)
     step.interval_start = templates.interval_start
     if not step.idle or operator.outlets:
         step.notes += [changed(name, how) for name, how in _LOST.items() if getattr(operator, name, None)]

@@ -21,5 +21,13 @@ def split_labels(comment: str | None) -> tuple[str | None, dict[str, Any]]:
     text, _, last = (comment or "").rpartition("\n")
     with suppress(ValueError):
         if last.startswith(_OPENING + "{"):
-            return text or None, json.loads(last.removeprefix(_OPENING))
+            labels = json.loads(last.removeprefix(_OPENING))
+            if all(_well_formed(*each) for each in labels.items()):
+                return text or None, labels
     return comment, {}
+
+
+def _well_formed(key: str, value: object) -> bool:
+    if key in ("tags", "groups"):
+        return isinstance(value, list) and all(isinstance(each, str) for each in value)
+    return isinstance(value, str)

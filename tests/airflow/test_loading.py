@@ -20,7 +20,8 @@ def supposed(outcome):
 def test_a_notifier_from_a_missing_provider_and_a_broken_file_do_not_stop_it(check_dags, tmp_path):
     (tmp_path / "dags").mkdir()
     (tmp_path / "dags" / "broken.py").write_text("from airflow.sdk import DAG\noops")
-    dags = "from airflow.providers.nowhere.notifications import tell\n" + CRON
+    dags = "from airflow.providers.nowhere.notifications import tell\n"
+    dags += CRON.replace('"d",', '"d", on_failure_callback=tell(),')
     dags += 'Sql("load", on_failure_callback=tell(text="x"))'
     outcome = check_dags(PLAIN, dags, "duration: 10m\ntasks: {load: {fails: [1]}}")
     assert outcome.verdict == "equivalent"

@@ -194,3 +194,9 @@ def test_check_finds_the_names_that_import_gave(reading, backends, tmp_path):
         flake_orch.load(tmp_path), [tmp_path / "s.yaml"], [backends("airflow")], user_code=user_code
     )
     assert report.verdict == "equivalent", report.text()
+
+
+def test_partial_keeps_a_step_whose_output_a_staying_one_takes(reading, convert):
+    conversion = convert(reading, "handed", partial=True)
+    assert [task.name.name for task in conversion.project.tasks] == ["LAST"]
+    assert "may read its result" in conversion.refusals["step handed.first"]

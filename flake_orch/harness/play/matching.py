@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from sqlglot import exp
 
@@ -68,9 +69,10 @@ def _shapes(text: str) -> tuple[object, ...]:
 
 
 def _shape(statement: str) -> object:
-    """What does not parse is only the same as itself."""
+    """What sqlglot does not parse, such as CALL, goes by its tokens."""
     if (parsed := tree.parse(statement)) is None:
-        return tuple(token.key for token in tokenize(statement))
+        keys = [token.key for token in tokenize(statement)]
+        return tuple(key for key, after in pairwise(keys) if "." not in (key, after))
     parsed = parsed.copy()
     for node in list(parsed.walk()):
         if isinstance(node, exp.Table | exp.Column):

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from flake_orch.migrate.flows.converting import task_name
 from flake_orch.migrate.flows.flow import Flow, FlowStep, Rule
@@ -89,7 +90,8 @@ class Links:
                 step,
                 id=ids[step.id],
                 upstream=[ids[each] for each in step.upstream] or list(dict.fromkeys(parents)),
-                origin=step.origin or ids[step.id],
+                origin=ids[step.id],
+                labels=_as_group(flow, step),
             )
             for step in flow.steps
         }
@@ -147,6 +149,13 @@ def _stay(group: list[Flow], why: str) -> None:
             flow.trigger_obstacle = f"{_UNSEEN}: {why}"
         elif flow.whole and any(awaited.intersection(step.outlets) for step in flow.steps):
             flow.trigger_obstacle = f"other DAGs wait for its assets, and only Airflow can start them: {why}"
+
+
+def _as_group(flow: Flow, step: FlowStep) -> dict[str, Any]:
+    """A DAG that has joined another is shown as a task group there."""
+    groups = [flow.id.replace(".", "_"), *step.labels.get("groups", ())]
+    owner = step.labels.get("owner") or flow.labels.get("dag_owner")
+    return step.labels | {"groups": groups, "task_id": step.labels.get("task_id") or step.id, "owner": owner}
 
 
 def _can_follow(flow: Flow, senders: list[tuple[Flow, FlowStep]]) -> bool:

@@ -96,3 +96,8 @@ with DAG("hazards"):
         return sum(range(3))
 
     decides(), pushes(), edits("{{ ds }}"), swallows(), moves(), pulls(computes())
+
+with DAG("handed"):
+    first = task(task_id="first")(lambda: log("first"))()
+    last = task(task_id="last")(lambda: log("last"))()
+    task(task_id="python")(lambda value: open("written", "w"))(first) >> last  # noqa: SIM115, PTH123
