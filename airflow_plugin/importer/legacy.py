@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import datetime
 import importlib
+import inspect
 import pkgutil
 import re
 import sys
@@ -14,11 +15,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+from airflow.providers.common.sql.operators.sql import BaseSQLOperator, SQLExecuteQueryOperator
 from airflow.providers.snowflake.operators import snowflake
 from airflow.providers.snowflake.transfers.copy_into_snowflake import CopyFromExternalStageToSnowflakeOperator
 from airflow.sdk import DAG, BaseOperator, TriggerRule, timezone
 from airflow.sdk.definitions import asset
+from airflow.sdk.definitions._internal.contextmanager import DagContext
 from airflow.sdk.definitions.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 
 from airflow_plugin.importer.layout import pinned_version, project_folder, relocated
@@ -26,6 +28,7 @@ from airflow_plugin.importer.layout import pinned_version, project_folder, reloc
 _HOOK_ARGUMENTS = ("warehouse", "database", "role", "schema", "authenticator", "session_parameters")
 _GONE_FROM_DAG = ("default_view", "orientation", "sla_miss_callback", "full_filepath")
 _GONE_FROM_OPERATOR = ("provide_context", "task_concurrency")
+_SENDS_SQL = (BaseSQLOperator, CopyFromExternalStageToSnowflakeOperator)
 _RULES = {"none_failed_or_skipped": "none_failed_min_one_success", "dummy": "always"}
 # Words that no file for Airflow 3 has.
 _OLD = re.compile(
@@ -211,9 +214,17 @@ def _use_data_intervals(dag: DAG, schedule: object) -> None:
 
 
 def _operator_init(original: Callable[..., None]) -> Callable[..., None]:
+    known = {*inspect.signature(original).parameters, "default_args"}
+
     @wraps(original)
     def init(operator: BaseOperator, *arguments: Any, **options: Any) -> None:
         options = {key: value for key, value in options.items() if key not in _GONE_FROM_OPERATOR}
+        if not isinstance(operator, _SENDS_SQL) and type(operator).__module__.startswith(
+            "airflow.providers."
+        ):
+            dag = options.get("dag") or DagContext.get_current()
+            if dag and version_of(dag.dag_id) == 2:  # other arguments are of that version
+                options = {key: value for key, value in options.items() if key in known or key[0] == "_"}
         if options.get("trigger_rule") in _RULES:
             options["trigger_rule"] = _RULES[options["trigger_rule"]]
         original(operator, *arguments, **options)

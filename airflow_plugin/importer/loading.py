@@ -8,13 +8,14 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import partial, partialmethod
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from airflow.models import Connection
 from airflow.models import Variable as StoredVariable
-from airflow.sdk import DAG, BaseHook, BaseOperator, Variable
+from airflow.sdk import DAG, BaseHook, BaseOperator, Variable, task
 from airflow.sdk._shared.module_loading import find_path_from_directory
 from airflow.sdk.definitions._internal.contextmanager import DagContext
 from airflow.sdk.definitions.timetables.simple import NullTimetable
@@ -24,8 +25,8 @@ from airflow_plugin.importer import legacy
 from airflow_plugin.importer.layout import import_path, project_folder, relocated
 from airflow_plugin.importer.templates import ConnectionFields, variable
 from flake_orch.usercode import modules
-from flake_orch.usercode.sandbox import refuse
-from flake_orch.usercode.stand_ins import Surroundings
+from flake_orch.usercode.sandbox import notice, refuse
+from flake_orch.usercode.stand_ins import Surroundings, absent
 
 Use = Callable[[list[DAG], Path, Surroundings], None]
 _OPERATOR = re.compile(r"(Operator|Sensor)(Async)?$")
@@ -38,6 +39,10 @@ class _AbsentOperator(BaseOperator):
     def __init__(self, *_: Any, **options: Any) -> None:
         kept = ("task_id", "dag", "task_group", "trigger_rule", "default_args", "params")
         super().__init__(**{key: value for key, value in options.items() if key in kept})
+
+    def __call__(self, *_: Any, **__: Any) -> Any:
+        """It was a decorator."""
+        return _on_call(self.absent, {"task_id": self.task_id, "dag": self.dag})
 
 
 class _AbsentTrigger(BaseEventTrigger):
@@ -67,8 +72,12 @@ def _special(name: str) -> type | None:
     return type(last, (_AbsentOperator,), {"absent": name}) if _OPERATOR.search(name) else None
 
 
-def _on_call(name: str, options: dict[str, Any]) -> BaseOperator | None:
+def _on_call(name: str, options: dict[str, Any]) -> BaseOperator | DAG | None:
     """A missing package may have added steps, as dbt's task groups do. One step stands for them."""
+    if "dag_id" in options and name.lower().endswith("dag"):
+        made = DAG(options["dag_id"])
+        _on_call(name, {"dag": made})
+        return made
     dag = options.get("dag") or DagContext.get_current()
     if not isinstance(dag, DAG) or not (_MAKES_STEPS.search(name) or "task_id" in options):
         return None
@@ -140,6 +149,11 @@ def _deployment(file: Path) -> Iterator[None]:
         for owner, name, value in (
             (Variable, "get", staticmethod(_get_variable)),
             (StoredVariable, "get", staticmethod(_get_variable)),
+            (Variable, "set", staticmethod(_set_variable)),
+            (StoredVariable, "set", staticmethod(_set_variable)),
+            (StoredVariable, "setdefault", staticmethod(_get_variable)),
+            (Connection, "get_connection_from_secrets", staticmethod(ConnectionFields)),
+            (type(task), "__getattr__", partialmethod(_decorator, type(task).__getattr__)),
             (BaseHook, "get_connection", staticmethod(ConnectionFields)),
             (builtins, "open", partial(_open, file, open)),
             (io, "open", partial(_open, file, open)),
@@ -150,6 +164,23 @@ def _deployment(file: Path) -> Iterator[None]:
 
 def _get_variable(key: str, *default: Any, deserialize_json: bool = False, **named: Any) -> Any:
     return variable(key, *default[:1], *named.values(), is_json=deserialize_json)
+
+
+def _set_variable(key: str, *_: Any, **__: Any) -> None:
+    if not notice(f"to set the Variable {key}"):
+        Surroundings.current.notes["Variable", f"{key} is no longer set each time that the file is read"] = (
+            None
+        )
+
+
+def _decorator(collection: Any, original: Any, name: str) -> Any:
+    """Providers bring their own, such as `@task.docker`."""
+    try:
+        return original(collection, name)
+    except AttributeError:
+        if name.startswith("_"):
+            raise
+        return absent(f"task.{name}")
 
 
 def _open(near: Path, original: Any, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:

@@ -72,7 +72,7 @@ def steps_of(operator: Any, templates: Templates) -> Iterator[FlowStep]:
 
 def _pulled_by(operator: Any) -> list[Any]:
     if isinstance(operator, MappedOperator):
-        arguments = [operator.partial_kwargs, operator._get_specified_expand_input().value]
+        arguments: list[Any] = [operator.partial_kwargs, operator._get_specified_expand_input().value]
     else:
         arguments = [getattr(operator, name, None) for name in operator.template_fields]
     return [each for each, _ in XComArg.iter_xcom_references(arguments)]

@@ -42,6 +42,8 @@ class Host:
             raise FlakeOrchError(f"{name} is not installed; add flake-orch's [{name}] extra")
         self._folder = tempfile.TemporaryDirectory(prefix=f"flake-orch-{name}-", ignore_cleanup_errors=True)
         self.name, self.home = name, Path(self._folder.name)
+        (self.home / ".aws").mkdir()  # files often make a boto3 client as they load, and that needs a region
+        (self.home / ".aws" / "config").write_text("[default]\nregion = us-east-1\n")
         self._pipe, theirs = Pipe()
         with theirs, (self.home / "log").open("wb") as log:
             self._process = subprocess.Popen(

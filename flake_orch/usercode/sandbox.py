@@ -40,6 +40,7 @@ def scrubbed_environment(home: Path) -> dict[str, str]:
         "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
         "DAGSTER_DISABLE_TELEMETRY": "1",
         "AIRFLOW_HOME": str(home / "airflow"),
+        "AWS_EC2_METADATA_DISABLED": "true",
         "PYTHONHASHSEED": "0",
         "TZ": "UTC",
     }

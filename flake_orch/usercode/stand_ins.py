@@ -5,6 +5,7 @@ Each gets a stand-in that lets the code load, and that is noticed if it reaches 
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import re
@@ -17,6 +18,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Self
+from unittest.mock import patch
 
 from flake_orch.usercode import modules
 from flake_orch.usercode.marks import Mark, readable
@@ -63,8 +65,10 @@ class Surroundings(MetaPathFinder, Loader):
         sys.meta_path[:] = [*(each for each in sys.meta_path if not isinstance(each, Surroundings)), self]
         plain, os.environ.__class__ = os.environ.__class__, _Environment
         handlers = list(logging.root.handlers)
+        loads = json.loads
         try:
-            yield self
+            with patch("json.loads", lambda s, **how: s if isinstance(s, Unset) else loads(s, **how)):
+                yield self
         finally:
             logging.root.handlers[:] = handlers  # one that stands in would break other files' logging
             os.environ.__class__ = plain

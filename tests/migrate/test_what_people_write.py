@@ -200,3 +200,12 @@ def test_partial_keeps_a_step_whose_output_a_staying_one_takes(reading, convert)
     conversion = convert(reading, "handed", partial=True)
     assert [task.name.name for task in conversion.project.tasks] == ["LAST"]
     assert "may read its result" in conversion.refusals["step handed.first"]
+
+
+def test_a_file_that_expects_its_deployment_loads_and_is_refused_step_by_step(reading, convert):
+    conversion = convert(reading, "deployed")
+    reasons = "\n".join(conversion.refusals.values())
+    for reason in ("BashOperator", "task.docker", "astro.sql.transform", "--var settings=VALUE"):
+        assert reason in reasons
+    assert "step deployed.sql" not in conversion.refusals
+    assert "cosmos.DbtDag" in "".join(convert(reading, "dbt").refusals.values())
