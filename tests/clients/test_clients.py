@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -29,7 +30,7 @@ def run(program, *arguments, **options):
     command = [Path(os.environ["CLIENTS_BIN"], program), *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
-    return done.stdout
+    return re.sub(r"\x1b\[\d+m", "", done.stdout)  # without colours
 
 
 @pytest.mark.parametrize("script", ["use_sqlalchemy.py", "use_core.py"])
@@ -82,6 +83,7 @@ def test_schemachange_with_the_settings_that_the_command_prints(tmp_path):
                 "lab.s.history",
                 "--create-change-history-table",
             ]
+            deploy += ["--connections-file-path", tmp_path / "connections.toml"]
             first, second = (run("schemachange", *deploy, env=environment, cwd=tmp_path) for _ in range(2))
         finally:
             server.terminate()

@@ -13,7 +13,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.datatypes.intervals import SIZES
 from flake_orch.emulator.core.types import read_type
-from flake_orch.errors import Unsupported
+from flake_orch.errors import SqlError, Unsupported
 from flake_orch.sql.references.tree import is_key, open_values
 from flake_orch.sql.references.tree import name_parts as name_parts
 from flake_orch.sql.syntax.parsing import MAX_NESTING, parser_room
@@ -101,7 +101,12 @@ def _with_types(tokens: list[Token], text: str) -> list[Token]:
             continue
         start = tokens[index + 1].end + 1 if literal else first.end + 1
         cursor = Cursor(f"{first.text} {text[start:]}")
-        read_type(cursor)
+        try:
+            read_type(cursor)
+        except SqlError as error:
+            if literal or isinstance(error, Unsupported):
+                raise
+            continue  # it is an alias with the names of its columns
         written = cursor.since(0)
         end = start + len(written) - len(first.text) - 2
         parts = [

@@ -13,6 +13,7 @@ from flake_orch.emulator.query.expressions import calls
 from flake_orch.emulator.query.expressions.calls import converted, invoke, special
 from flake_orch.emulator.query.library import FUNCTIONS, dates
 from flake_orch.emulator.query.library.registry import describe
+from flake_orch.emulator.query.plan import MARK
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.values import Value, native
 from flake_orch.emulator.storage.duck import raising
@@ -172,7 +173,8 @@ for _name in ("DAYOFMONTH", "DAYOFWEEK", "DAYOFWEEKISO", "DAYOFYEAR", "YEAROFWEE
 @special("CONVERT_TIMEZONE", 2, 3)
 def _convert_timezone(scope: Scope, *arguments: Value) -> Value:
     if len(arguments) == 3:
-        if arguments[2].type.name in ("TIMESTAMP_TZ", "TIMESTAMP_LTZ"):
+        clock = arguments[2].sql.startswith(MARK)  # many pipelines pass CURRENT_TIMESTAMP
+        if arguments[2].type.name in ("TIMESTAMP_TZ", "TIMESTAMP_LTZ") and not clock:
             raise errors.argument_types("CONVERT_TIMEZONE", [each.type for each in arguments])
         return invoke(scope, "CONVERT_TIMEZONE", describe(dates.between_zones), arguments)
     zone, moment = arguments

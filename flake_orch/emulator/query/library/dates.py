@@ -6,7 +6,9 @@ import calendar
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.datatypes.moments import EPOCH, epoch_nanos, nanosecond, with_nanosecond
@@ -24,6 +26,7 @@ from flake_orch.emulator.core.types import (
 from flake_orch.emulator.query.library.conversions import convert, in_zone, with_offset
 from flake_orch.emulator.query.library.registry import Moment, Part, function
 from flake_orch.emulator.query.library.time_formats import DAYS, MONTHS, as_datetime
+from flake_orch.errors import SqlError
 
 _SPELLINGS = """year y yy yyy yyyy yr years yrs; month mm mon mons months; day d dd days dayofmonth;
     dayofweek weekday dow dw; dayofweekiso dayofweek_iso weekday_iso dow_iso dw_iso; dayofyear yearday doy dy;
@@ -47,6 +50,17 @@ def _like(model: Moment, moment: datetime, nanos: int = 0) -> Moment:
         moment if isinstance(model, datetime) else moment.date() if isinstance(model, date) else moment.time()
     )
     return with_nanosecond(typed, nanos)
+
+
+@lru_cache(maxsize=1024)
+def _zone(name: str) -> ZoneInfo:
+    """A function takes a zone's name in any case."""
+    try:
+        return zone_named(name)
+    except SqlError:
+        return zone_named(
+            next((each for each in available_timezones() if each.lower() == name.lower()), name)
+        )
 
 
 def _unit(part: str, name: str) -> int:
@@ -260,18 +274,16 @@ def zoned_from_parts(
     settings: Settings,
 ) -> Moment:
     moment = from_parts(year, month, day, hour, minute, second, nanos)
-    return with_nanosecond(
-        with_offset(moment.replace(tzinfo=zone_named(zone or settings.timezone))), nanos % 1000
-    )
+    return with_nanosecond(with_offset(moment.replace(tzinfo=_zone(zone or settings.timezone))), nanos % 1000)
 
 
 def between_zones(source: str, target: str, moment: datetime) -> datetime:
-    moved = moment.replace(tzinfo=zone_named(source)).astimezone(zone_named(target)).replace(tzinfo=None)
+    moved = moment.replace(tzinfo=_zone(source)).astimezone(_zone(target)).replace(tzinfo=None)
     return as_datetime(with_nanosecond(moved, nanosecond(moment)))
 
 
 @function(returns=TIMESTAMP_TZ)
 def convert_timezone(target: str, value: Moment, *, settings: Settings) -> Moment:
     return with_nanosecond(
-        with_offset(in_zone(as_datetime(value), zone_named(target), settings)), nanosecond(value)
+        with_offset(in_zone(as_datetime(value), _zone(target), settings)), nanosecond(value)
     )

@@ -104,8 +104,9 @@ def _patterns(model: str, clock_only: bool) -> list[re.Pattern[str]]:
     between = _ELEMENT.split(model.strip())
     for text, element in zip(between, [*_ELEMENT.findall(model.strip()), '""'], strict=True):
         read = _READ.get(_UNPADDED.get(element.upper(), element.upper())) or re.escape(element[1:-1])
-        # A space in the model must be in the text, which may also have some before any field.
-        pattern += r"\s++".join(map(re.escape, re.split(r"\s+", text)))
+        # A space that alone parts two numbers must be in the text, which may have some before any field.
+        needed = text.isspace() and read.endswith((r"\d\d?)", r"\d{1,4})"))
+        pattern += (r"\s++" if needed else r"\s*+").join(map(re.escape, re.split(r"\s+", text)))
         if "fraction" in read and text.endswith("."):
             pattern += "?"
         elif element != '""':
