@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
@@ -121,6 +121,18 @@ def record(ti: Any, key: str, value: object) -> None:
         BaseXCom.set(key, value, dag_id=ti.dag_id, task_id=ti.task_id, run_id=ti.run_id)
     else:  # neither reads it
         ti.xcom_push(key, value)
+
+
+def request_run(dag_id: str, run_id: str, conf: dict[str, Any], ahead_of: datetime) -> None:
+    """TriggerDagRunOperator's way ends the task as a success, which would hide a failure.
+
+    Airflow 3.2 takes no time for the run, so there it is the listener that puts it ahead of those that wait.
+    """
+    from airflow.sdk.execution_time.comms import TriggerDagRun
+    from airflow.sdk.execution_time.task_runner import SUPERVISOR_COMMS
+
+    place: dict[str, Any] = {"run_after": ahead_of - timedelta(microseconds=1)} if VERSION >= (3, 3) else {}
+    SUPERVISOR_COMMS.send(TriggerDagRun(dag_id=dag_id, run_id=run_id, conf=conf, **place))
 
 
 def keep_link(ti: Any, key: str, url: str) -> None:

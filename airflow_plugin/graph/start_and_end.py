@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import Any
 
 from airflow_plugin import compat, ids
@@ -127,22 +126,11 @@ class GraphEnd(Verbatim):
         plan.notify(plan.on_success, graph_succeeded(graph, attempt, state))
 
     def _retry(self, ti: Any, run: Any, retry: Attempt) -> None:
-        # TriggerDagRunOperator's way ends the task as a success, which would hide the failure.
-        from airflow.sdk.execution_time.comms import TriggerDagRun
-        from airflow.sdk.execution_time.task_runner import SUPERVISOR_COMMS
-
         ti.xcom_push(ids.NEXT_ATTEMPT, retry.to_json())
-        request = TriggerDagRun(
-            dag_id=ti.dag_id,
-            run_id=f"{run.run_id.partition(ids.RETRY_MARK)[0]}{ids.RETRY_MARK}{retry.number}",
-            run_after=run.run_after - timedelta(microseconds=1),  # ahead of any run that waits
-            conf={
-                ids.RETRY_OF: run.run_id,
-                ids.ROOT_SETTLED: self.plan.graph.root.name.name in retry.settled,
-            },
-        )
-        SUPERVISOR_COMMS.send(request)
-        self.log.info("Attempt %s follows as run %s.", retry.number, request.run_id)
+        run_id = f"{run.run_id.partition(ids.RETRY_MARK)[0]}{ids.RETRY_MARK}{retry.number}"
+        conf = {ids.RETRY_OF: run.run_id, ids.ROOT_SETTLED: self.plan.graph.root.name.name in retry.settled}
+        compat.request_run(ti.dag_id, run_id, conf, ahead_of=run.run_after)
+        self.log.info("Attempt %s follows as run %s.", retry.number, run_id)
 
 
 def _last_success_key(plan: Plan, ti: Any) -> str | None:

@@ -58,6 +58,8 @@ def ended(run: DagRun) -> None:
     rules, model = _about(run)
     if rules is None:
         return
+    if run.state == DagRunState.FAILED:
+        records.put_retry_first(run)
     timetable = run.get_dag().timetable
     overdue = model.next_dagrun and model.next_dagrun < datetime.now(UTC)
     if isinstance(timetable, TaskTimetable) and timetable.exclusive and overdue:

@@ -114,6 +114,14 @@ def is_retry() -> Any:
     return DagRun.run_id.contains(ids.RETRY_MARK, autoescape=True)
 
 
+def put_retry_first(run: DagRun) -> None:
+    """Queued runs start in the order of their `run_after`."""
+    queued = select(DagRun).where(DagRun.dag_id == run.dag_id, DagRun.state == "queued", is_retry())
+    for retry in session_of(run).scalars(queued.where(DagRun.run_after >= run.run_after)):
+        if (retry.conf or {}).get(ids.RETRY_OF) == run.run_id:
+            retry.run_after = run.run_after - timedelta(microseconds=1)
+
+
 def later_request(run: DagRun) -> str | None:
     """The id of a manual run that was asked for after this one, and also waits."""
     waiting = select(DagRun.run_id).where(DagRun.dag_id == run.dag_id, DagRun.state == "queued", ~is_retry())

@@ -114,6 +114,10 @@ def operators(airflow, sql):
 
 def whole_graphs(airflow):
     airflow.wait("the retry", lambda: {"failed", "success"} <= set(airflow.runs("shop.etl.triggered")))
+    ((first,),) = airflow.rows(
+        "SELECT run_id FROM dag_run WHERE dag_id LIKE '%triggered' ORDER BY run_after LIMIT 1"
+    )
+    assert first.endswith("__attempt_2"), "a retry goes ahead of any run that waits"
     paused = "SELECT dag_id FROM dag WHERE is_paused"
     assert airflow.wait("the suspension", lambda: airflow.rows(paused)) == [("shop.etl.failing",)]
     assert airflow.runs("shop.etl.failing").count("failed") == 1
