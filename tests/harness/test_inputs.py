@@ -142,8 +142,10 @@ STAGE = "CREATE STAGE lake URL = 's3://bucket/shop/'; CREATE TABLE sink (id INT,
           LOCATION = @lake AUTO_REFRESH = FALSE REFRESH_ON_CREATE = FALSE FILE_FORMAT = (TYPE = CSV);
         CREATE STREAM s ON EXTERNAL TABLE x INSERT_ONLY = TRUE;
         {TASK}INSERT INTO sink SELECT id, day FROM s""",
+        f"""{TASK}COPY INTO sink FROM (SELECT $1, TO_DATE(SPLIT_PART(METADATA$FILENAME, '/', 3) || '/'
+          || SPLIT_PART(METADATA$FILENAME, '/', 4), 'YYYY/MM') FROM @lake/logs)""",
     ],
-    ids=["pattern", "header", "JSON", "Parquet", "query", "pipe", "external table"],
+    ids=["pattern", "header", "JSON", "Parquet", "query", "pipe", "external table", "dated folders"],
 )
 def test_files_fit_what_reads_them(sql):
     rows = arrived(STAGE + sql)

@@ -17,7 +17,7 @@ from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.errors import SqlError
 from flake_orch.harness.inputs.reading.drops import Drop
-from flake_orch.harness.inputs.reading.terms import Owner, Slot
+from flake_orch.harness.inputs.reading.terms import FILE_NAME, Owner, Slot
 from flake_orch.harness.inputs.reading.uses import Use
 from flake_orch.harness.inputs.values import DAY, LONG_AGO, START, Now, Series, always, arriving, cycle, plain
 from flake_orch.harness.play.world import World
@@ -100,7 +100,7 @@ class Seeds:
         if slot.path:
             return VARIANT
         if isinstance(slot.owner, Drop):
-            return VARCHAR if slot.owner.format["TYPE"] == "CSV" else VARIANT
+            return VARCHAR if slot.owner.format["TYPE"] == "CSV" or slot.column == FILE_NAME else VARIANT
         table = self.table(slot.owner)
         return table.column(slot.column).type if table else VARIANT
 
@@ -117,8 +117,11 @@ class Field:
     seeds: list[Any] = field(default_factory=list)
     fixed: bool = False  # it is not ours to choose
     default: Series = field(init=False)
+    options: list[Series] = field(default_factory=list)  # if it can be nothing else, as a file's name
 
     def fits(self, value: Any) -> bool:
+        if self.options or self.fixed:
+            return False
         if isinstance(value, int | Decimal | float) and not isinstance(value, bool):
             return abs(value) < 10**self.digits and len(str(value)) <= self.length
         return self.nullable if value is None else not isinstance(value, str) or len(value) <= self.length

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,16 +17,43 @@ from flake_orch.emulator.query.library import time_formats
 from flake_orch.harness.inputs.feed import Actions
 from flake_orch.harness.inputs.patterns import example
 from flake_orch.harness.inputs.reading.drops import Drop
+from flake_orch.harness.inputs.reading.terms import FILE_NAME, Slot
 from flake_orch.harness.inputs.rows import Row, Rows
-from flake_orch.harness.inputs.values import as_json, as_text
+from flake_orch.harness.inputs.values import Series, as_json, as_text
 from flake_orch.harness.scenario import Put, Sql
 
 _FORMATS = {datetime: "TIMESTAMP_FORMAT", date: "DATE_FORMAT", time: "TIME_FORMAT"}
+_DAYS = ("2027-03-01", "20270301")
+_FOLDERS = (
+    "2027/03/01/",
+    "year=2027/month=03/day=01/",
+    *(f"{key}{day}/" * 3 for day in _DAYS for key in ("", "day=")),
+)
+_FORMS = (
+    "rows_{}",
+    *(f"{'1/' * depth}{folders}rows_{{}}" for depth in range(4) for folders in _FOLDERS),
+    *(f"{f'{day}_' * 4}{{}}" for day in _DAYS),
+    *(f"{{}}_{day}" for day in _DAYS),
+)
 
 
-def file_name(drop: Drop, number: int | str) -> str:
+def file_keys(drop: Drop) -> list[Series]:
+    """What METADATA$FILENAME may be, for SQL that takes a date or a number from it."""
+
+    def keys(form: str) -> Series:
+        return lambda k: _root(drop) + file_name(drop, k, form)
+
+    return [keys(form) for form in _FORMS]
+
+
+def _root(drop: Drop) -> str:
+    location = drop.location
+    return f"{location.root.rstrip('/')}/" if location.stage and location.root else ""
+
+
+def file_name(drop: Drop, number: int, form: str = _FORMS[0]) -> str:
     """From the root of the stage or bucket."""
-    location, own = drop.location, f"rows_{number}.{drop.format['TYPE'].lower()}"
+    location, own = drop.location, f"{form.format(number)}.{drop.format['TYPE'].lower()}"
     path = location.path if location.stage or not location.external else location.prefix
     folder = f"{path.rstrip('/')}/".lstrip("/")
     if drop.files:
@@ -36,8 +62,8 @@ def file_name(drop: Drop, number: int | str) -> str:
     usual = f"{path}_{own}" if "." in path.rpartition("/")[2] else folder + own
     if not drop.pattern:
         return usual
-    found = example(drop.pattern, int(re.sub(r"\D", "", str(number))) + 1)
-    root, matches = location.prefix.removesuffix(path), compile_pattern(drop.pattern).fullmatch
+    found = example(drop.pattern, number + 1)
+    root, matches = _root(drop), compile_pattern(drop.pattern).fullmatch
     names = [usual, folder + found, found, found.removeprefix(root), found.partition("/")[2], path + found]
     fitting = (
         n for n in names if n.startswith(path) and (matches(root + n) or matches(location.listed(root + n)))
@@ -51,6 +77,8 @@ class FileFeed(Rows):
 
     def add(self, rows: Sequence[Row], number: int) -> Actions:
         drop, records = self.drop, [self.columns(row) for row in rows]
+        for record in records:
+            record.pop(FILE_NAME, None)
         if drop.format["TYPE"] == "PARQUET":
             data = self._parquet(records)
         else:
@@ -59,10 +87,15 @@ class FileFeed(Rows):
             with suppress(LookupError):  # its text is ASCII, which the other encodings share
                 data = text.encode(drop.format.get("ENCODING", "UTF8"))
             data = data if kind == "AUTO" else compress(data, kind)
-        first = file_name(drop, number)
+        first = self.named(number)
         names = [first, *(first.removesuffix(drop.files[0]) + each for each in dict.fromkeys(drop.files[1:]))]
         puts = (Put(drop.root, name, data) for name in dict.fromkeys(names))
         return [*puts, *map(Sql, dict.fromkeys(drop.refreshes)), *self.refreshes()]
+
+    def named(self, number: int) -> str:
+        if not (field := self.fields.get(Slot(self.drop, FILE_NAME))):
+            return file_name(self.drop, number)
+        return str(self.profiles[0].series(field)(number)).removeprefix(_root(self.drop))
 
     def _documents(self, records: list[dict[str, Any]]) -> str:
         lines = [as_json(record.get("$1"), self.now) for record in records]

@@ -92,6 +92,8 @@ class Solver:
         return False
 
     def _candidates(self, each: Field, checks: list[Check], profile: Profile) -> list[Series]:
+        if each.options:
+            return each.options
         given = constants(check.tree for check in checks)
         for other in (other for other in map(self._field, checks[0].slots) if other is not each):
             given.add(profile.series(other)(0))

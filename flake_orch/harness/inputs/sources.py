@@ -12,11 +12,11 @@ from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.errors import SqlError
 from flake_orch.harness.inputs.feed import Feed
 from flake_orch.harness.inputs.fields import Field, Groups, Seeds, describe
-from flake_orch.harness.inputs.files import FileFeed, file_name
+from flake_orch.harness.inputs.files import FileFeed, file_keys, file_name
 from flake_orch.harness.inputs.reading.drops import Drop
 from flake_orch.harness.inputs.reading.needs import Needs, Role
 from flake_orch.harness.inputs.reading.statements import Said
-from flake_orch.harness.inputs.reading.terms import Owner, Slot
+from flake_orch.harness.inputs.reading.terms import FILE_NAME, Owner, Slot
 from flake_orch.harness.inputs.rows import Rows, TableFeed
 from flake_orch.harness.inputs.solver import Profile, Solver
 from flake_orch.harness.inputs.values import always
@@ -77,8 +77,8 @@ class Inputs:
 
     @property
     def invented(self) -> list[StandIn]:
-        drops = (feed.drop for feed in self.feeds if isinstance(feed, FileFeed))
-        return [StandIn("file", f"{drop.root}/{file_name(drop, 0)}") for drop in drops]
+        files = (feed for feed in self.feeds if isinstance(feed, FileFeed))
+        return [StandIn("file", f"{each.drop.root}/{each.named(0)}") for each in files]
 
     def _watchers(self, owner: Owner) -> tuple[set[StreamMode], tuple[Name, ...]]:
         """The modes of the streams on it, and the dynamic tables that rest on it."""
@@ -131,7 +131,8 @@ class Inputs:
         else:
             assert isinstance(owner, Drop)
             numbered = (f"${n + 1}" for n in range(owner.width if owner.format["TYPE"] == "CSV" else 1))
-            names = list(dict.fromkeys([*numbered, *(slot.column for slot in used)])) or ["$1"]
+            names = list(dict.fromkeys([*numbered, *(slot.column for slot in used)]))
+            names = names if {*names} - {FILE_NAME} else ["$1", *names]
             used = used + [Slot(owner, "$1", ("c1",))] * owner.numbered
         inner = {slot._replace(path=slot.path[:n]) for slot in used for n in range(len(slot.path))}
         leaves: dict[str, dict[Slot, None]] = defaultdict(dict)
@@ -154,6 +155,10 @@ class Inputs:
             uses = [self.needs.uses[each] for each in slots]
             once = all(self._once.get(each.owner) for each in slots)
             found = describe(slots, uses, self.seeds, any(use.key for use in uses), once)
+            for each in slots:
+                if each.column == FILE_NAME and isinstance(each.owner, Drop):
+                    found.options = file_keys(each.owner)
+                    found.key, found.default = True, found.options[0]
             if not any(each.owner in self._once for each in slots):
                 found.fixed, found.default = True, always(next(iter(found.seeds), None))
             self._fields |= dict.fromkeys(slots, found)

@@ -35,7 +35,7 @@ class Drops:
         self._session = session
         self.found: dict[tuple[object, ...], Drop] = {}
         self.unloaded: list[Location] = []  # where the pipeline writes files itself
-        self.listed: list[tuple[str, Context]] = []  # the stages whose directory tables it reads
+        self.listed: list[tuple[str, Context]] = []  # the stages whose files it lists
 
     def at(self, text: str, context: Context, given: object = None, pattern: str | None = None) -> Drop:
         """`given` is the reader's FILE_FORMAT, if it has one."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from flake_orch.emulator.objects.stages.loading.copy import Load, read_copy
-from flake_orch.emulator.objects.stages.locations import locate
+from flake_orch.emulator.objects.stages.locations import locate, read_location
 from flake_orch.emulator.objects.stages.stage import Pipe
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.errors import Source, SqlError
@@ -51,6 +51,9 @@ class Statement(Filler):
     def _declare(self) -> None:
         if (cursor := Cursor(self.said.text)).accept("COPY"):
             self._declare_copy(cursor)
+            return
+        if cursor.accept("LIST") or cursor.accept("LS"):
+            self.lineage.drops.listed.append((read_location(cursor), self.said.context))
             return
         self.tree = tree = parse(self.said.text)
         if isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW"):

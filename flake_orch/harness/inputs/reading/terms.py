@@ -12,6 +12,7 @@ from flake_orch.harness.inputs.reading.drops import Drop
 from flake_orch.model import Context, Name
 
 Owner = Name | Drop
+FILE_NAME = "METADATA$FILENAME"
 Path = tuple[str | int, ...]
 _PASSING = (
     exp.Paren, exp.Alias, exp.Coalesce, exp.Nullif, exp.Trim, exp.Upper, exp.Lower, exp.ParseJSON, exp.Max,
@@ -55,6 +56,8 @@ class Relation:
     streamed: bool = False
 
     def column(self, name: str) -> list[Term] | None:
+        if name == FILE_NAME and isinstance(self.owner, Drop):
+            return [Slot(self.owner, name)]
         if name in self.columns or not name[1:].isdecimal() or name[0] != "$":
             return self.columns.get(name)
         if isinstance(self.owner, Drop) and not self.columns:
