@@ -46,6 +46,7 @@ def first_scenario(sql):
         "at > DATEADD(hour, -1, CURRENT_TIMESTAMP())",
         "at < DATEADD(day, -90, CURRENT_DATE()) AND amount * 100 BETWEEN 1 AND 99",
         "(word = 'a' AND amount = 7) OR (word = 'b' AND amount = 8)",
+        "CASE WHEN amount > 100 AND word = 'x' THEN 'high' ELSE 'low' END = 'high'",
         "doc:tags[1]::STRING IN ('x', 'y') AND doc['Deep Key'].n > amount",
         "id NOT IN (SELECT n FROM sink) AND word IS NULL",
     ],
@@ -110,6 +111,20 @@ def test_a_hierarchy_has_no_cycle():
     sql = f"""CREATE TABLE parts (id INT, parent INT); CREATE TABLE sink (id INT);
     {TASK}INSERT OVERWRITE INTO sink SELECT DISTINCT id FROM parts CONNECT BY parent = PRIOR id"""
     assert len(arrived(sql)) == 4
+
+
+def test_rows_pass_a_function_and_later_columns_are_higher():
+    sql = f"""CREATE TABLE raw (id INT, code STRING, low INT, high INT); CREATE TABLE sink (n FLOAT);
+    CREATE FUNCTION ours(x STRING) RETURNS BOOLEAN AS $$ x LIKE 'AB-%' $$;
+    {TASK}INSERT OVERWRITE INTO sink SELECT 1 / (high - low) FROM raw WHERE ours(code)"""
+    assert arrived(sql) == [["1.0"]] * 4
+
+
+def test_a_task_that_waits_for_a_large_group_gets_one():
+    report = first_scenario(
+        f"{SETUP}{TASK}INSERT INTO sink SELECT word FROM s GROUP BY word HAVING COUNT(*) > 9"
+    )
+    assert report.exit_code == 0 and report.written == {"LAB.S.SINK": 1}
 
 
 def test_a_twist_keeps_the_key_and_changes_the_rest():

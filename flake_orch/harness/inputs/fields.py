@@ -127,8 +127,9 @@ class Field:
         return self.nullable if value is None else not isinstance(value, str) or len(value) <= self.length
 
 
-def describe(slots: list[Slot], uses: list[Use], seeds: Seeds, key: bool, once: bool) -> Field:
-    """`once` is for a table that gets a single row, such as a watermark."""
+def describe(slots: list[Slot], uses: list[Use], seeds: Seeds, place: int, once: bool) -> Field:
+    """`once` is for a watermark. Later `place`s in a row get higher values, as an end is past its start."""
+    key = any(use.key for use in uses)
     own = [seeds.type_of(slot) for slot in slots]
     loose = all(each.name in ("VARCHAR", "VARIANT") for each in own)
     types = own + [each for use in uses for each in use.types]
@@ -154,6 +155,8 @@ def describe(slots: list[Slot], uses: list[Use], seeds: Seeds, key: bool, once: 
     found.key |= above and found.kind in ("NUMBER", "FLOAT")
     if found.key and found.kind in ("NUMBER", "FLOAT", "VARCHAR", "VARIANT"):
         found.first += max(map(seeds.highest, [*slots, *(Slot(name, each.name) for name, each in stored)]))
+    if not found.key and found.kind in ("NUMBER", "FLOAT", "DATE", "TIMESTAMP"):
+        found.first += place
     found.default = _default(found, above, below, once, any(use.refers for use in uses))
     if any(each.name not in _KNOWN for each in own):
         found.fixed, found.default = True, always(None)
@@ -166,7 +169,7 @@ def _default(found: Field, above: bool, below: bool, once: bool, refers: bool) -
             return lambda k: LONG_AGO + k * DAY
         if above and found.kind == "DATE":
             return always(Now()) if below else lambda k: (START + k * DAY).date()
-        return arriving if above and not below else always(Now()) if above else plain(found.kind)
+        return arriving if above and not below else always(Now()) if above else plain(found.kind, found.first)
     if once and found.kind in ("NUMBER", "FLOAT") and not found.key:
         return always(0)
     if not found.key and found.kind in ("VARCHAR", "VARIANT", "OBJECT", "ARRAY") and found.seeds[1:]:

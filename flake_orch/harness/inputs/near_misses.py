@@ -10,6 +10,8 @@ from decimal import Decimal
 from itertools import count, islice
 from typing import Any
 
+from sqlglot import exp
+
 from flake_orch.harness.inputs.feed import Actions
 from flake_orch.harness.inputs.fields import Field
 from flake_orch.harness.inputs.reading.checks import Check
@@ -20,6 +22,7 @@ from flake_orch.harness.inputs.values import DAY, START, Now, constants, plain
 FIRST = 10  # the number of the first row that is used here
 MAX_ALONE = 24  # fields that are varied one at a time; more than that share rows
 MAX_NEIGHBOURS = 80
+MAX_CROWD = 120
 _STEPS = (0, -1, 1, Decimal("-0.25"), Decimal("0.25"))
 _LONG = " Mixed Case, o'Neil & Co. " + "long text " * 30
 _MOMENT = START - timedelta(days=59, seconds=0.25)  # the last second of a year
@@ -50,8 +53,14 @@ def cases(inputs: Inputs) -> list[Case]:
     for feed in inputs.feeds:
         if not (isinstance(feed, TableFeed) and feed.once):
             joined[id(feed.profiles)].append(feed)
-    found = [case for feeds in joined.values() for case in _Cases(feeds, tests).all()]
+    found = [case for feeds in joined.values() for case in _Cases(feeds, tests).all(_crowd(inputs))]
     return sorted(found, key=lambda case: case.label)
+
+
+def _crowd(inputs: Inputs) -> int:
+    """More rows than any count is compared with."""
+    counted = (node for node, _ in inputs.needs.uses.predicates if node.find(exp.Count))
+    return max((int(n) + 1 for n in constants(counted).numbers if 1 < n < MAX_CROWD), default=0)
 
 
 def arrivals(chosen: Sequence[Case]) -> Actions:
@@ -73,7 +82,8 @@ class _Cases:
             each for each in self.fields if not each.key and each not in shaped and each not in tests
         ]
 
-    def all(self) -> Iterator[Case]:
+    def all(self, crowd: int) -> Iterator[Case]:
+        yield from self._crowds(crowd)
         yield from self._values()
         yield from islice(self._neighbours(), MAX_NEIGHBOURS)
         yield from self._repeats()
@@ -151,6 +161,19 @@ class _Cases:
                         s: model[s] for s, each in feed.fields.items() if not each.key and each is not varied
                     }
             yield Case("rows that are alike", {feed: first[feed] + second[feed] for feed in self.feeds})
+
+    def _crowds(self, size: int) -> Iterator[Case]:
+        """One large group, whether it is formed by the key or by the other columns."""
+        for shared in (False, True) if size else ():
+            model = self._rows(number := next(self.numbers), {})
+            rest = [self._rows(number if shared else next(self.numbers), {}, n) for n in range(1, size)]
+            for feed in self.feeds:
+                own = model[feed][0]
+                same = (
+                    {} if shared else {slot: own[slot] for slot, each in feed.fields.items() if not each.key}
+                )
+                model[feed] += [each[feed][0] | same for each in rest]
+            yield Case("large groups", model)
 
     def _changes(self) -> Iterator[Case]:
         for feed in self.feeds:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -19,6 +19,7 @@ from flake_orch.sql.syntax.tokens import string_literal
 
 SAMPLES = (0, 1, 2, 5, 80)  # the places in a series at which it is tried
 MAX_PROFILES = 8
+MAX_ARMS = 6  # of an OR or a CASE
 MAX_QUERIES = 1500
 BATCH = 12  # candidates in one query
 
@@ -38,9 +39,17 @@ class Profile:
 
 
 class Solver:
-    def __init__(self, seeds: Seeds, inliner: Inliner, field_of: Callable[[Slot], Field], bold: bool) -> None:
+    def __init__(
+        self,
+        seeds: Seeds,
+        inliner: Inliner,
+        field_of: Callable[[Slot], Field],
+        functions: Mapping[str, exp.Expr],
+        bold: bool,
+    ) -> None:
         """Only if `bold` may a key be NULL."""
         self._seeds, self._inliner, self._field, self._bold = seeds, inliner, field_of, bold
+        self._functions = functions
         self.hopeless: set[Check] = set()
         self.queries = 0
 
@@ -67,9 +76,12 @@ class Solver:
         """Change one field, if need be, so that the check passes and those held still do."""
         if check in profile.held:
             return True
-        if self._first([check], profile, None, [always(None)]) or self._mend(profile, check):
+        if self._holds(profile, check) or self._mend(profile, check):
             profile.held[check] = None
         return check in profile.held
+
+    def _holds(self, profile: Profile, check: Check) -> bool:
+        return bool(self._first([check], profile, None, [always(None)]))
 
     def _mend(self, profile: Profile, check: Check) -> bool:
         fields = [each for each in dict.fromkeys(map(self._field, check.slots)) if not each.fixed]
@@ -83,10 +95,15 @@ class Solver:
     def _by_parts(self, profile: Profile, check: Check) -> bool:
         """Where several fields have to change at once."""
         tree = check.tree.unnest()
-        for arm in tree.flatten() if isinstance(tree, exp.Or) else [tree]:
+        arms = list(tree.flatten()) if isinstance(tree, exp.Or) else [tree]
+        for arm in [*arms, *(each.this for each in tree.find_all(exp.If))][:MAX_ARMS]:
             parts = [self._inliner.of_tree(each, check.context) for each in conjuncts(arm)]
             tried = profile.copy()
-            if (arm is not tree or parts[1:]) and all(self._pass(tried, part) for part in parts):
+            if (
+                (arm is not tree or parts[1:])
+                and all(self._pass(tried, part) for part in parts)
+                and self._holds(tried, check)
+            ):
                 profile.chosen, profile.held = tried.chosen, tried.held
                 return True
         return False
@@ -94,7 +111,8 @@ class Solver:
     def _candidates(self, each: Field, checks: list[Check], profile: Profile) -> list[Series]:
         if each.options:
             return each.options
-        given = constants(check.tree for check in checks)
+        calls = (call.name.upper() for check in checks for call in check.tree.find_all(exp.Anonymous))
+        given = constants([*(check.tree for check in checks), *filter(None, map(self._functions.get, calls))])
         for other in (other for other in map(self._field, checks[0].slots) if other is not each):
             given.add(profile.series(other)(0))
         found = list(candidates(each.kind, given, each.first))

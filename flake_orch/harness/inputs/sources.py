@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
+from sqlglot import exp
+
+from flake_orch.emulator.core.types import NUMERIC
 from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
 from flake_orch.emulator.objects.stages.stage import Stage
 from flake_orch.emulator.objects.streams.stream import StreamObject
@@ -25,6 +28,8 @@ from flake_orch.harness.scenario import Scenario
 from flake_orch.model import Name, Project, StreamMode
 from flake_orch.model.project import StandIn
 from flake_orch.sql.references import Resolver
+from flake_orch.sql.references.tree import parse
+from flake_orch.sql.syntax.tokens import Cursor
 
 
 def feeds(project: Project, resolver: Resolver) -> list[Feed]:
@@ -68,7 +73,10 @@ class Inputs:
             for slot in needs.uses:
                 self._slots[slot.owner].append(slot)
             layouts = {owner: self._layout(owner) for owner in self._once}
-            self.solver = Solver(self.seeds, needs.inliner, self.field, bold=bool(only))
+            self._places = {slot: n for slots in layouts.values() for n, slot in self._numbered(slots)}
+            self.solver = Solver(
+                self.seeds, needs.inliner, self.field, _function_bodies(project), bold=bool(only)
+            )
             self.feeds: list[Rows] = []
             for owners, profiles in self._solve():
                 self.feeds += [
@@ -144,6 +152,14 @@ class Inputs:
             self.needs.uses[min(slots, key=lambda slot: self._unlikeliness(slot, declared))].key = True
         return slots
 
+    def _numbered(self, slots: list[Slot]) -> Iterator[tuple[int, Slot]]:
+        """Among those of their type, apart from keys."""
+        seen = Counter[object]()
+        for slot in (slot for slot in slots if not self.needs.uses[slot].key):
+            kind = (self.seeds.type_of(slot).name, *(each.name for each in self.needs.uses[slot].types[:1]))
+            yield seen[kind if kind[0] in ("VARCHAR", "VARIANT") else kind[0]], slot
+            seen.update([kind, kind[0]])
+
     def _unlikeliness(self, slot: Slot, declared: list[str]) -> tuple[bool, ...]:
         name = str((slot.column, *slot.path)[-1]).upper()
         countable = self.seeds.type_of(slot).name in ("NUMBER", "VARCHAR", "VARIANT")
@@ -153,8 +169,10 @@ class Inputs:
         if slot not in self._fields:
             slots = self._joined[slot]
             uses = [self.needs.uses[each] for each in slots]
+            kind = self.seeds.type_of(slot).name
             once = all(self._once.get(each.owner) for each in slots)
-            found = describe(slots, uses, self.seeds, any(use.key for use in uses), once)
+            once &= kind not in NUMERIC or slot[:2] in self.needs.inliner.moving
+            found = describe(slots, uses, self.seeds, self._places.get(slot, 0), once)
             for each in slots:
                 if each.column == FILE_NAME and isinstance(each.owner, Drop):
                     found.options = file_keys(each.owner)
@@ -208,6 +226,18 @@ class Inputs:
             unique=None if unique is None else tuple(dict.fromkeys(slot.column for slot in unique)),
             once=once,
         )
+
+
+def _function_bodies(project: Project) -> dict[str, exp.Expr]:
+    """Of SQL functions, by their last names."""
+    found = {}
+    for definition in (each for each in project.definitions if each.kind == "FUNCTION"):
+        cursor = Cursor(definition.create.text)
+        cursor.until("AS")
+        with suppress(SqlError):
+            if cursor.accept("AS") and (body := parse(f"SELECT ({cursor.string()}\n)")):
+                found[definition.name[-1]] = body
+    return found
 
 
 def _beneath(dynamic: DynamicTable) -> set[Name]:

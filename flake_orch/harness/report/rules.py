@@ -29,7 +29,7 @@ _WORDS = {
     "T-RETRY-2": "a retry begins at the failed tasks",
     "T-RETRY-5": "a retry asks WHEN again",
     "T-SUSP-1": "failures in a row suspend the root",
-    "T-SUSP-2": "failed runs, not attempts, count towards suspension",
+    "T-SUSP-2": "one task's failures in a row, in manual runs too, count towards suspension",
     "T-TIME-1": "a task fails at its timeout",
     "T-TIME-2": "each task inherits the root's timeout",
     "T-TRIG-1": "a stream's changes trigger a root",

@@ -31,7 +31,7 @@ class Opaque(Exception):
 
 class Inliner:
     def __init__(self, moving: Collection[tuple[Owner, str]]) -> None:
-        self._moving = moving
+        self.moving = moving
         self.names: dict[Slot, str] = {}
         self._slots: dict[str, Slot] = {}
         self._steps = 0
@@ -61,7 +61,7 @@ class Inliner:
 
     def _term(self, term: Term, way: int) -> exp.Expr:
         if isinstance(term, Slot):
-            if term[:2] in self._moving:
+            if term[:2] in self.moving:
                 raise Opaque(moving=True)
             name = self.names.setdefault(term, f"S{len(self.names)}")
             self._slots[name] = term
