@@ -17,6 +17,8 @@ from pathlib import Path
 
 from flake_orch.cli.options import read_variables
 from flake_orch.errors import FlakeOrchError
+from flake_orch.files.load import load
+from flake_orch.migrate.checkable import on_disk
 from flake_orch.migrate.flows.flow import Reading, Request
 from flake_orch.migrate.importing import convert, place_of
 from flake_orch.migrate.reading import TIME_LIMIT, serve
@@ -27,10 +29,14 @@ def score(reading: Reading, file: Path) -> tuple[str, list[str]]:
     if reading.failures:
         return "does not load", [f"{where}: {why}" for where, why in reading.failures.items()]
     try:
-        refusals = list(convert(reading, file, place_of(None, None, None)).refusals())
+        conversion = convert(reading, file, place_of(None, None, None))
     except FlakeOrchError as error:
         return "does not load", [str(error)]
-    return "refused" if refusals else "converts", refusals
+    if refusals := list(conversion.refusals()):
+        return "refused", refusals
+    with on_disk(conversion) as files:
+        errors = [str(each) for each in load(files).diagnostics if each.severity == "error"]
+    return "cannot be read back" if errors else "converts", errors
 
 
 def main() -> None:
