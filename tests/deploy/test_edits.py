@@ -273,3 +273,17 @@ def test_a_run_that_empties_a_table_ends_before_a_stream_takes_its_initial_rows(
     deploy.apply(site.connection, site.plan(V1.replace("APPEND_ONLY = TRUE", INITIAL)))
     account.advance(timedelta(minutes=2))
     assert sql("SELECT id FROM dst") == [(1,)]
+
+
+def test_a_task_that_moves_to_another_schema_does_not_leave_its_old_self_running(account, site, sql):
+    def files(schema):
+        qualified = V1.replace("TABLE src APP", "TABLE s.src APP").replace("INTO dst", "INTO s.dst")
+        return qualified.replace("CREATE STREAM", f"CREATE SCHEMA {schema}; CREATE STREAM")
+
+    site.apply(files("old"))
+    sql("INSERT INTO src VALUES (1, 1)")
+    assert "Add `CREATE SCHEMA LAB.OLD`" in site.plan(files("new")).refusals[0]
+    site.apply(files("new") + "CREATE SCHEMA lab.old;")
+    sql("INSERT INTO src VALUES (2, 2)")
+    account.advance(timedelta(minutes=2))
+    assert sql("SELECT id FROM dst ORDER BY id") == [(1,), (2,)]

@@ -82,7 +82,7 @@ class _Planner:
 
     def plan(self) -> Plan:
         draft, manifests, offsets = self.draft, self.manifests, self.offsets
-        draft.obstacles += manifests.conflicts()
+        draft.obstacles += [*manifests.conflicts(), *manifests.strays()]
         containers, (changes, drops) = container_steps(draft), ObjectSteps(draft, offsets).steps()
         recording = manifests.opening(offsets.opening)
         handover = [

@@ -12,10 +12,11 @@ from flake_orch.deploy.planning.coverage import Coverage
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.survey import PRUNABLE, project_keys
 from flake_orch.deploy.steps import Checkout, Phase, PlanStep
-from flake_orch.model import Context, Name
+from flake_orch.model import Context, Name, Task
 from flake_orch.warehouse.objects import Key
-from flake_orch.warehouse.ownership import MANIFEST_PREFIX, Manifest, digest, record_sql
+from flake_orch.warehouse.ownership import MANIFEST_PREFIX, Manifest, digest, read_records, record_sql
 from flake_orch.warehouse.show import Scope
+from flake_orch.warehouse.tasks import list_tasks
 
 
 def _keys(sequence: Name, manifest: Manifest) -> set[Key]:
@@ -85,6 +86,40 @@ class Manifests:
                     f"{', '.join(map(str, taken))} belongs to the project {other!r}. If these are its files, "
                     f"set name = {other!r} in flake-orch.toml. To move it, prune it there first."
                 )
+
+    def strays(self) -> Iterable[str]:
+        """Its tasks in a schema that the files have left, whose work a new task would do a second time.
+
+        Such a schema is not looked after, since the same files may be deployed there as another environment.
+        """
+        draft = self.draft
+        for task in (each for each in draft.project.tasks if each.name not in draft.live.tasks):
+            now = draft.after.references(task)
+            rows = set[Name]().union(*map(draft.after.origins, now.reads))
+            others = [name for name in draft.all_streams if rows & draft.before.origins(name)]
+            for scope in sorted({Scope.of(name) for name in others if name not in draft.live.streams}):
+                for old in self._tasks_in(scope):
+                    was = draft.before.references(old)
+                    if set(was.reads).intersection(others) and set(was.writes).intersection(now.writes):
+                        yield (
+                            f"{task.name} takes over the work of {old.name}, in a schema that the files "
+                            f"have left. Add `CREATE {scope}` to them, so that it is stopped first."
+                        )
+
+    def _tasks_in(self, scope: Scope) -> list[Task]:
+        connection = self.draft.session.as_role(None)
+        names = {
+            key.name
+            for sequence, each in read_records(connection, scope).manifests.items()
+            if (each.project == self.name if each.project else set(each.files) & set(self.files))
+            for key in _keys(sequence, each)
+            if key.kind == "TASK" and key.name.name not in each.retired
+        }
+        return (
+            [live.task for name, live in list_tasks(connection, scope).items() if name in names]
+            if names
+            else []
+        )
 
     def opening(self, superseded: Mapping[Name, Name]) -> list[PlanStep]:
         """An object is on record for as long as it may exist."""
