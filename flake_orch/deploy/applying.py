@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flake_orch.deploy import planning
-from flake_orch.deploy.rivals import mend_manifests, mend_root
+from flake_orch.deploy.rivals import mend_manifests, mend_root, overtaken
 from flake_orch.deploy.steps import FORMAT, Checkout, GraphChange, Options, Phase, Plan, PlanStep
 from flake_orch.deploy.waiting import wait_for_quiet, with_warehouse
 from flake_orch.errors import FlakeOrchError, Refused, SqlError
@@ -172,6 +172,11 @@ class _Applier:
             self.in_doubt = False
             del records[:-1]
             self.sent.append(step)
+            for change in (self.plan.graphs[index] for index in step.graphs):
+                claims = step.phase is Phase.RECORD and step.leaves and not step.optional
+                if claims and change.held and overtaken(self.session, self.plan, change):
+                    self.records[change.held.root] = []  # so the record stays open, for the next apply
+                    self._require_held(step)
             if step.starts:
                 try:
                     self._require_held(step)

@@ -5,14 +5,28 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
-from flake_orch.deploy.steps import Plan, PlanStep
+from flake_orch.deploy.steps import GraphChange, Plan, PlanStep
 from flake_orch.model import Name
 from flake_orch.model.graph import graphs_of
 from flake_orch.warehouse.connection import WarehouseError
 from flake_orch.warehouse.ownership import NATIVE, read_ownership, read_records, record_sql
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.show import Scope
-from flake_orch.warehouse.tasks import describe_task, list_tasks, state_sql
+from flake_orch.warehouse.tasks import LiveTask, describe_task, list_tasks, state_sql
+
+
+def overtaken(session: Session, plan: Plan, graph: GraphChange) -> bool:
+    """Whether its tasks have changed since the plan. Our claim may have landed on a rival's finished work."""
+    for scope in sorted({Scope.of(name) for name in graph.states}):
+        found = list_tasks(session.as_role(graph.owner), scope)
+        for name in filter(scope.holds, graph.states):
+            if _facts(found.get(name)) != _facts(plan.surveyed.get(name)):
+                return True
+    return False
+
+
+def _facts(live: LiveTask | None) -> object:
+    return live and (live.id, live.suspended_on, replace(live.task, parameters={}))
 
 
 def mend_root(session: Session, step: PlanStep, root: Name, resumed: bool) -> None:

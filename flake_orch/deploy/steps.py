@@ -12,6 +12,7 @@ from flake_orch.model import Context, Graph, Name, Project
 from flake_orch.sql.redaction import redact
 from flake_orch.warehouse.ownership import Ownership
 from flake_orch.warehouse.session import use_statements
+from flake_orch.warehouse.tasks import LiveTask
 
 FORMAT = 1
 
@@ -135,7 +136,7 @@ class Plan:
     owners: Mapping[Name, str | None]  # of each task, afterwards
     notes: tuple[str, ...]
     obstacles: tuple[str, ...]  # refusals that belong to no one step
-    surveyed: frozenset[Name] = frozenset()  # the tasks that were in its schemas
+    surveyed: Mapping[Name, LiveTask] = field(default_factory=dict, repr=False)  # the tasks of its schemas
     checkout: Checkout | None = None  # that of the saved plan which this is
 
     @property

@@ -21,7 +21,8 @@ PREFIX = "FLAKE_ORCH$"
 MANIFEST_PREFIX = PREFIX + "PROJECT$"
 FORMAT = 1
 NATIVE = "native"
-_IF_SET = ("stopped", "retired", "outdated", "superseded", "layout")  # few records have these fields
+# The details, which are left out unless they are set.
+_IF_SET = ("revision", "stopped", "retired", "outdated", "superseded", "layout")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Ownership:
     applying: str = ""  # the project whose apply is under way, or was cut short
     intent: str = ""  # a hash of what that apply does, which tells two that began together apart
     takeovers: int = 0  # how many later applies have taken that one over
+    revision: int = 0  # how many applies have finished, so that none can come and go unnoticed
     stopped: bool = False  # an apply has left the native root suspended, and meant to
     # What an orchestrator may still have loaded, and must not run:
     retired: bool = False  # this root, which has left the files or become a child

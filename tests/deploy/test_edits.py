@@ -287,3 +287,18 @@ def test_a_task_that_moves_to_another_schema_does_not_leave_its_old_self_running
     sql("INSERT INTO src VALUES (2, 2)")
     account.advance(timedelta(minutes=2))
     assert sql("SELECT id FROM dst ORDER BY id") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+@pytest.mark.parametrize("write", ["FLAKE_ORCH$PROJECT", '"restore": {"'])
+def test_a_rival_that_comes_and_goes_early_is_noticed(account, site, sql, write, moment):
+    site.apply(V1)
+    rivals = [Site(site.folder, account.connect())]
+    setattr(site.connection, moment, lambda sent: write in sent and rivals and rivals.pop().apply(BOTH))
+    with pytest.raises(deploy.ApplyFailed, match="taken over"):
+        site.apply(STREAM)
+    assert site.states() == {"T": False, "T2": True}
+    site.apply(BOTH.replace("t2", "t3"))
+    sql("INSERT INTO src VALUES (1, 1)")
+    account.advance(timedelta(minutes=2))
+    assert (sql("SELECT id FROM dst"), site.states()) == ([(1,)], {"T": False, "T2": False, "T3": True})

@@ -227,7 +227,7 @@ class Histories(RuleBasedStateMachine):
                     self.orchestrator.go_on()
             TALLY["runs refused"] += self.orchestrator.refusals
         else:
-            self.account.advance(timedelta(seconds=225))
+            self.account.advance(timedelta(seconds=290))
         self.check_rows(complete=lanes)
         TALLY["histories"] += 1
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from datetime import timedelta
 
 from flake_orch.deploy.governance import unprotects
 from flake_orch.deploy.guarding.findings import HARMLESS, Label, streams_named
-from flake_orch.deploy.guarding.world import LEVELS, World, show_path
+from flake_orch.deploy.guarding.retention import Retention
+from flake_orch.deploy.guarding.world import World, show_path
 from flake_orch.deploy.lineage import rests_on
 from flake_orch.deploy.pending import hidden_sql, hides, offset_source
 from flake_orch.deploy.stars import outgrown
@@ -17,7 +17,7 @@ from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Name, StreamMode
 from flake_orch.model.graph import graphs_of
 from flake_orch.sql.references import StatementUse
-from flake_orch.sql.retention import RETENTION, Path, days_in_force
+from flake_orch.sql.retention import Path
 from flake_orch.sql.syntax.header import Header
 from flake_orch.sql.syntax.streams import read_stream
 from flake_orch.sql.syntax.tokens import Cursor
@@ -54,7 +54,7 @@ class Sources:
         self.doubtful: set[Name] = set()  # streams that have these names only if some branch is taken
         self.made: dict[Path, bool] = {}  # by the script; True if temporary
         self.vacated: dict[Path, set[Name]] = {}  # names renamed away, with the streams that went along
-        self.settings: dict[Path, dict[str, int]] = {}
+        self.retention = Retention(world, self.watching)
 
     def watching(self, kind: str, path: Path) -> dict[Name, set[Name]]:
         """The streams that rest on an object or container, each with those of its sources that lie there."""
@@ -155,7 +155,7 @@ class Sources:
                 label = Label(Risk.DESTRUCTIVE, f"view {show_path(path)}: {exposed}", True)
         elif header.or_alter and kind == "TABLE" and self._existed(kind, path):
             reshapes = self._columns(path, "it may drop or change columns of")
-            found = (self._untracks(kind, cursor, path), self._retention(cursor, path), reshapes)
+            found = (self._untracks(kind, cursor, path), self.retention.judge(cursor, path), reshapes)
             label = max(filter(None, found), key=lambda each: (each.risk is Risk.UNRECOVERABLE, each.hazard))
         elif header.or_alter and kind == "STAGE" and (on := self.watching(kind, path)):
             doubt = Label(Risk.UNKNOWN, f"it leaves out the directory table under {streams_named(on)}")
@@ -220,7 +220,7 @@ class Sources:
             return self._columns(path, f"it {'drops' if drops else 'renames'} a column of")
         if " SET NOT NULL " in cursor.spaced() and self.watching(kind, path):  # S-SRC-4
             return self._columns(path, "it forbids NULL, which old rows may hold, in a column of")
-        return self._retention(cursor, path) or HARMLESS
+        return self.retention.judge(cursor, path) or HARMLESS
 
     def _outgrows(self, table: Name) -> Label | None:
         for view in sorted(outgrown([table], self.world.behind)):
@@ -290,51 +290,4 @@ class Sources:
         )
 
     def account(self, cursor: Cursor) -> Label:
-        return self._retention(cursor, ()) or HARMLESS
-
-    def _retention(self, cursor: Cursor, path: Path) -> Label | None:
-        """S-STALE-1: a stream lasts as long as the larger of the two settings."""
-        keys = [token.key for token in cursor.tokens[cursor.index :]]
-        changes = {
-            key: keys[at + 2] if keys[at + 1] == "=" else None
-            for at, key in enumerate(keys)
-            if key in RETENTION
-        }
-        if not changes:
-            return None
-        tables = {
-            name: {each for each in sources if each not in self.world.views}
-            for name, sources in self.watching(LEVELS[len(path)], path).items()
-        }
-        before = {table: days_in_force(table, self._own) for table in {path}.union(*tables.values())}
-        for key, days in changes.items():
-            self._own(path).pop(key, None)
-            self._own(path).update({key: int(days.strip("'"))} if days else {})
-        after = {table: days_in_force(table, self._own) for table in before}
-        shorter = {t for t in before if any(new < old for new, old in zip(after[t], before[t], strict=True))}
-        affected, stale = [name for name, own in tables.items() if own & shorter], []
-        for name in affected:
-            cut = max(max(before[table]) - max(after[table]) for table in tables[name])
-            until, now = self.world.streams[name].stale_after, self.world.now
-            if (until and now and until - timedelta(days=cut) <= now) or any(
-                not max(after[t]) for t in tables[name]
-            ):
-                stale.append(name)
-        if stale:
-            return Label(
-                Risk.UNRECOVERABLE,
-                f"it shortens the retention so far that {streams_named(stale)} goes stale at once",
-            )
-        if affected:
-            least = min(max(after[table]) for name in affected for table in tables[name])
-            return Label(
-                Risk.DESTRUCTIVE,
-                f"it shortens the retention under {streams_named(affected)}: stale after {least} days",
-                True,
-            )
-        return Label(Risk.DESTRUCTIVE, "it shortens the retention for Time Travel") if shorter else None
-
-    def _own(self, path: Path) -> dict[str, int]:
-        if path not in self.settings:
-            self.settings[path] = self.world.retention(path)
-        return self.settings[path]
+        return self.retention.judge(cursor, ()) or HARMLESS

@@ -10,11 +10,11 @@ from flake_orch.deploy.planning.assumed import Assumed
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.drivers import double_drives
 from flake_orch.deploy.planning.groups import Group, find_groups, settle
-from flake_orch.deploy.planning.heirs import Heirs
 from flake_orch.deploy.planning.manifests import Manifests
 from flake_orch.deploy.planning.objects import ObjectSteps, container_steps
-from flake_orch.deploy.planning.offsets import Offsets
 from flake_orch.deploy.planning.remarks import remark
+from flake_orch.deploy.planning.succession.heirs import Heirs
+from flake_orch.deploy.planning.succession.offsets import Offsets
 from flake_orch.deploy.planning.survey import CONTAINERS, KINDS, project_keys, survey
 from flake_orch.deploy.planning.tasks import GroupSteps
 from flake_orch.deploy.privileges import lacking_for_steps, missing_privileges, unusable_role, usable
@@ -115,7 +115,7 @@ class _Planner:
             owners,
             tuple(dict.fromkeys(draft.notes)),
             tuple(dict.fromkeys(draft.obstacles)),
-            frozenset(draft.live.tasks),
+            draft.live.tasks,
         )
 
     def _groups(self, streams: list[Name], altered: set[Name], objects: list[PlanStep]) -> list[GroupSteps]:

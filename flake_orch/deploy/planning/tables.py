@@ -7,7 +7,7 @@ from functools import cached_property
 
 from flake_orch.deploy.columns import Column, declared, unaddable, widens
 from flake_orch.deploy.planning.draft import Draft
-from flake_orch.deploy.planning.heirs import Heirs
+from flake_orch.deploy.planning.succession.heirs import Heirs
 from flake_orch.deploy.shapes import misfit, writes
 from flake_orch.deploy.steps import PlanStep
 from flake_orch.model.names import quote

@@ -175,7 +175,7 @@ class GroupSteps:
         stopped = scheduler == NATIVE and was_started and not group.states[root]
         new = Ownership(root.name, project, scheduler, handover=old.handover, stopped=stopped)
         new = self._with_misfits(root, new)
-        return None if new == Ownership(root.name) else new
+        return None if new == Ownership(root.name) else replace(new, revision=old.revision + self.stops)
 
     def _with_misfits(self, root: Name, record: Ownership) -> Ownership:
         """An orchestrator runs what it has loaded, so the record says what it must not."""

@@ -1,0 +1,1 @@
+"""What has left the files, and what takes over from it."""
