@@ -25,7 +25,10 @@ def assert_refused(stage, to, reason):
         ("CREATE OR REPLACE TABLE raw (id INT)", "CHANGES is (broken|stale)"),
         ("ALTER TASK root SUSPEND; ALTER TASK load MODIFY AS SELECT 1", "LOAD differs in the body"),
         ("ALTER TASK root SUSPEND; DROP TASK extra", "EXTRA is not in the account"),
-        ("ALTER TASK root SUSPEND; CREATE TASK new AFTER root AS SELECT 1", "NEW is not in the files"),
+        (
+            "ALTER TASK root SUSPEND; USE ROLE pipeline; CREATE TASK new WAREHOUSE = wh AFTER root AS SELECT 1",
+            "NEW is not in the files",
+        ),
     ],
 )
 def test_the_account_must_be_healthy_and_match_the_files(stage, script, reason):
@@ -76,12 +79,13 @@ def test_states_that_an_orchestrator_cannot_follow_come_with_the_lines_to_add(ma
 
 def test_the_owner_must_be_able_to_run_tasks_before_the_orchestrator_is_stopped(stage):
     stage.cut("airflow")
-    stage.sql(
-        "CREATE ROLE etl; GRANT ROLE etl TO ROLE ACCOUNTADMIN; GRANT USAGE ON DATABASE lab TO ROLE etl;"
-        "GRANT USAGE ON SCHEMA s TO ROLE etl; GRANT USAGE ON WAREHOUSE wh TO ROLE etl;"
-        "GRANT OWNERSHIP ON ALL TASKS IN SCHEMA s TO ROLE etl"
-    )
-    assert_refused(stage, "native", "GRANT EXECUTE TASK ON ACCOUNT TO ROLE ETL")
+    stage.sql("REVOKE EXECUTE TASK ON ACCOUNT FROM ROLE pipeline")
+    assert_refused(stage, "native", "GRANT EXECUTE TASK ON ACCOUNT TO ROLE PIPELINE")
+
+
+def test_a_graph_that_the_role_cannot_see_is_not_taken_for_absent(stage):
+    stage.sql("GRANT OWNERSHIP ON ALL TASKS IN SCHEMA s TO ROLE sysadmin; ALTER TASK root RESUME")
+    assert_refused(stage, "airflow", "this role has no privilege on it")
 
 
 def test_only_a_root_can_be_named(stage):

@@ -89,6 +89,33 @@ def test_the_pages_grants_are_enough(account, read, sql):
     assert seen.problems
 
 
+def test_later_changes_take_only_what_the_page_adds_for_them(account, read, sql):
+    life = Life(account, read, sql)
+    sql("""GRANT CREATE VIEW, CREATE PROCEDURE ON SCHEMA shop.etl TO ROLE pipeline;
+        CREATE TABLE theirs (id INT) CHANGE_TRACKING = TRUE; GRANT SELECT ON theirs TO ROLE pipeline;
+        GRANT USAGE ON DATABASE lab TO ROLE pipeline; GRANT USAGE ON SCHEMA s TO ROLE pipeline;
+        ALTER SCHEMA shop.etl ENABLE MANAGED ACCESS""")
+    files = f"""CREATE STREAM other ON TABLE lab.s.theirs;
+        CREATE PROCEDURE p() RETURNS INT AS BEGIN RETURN 1; END;
+        {FILES} CREATE VIEW v AS SELECT id FROM landed;"""
+    life.apply(life.read(files))
+    sql("INSERT INTO shop.etl.raw VALUES (1)")
+    edits = {"ON TABLE raw": "ON TABLE raw APPEND_ONLY = TRUE", "landed (id INT)": "landed (id INT, m INT)"}
+    edits |= {
+        "INTO landed": "INTO landed (id)",
+        "RETURN 1": "RETURN 2",
+        "id FROM landed;": "id, m FROM landed;",
+    }
+    for old, new in edits.items():
+        files = files.replace(old, new)
+    changed = life.read(files)
+    assert doctor(life.deployer, changed).lacks == ()
+    life.apply(changed)
+    life.arrive(2)
+    assert not deploy.plan(life.deployer, changed).pending
+    assert sql("SELECT * FROM shop.etl.v ORDER BY id") == [(1, None), (2, None)]
+
+
 @pytest.mark.parametrize("grant", OWNERS)
 def test_without_a_grant_the_refusal_names_it_and_nothing_changes(account, read, sql, grant):
     life = Life(account, read, sql, without=grant)

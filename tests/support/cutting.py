@@ -18,10 +18,10 @@ from flake_orch.runtime.step import TaskStep
 from flake_orch.sql.syntax.split import split, statement_text
 from flake_orch.warehouse.ownership import read_ownership
 from tests.support.deploying import Spy
+from tests.support.privileges import lock_down
 
 CRON, INTERVAL = "USING CRON */10 * * * * UTC", "10 MINUTE"
 PIPELINE = """
-CREATE WAREHOUSE IF NOT EXISTS wh;
 CREATE TABLE raw (id INT); CREATE TABLE landed (id INT); CREATE TABLE log (task STRING, minute INT);
 CREATE STREAM changes ON TABLE raw;
 CREATE TASK root WAREHOUSE = wh SCHEDULE = '{schedule}'
@@ -116,18 +116,22 @@ class StandIn:
         run.state, run.ended = "ended", self.stage.account.now
 
     def connect(self, context):
-        return closing(self.stage.account.connect())
+        return closing(self.stage.account.connect(**self.stage.logins["orchestrator"]))
 
 
 class Stage:
-    """The graph is created by plain SQL, so at first the account has no record of it."""
+    """The graph is created by plain SQL, so at first the account has no record of it.
+
+    The cutover and the orchestrators log in as the users of docs/privileges.md.
+    """
 
     def __init__(self, account, folder, schedule=CRON, more="", edit=str):
         self.account, self.folder, self.refusals = account, folder, []
         self.cursor = account.connect(database="LAB", schema="S").cursor()
-        self.connection = Spy(account.connect())
+        self.logins = lock_down(account, "lab", "s", "wh")
+        self.connection = Spy(account.connect(**self.logins["deployer"]))
         self.text = edit(PIPELINE.format(schedule=schedule, more=more))
-        self.sql(self.text)
+        self.sql(f"USE ROLE pipeline; {self.text}; USE ROLE accountadmin")
         self.write(self.text)
         self.airflow, self.dagster = StandIn("airflow", self), StandIn("dagster", self)
         self.remotes = {"airflow": self.airflow, "dagster": self.dagster}
