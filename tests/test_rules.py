@@ -46,7 +46,7 @@ def test_a_case_runs_in_a_scratch_schema_and_leaves_nothing(account, served):
 
 def _cited(folder, *patterns):
     files = (path for pattern in patterns for path in folder.rglob(pattern))
-    return {rule for path in files for rule in re.findall(RULE, path.read_text("utf-8"))}
+    return {rule for path in files for rule in re.findall(RULE, path.read_text("utf-8", "replace"))}
 
 
 def test_every_known_rule_is_named_by_a_test():

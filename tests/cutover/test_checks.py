@@ -26,7 +26,8 @@ def assert_refused(stage, to, reason):
         ("ALTER TASK root SUSPEND; ALTER TASK load MODIFY AS SELECT 1", "LOAD differs in the body"),
         ("ALTER TASK root SUSPEND; DROP TASK extra", "EXTRA is not in the account"),
         (
-            "ALTER TASK root SUSPEND; USE ROLE pipeline; CREATE TASK new WAREHOUSE = wh AFTER root AS SELECT 1",
+            "ALTER TASK root SUSPEND; USE ROLE pipeline; CREATE TASK new WAREHOUSE = wh "
+            "AFTER root AS SELECT 1",
             "NEW is not in the files",
         ),
     ],

@@ -11,8 +11,9 @@ from flake_orch.deploy.applying import WAIT_SECONDS
 from flake_orch.errors import FlakeOrchError, Refused
 from flake_orch.migrate.cutover.account import CATCH_UP, HANDED_AT, Account, Journal
 from flake_orch.migrate.cutover.native import NativeSide
-from flake_orch.migrate.cutover.planning import Cutover, by_hand_after, held_back
+from flake_orch.migrate.cutover.planning import by_hand_after, held_back
 from flake_orch.migrate.cutover.remote import catch_up_key
+from flake_orch.migrate.cutover.result import Cutover
 from flake_orch.migrate.cutover.sides import ManualSide, RemoteSide, Say, Side, StillRunning
 from flake_orch.model import Interval, OverlapPolicy
 from flake_orch.runtime.decisions import overlap_policy

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -70,19 +71,27 @@ class Judge:
         ours: dict[tuple[float, int], list[GraphRun]] = {}
         for each in self.ours:
             ours.setdefault((each.start, each.attempt), []).append(each)
+        until = math.inf
         for run in self.timeline.runs:
-            before: dict[Name, str] = {}
-            for theirs in run.attempts(self.zero):
-                if matching := ours.get((theirs.start, theirs.attempt)):
-                    same = [each for each in matching if _states(each) == _states(theirs)]
-                    matching.remove(mine := (same or matching)[0])
-                    yield from self._of_tasks(
-                        mine, theirs, before, last=theirs.attempt == run.rows[-1].attempt
-                    )
-                else:
-                    yield self._extra(run, theirs)
-                before |= _states(theirs)
-        yield from (self._missing(each) for left in ours.values() for each in left)
+            if run.start - self.zero > until:
+                break
+            for found in self._of_run(run, ours):
+                until = min(until, found.at)
+                yield found
+        if left := [each for runs in ours.values() for each in runs if each.start <= until]:
+            yield self._missing(min(left, key=lambda each: each.start))
+
+    def _of_run(self, run: Observed, ours: dict[tuple[float, int], list[GraphRun]]) -> Iterator[Departure]:
+        """Each attempt that it is matched with is taken out of `ours`."""
+        before: dict[Name, str] = {}
+        for theirs in run.attempts(self.zero):
+            if matching := ours.get((theirs.start, theirs.attempt)):
+                same = [each for each in matching if _states(each) == _states(theirs)]
+                matching.remove(mine := (same or matching)[0])
+                yield from self._of_tasks(mine, theirs, before, last=theirs.attempt == run.rows[-1].attempt)
+            else:
+                yield self._extra(run, theirs)
+            before |= _states(theirs)
 
     def _extra(self, run: Observed, theirs: GraphRun) -> Departure:
         at, root = theirs.start, self.root

@@ -122,7 +122,8 @@ def show_future_grants(request: Request) -> Result:
 def is_role_in_session(session: Session, role: str) -> bool:
     """The real hierarchy counts, even of a role that is taken to suffice."""
     active = session.access.inherited(session.role, *session.rights.secondary_roles)
-    return role in active or any(role in _BELOW.get(each, ()) for each in active)
+    held = active.union(*(_BELOW.get(each, ()) for each in active))
+    return role in held or role.upper() in held
 
 
 @scalar("IS_DATABASE_ROLE_IN_SESSION", returns=BOOLEAN)
