@@ -135,6 +135,7 @@ class Trace:
     has_data: dict[Name, list[tuple[float, bool]]] = field(
         default_factory=dict
     )  # each stream's changes of state
+    failed_refreshes: dict[Name, tuple[int, str]] = field(default_factory=dict)  # each one's first error
     stale: list[Name] = field(default_factory=list)
     tables: dict[Name, Contents] = field(default_factory=dict)
     unmet: list[str] = field(default_factory=list)  # expectations

@@ -147,6 +147,13 @@ def test_a_repeated_key_on_an_append_only_stream_gets_a_cure_that_fits(run):
     assert found.kind == "task-error" and "de-duplicate" in found.cure
 
 
+def test_a_dynamic_table_whose_source_is_replaced_fails_to_refresh(run):
+    dynamic = "CREATE DYNAMIC TABLE d TARGET_LAG = '1 minute' WAREHOUSE = wh REFRESH_MODE = INCREMENTAL"
+    body = f"AS CREATE OR REPLACE TABLE dst AS SELECT * FROM src; {dynamic} AS SELECT id FROM dst"
+    (found,), _ = run(body, {"duration": "15m"})
+    assert (found.kind, found.objects[0].name) == ("task-error", "D") and "INSERT OVERWRITE" in found.cure
+
+
 def test_what_the_budget_leaves_out_is_named(run, monkeypatch):
     monkeypatch.setattr(experiments, "FLOW_BUDGET", 70)
     found, report = run(PARKED)

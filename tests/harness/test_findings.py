@@ -33,6 +33,10 @@ COPY = "INSERT OVERWRITE INTO b SELECT * FROM a"
 STAGED = f"CREATE STREAM sa ON TABLE a; {KIDS} {TO_B}a WHERE METADATA$ACTION = 'INSERT';"
 NEWER = "INSERT INTO a SELECT * FROM src WHERE id > (SELECT COALESCE(MAX(id), -1) FROM a)"
 UPSERT = f"MERGE INTO a USING s ON a.id = s.id WHEN MATCHED THEN UPDATE SET v = s.v {NEW}"
+HIDDEN = (
+    "INSERT INTO b SELECT id, v /* was: LIMIT 0 */ FROM (SELECT 1 n) x "
+    "JOIN (SELECT 1 n) y ON CASE WHEN x.n = 1 THEN 1 END = y.n, s WHERE 1 = 0 OR id > 0"
+)
 CURSOR = (
     "DECLARE c CURSOR FOR SELECT id FROM s; n INT; "
     "BEGIN {} FOR r IN c DO n := r.id; INSERT INTO b VALUES (:n, 'sent'); END FOR; {} END"
@@ -132,6 +136,11 @@ CASES = {
         "race",
         LOOKUP.format("t", "COALESCE(sk, -1)"),
         LOOKUP.format("x", "COALESCE(sk, -1)"),
+    ),
+    "the second read is behind a comment and a CASE in a join": (
+        "lost-changes",
+        f"{ROOT} BEGIN {TO_A}; {HIDDEN}; END",
+        f"{ROOT} BEGIN BEGIN TRANSACTION; {TO_A}; {HIDDEN}; COMMIT; END",
     ),
     "a stream read twice": (
         "lost-changes",

@@ -1,4 +1,4 @@
-"""Bodies and conditions that fail by themselves."""
+"""Bodies, conditions and refreshes that fail by themselves."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from flake_orch.harness.trace import FAILED, Trace
 from flake_orch.model import Project, StreamMode
 from flake_orch.sql.references import Resolver
 
-DUPLICATE_ROW = 100090
+DUPLICATE_ROW, _NOT_TRACKED = 100090, 91930
+_KEEP_TRACKING = "replace the rows of its source with INSERT OVERWRITE, or give it CHANGE_TRACKING = TRUE"
 # Errors that say more about made-up rows than about the pipeline.
 _MISFIT = re.compile(
     r"not recognized|too long|non-nullable|Failed to cast|parsing JSON|out of .*range|Can't parse"
@@ -43,3 +44,7 @@ def task_errors(project: Project, scenario: Scenario, native: Trace, resolver: R
             paired = any(project.stream(name).mode is StreamMode.DEFAULT for name in streams)
             cure = _ONE_ROW if paired else cures.DE_DUPLICATE
         yield Finding(TASK_ERROR, f"{run.task} fails at {span(run.end)}: {cause}", (run.task,), cure)
+    for name, (errno, message) in native.failed_refreshes.items():
+        if errno != Unsupported.ERRNO and not (made_up and is_misfit(message)):
+            problem = f"the dynamic table {name} fails to refresh: {' '.join(message.split())}"
+            yield Finding(TASK_ERROR, problem, (name,), _KEEP_TRACKING if errno == _NOT_TRACKED else None)

@@ -10,6 +10,7 @@ from typing import Any
 from flake_orch.emulator.clients.server import Server
 from flake_orch.emulator.clients.submission import run_statement
 from flake_orch.emulator.core.job import Job
+from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.harness.play.driver import Driver
@@ -169,6 +170,8 @@ class _Loop:
                     self._send(session, statements, event)
         except SqlError as error:
             error.source = event.source
+            if self.world.scenario.generated:  # the mistake is ours
+                raise Unsupported(f"the event at {span(event.at)} failed: {error.message}") from None
             raise
         return isinstance(action, Control)
 
@@ -199,6 +202,9 @@ class _Loop:
         trace.stale = [
             stream.name for stream in ledger.streams() if stream.stale_after(catalog) <= self.world.now
         ]
+        for table in catalog.each(DynamicTable):
+            for error in [each.error for each in table.refreshes if each.error][:1]:
+                trace.failed_refreshes[table.name] = error.errno, error.message
         trace.tables, trace.complete = ledger.tables(), True
         for execution in trace.executions:
             if execution.errno == Unsupported.ERRNO:
