@@ -183,8 +183,9 @@ def _compare(found: Comparison, before: _Side, after: _Side, scenarios: list[Sce
             found.scenarios.append(scenario.name)
             twin = cache(partial(old_plays.one, ours, Variant(other_ids=True)))
             tables, tasks = {each.name for each in found.tables}, {each.task for each in found.runs}
-            found.tables += [
-                each for each in table_changes(scenario.name, old, new, twin) if each.name not in tables
-            ]
-            found.runs += [each for each in run_changes(scenario.name, old, new) if each.task not in tasks]
+            moved = list(run_changes(scenario.name, old, new))
+            found.runs += [each for each in moved if each.task not in tasks]
+            if not (moved and scenario.tasks):  # or the scenario's failures hit other runs in each version
+                changes = table_changes(scenario.name, old, new, twin)
+                found.tables += [each for each in changes if each.name not in tables]
     found.unknown += dict.fromkeys(passed_over)
