@@ -101,6 +101,10 @@ def _lost(lab: Lab, subject: Scenario, table: Name, missing: Counter[Row]) -> Ch
 
 def _keeps_each(lab: Lab, table: Name, change: Change, way: int) -> bool:
     """A sum keeps each change of a batch, but a maximum or the latest version keeps only one."""
+    batched = lab.play(lab.together)
+    fewer = lab.flow.sums(table) and rows(batched, table).total() < rows(lab.calm, table).total()
+    if fewer and all(rows(batched, table, [n]) <= rows(lab.calm, table, [n]) for n in lab.kept[table]):
+        return False  # it picks among the values of a batch, and a twist may merely win the pick
     peers = [each for each in lab.changes if each.source == change.source and each.twists[way:]]
     asked = [change, *peers[:2]] if lab.flow.sums(table) else [change]
     return all(table in lab.keeping(lab.together, [each], way) for each in asked)
