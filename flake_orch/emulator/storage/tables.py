@@ -258,6 +258,14 @@ class Table(Columnar):
             )
         return f"WITH {', '.join(steps)} {report}"
 
+    def superseding(self, where: str, transaction: int) -> tuple[str, str]:
+        """Two steps that retire the rows which meet a condition on the stored columns, and name them `d`."""
+        self.rewritten = max(self.rewritten, transaction)
+        return (
+            f"WITH d AS (DELETE FROM t{self.id} WHERE {where} RETURNING *)",
+            f"INSERT INTO h{self.id} BY NAME SELECT *, {transaction} AS _to FROM d",
+        )
+
     def rebuild(self, storage: Storage, plan: str, size: int, transaction: int) -> tuple[int, int] | None:
         """Supersede all `size` rows at once, which costs less than finding most of them one by one.
 

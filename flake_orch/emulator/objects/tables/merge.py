@@ -12,6 +12,7 @@ from sqlglot import exp
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Result, StatementType, counts
 from flake_orch.emulator.objects.tables.dml import insert_columns, new_row, stored
+from flake_orch.emulator.objects.tables.filtered import plan_directly, run_directly
 from flake_orch.emulator.objects.tables.maintained import MaintainedTable
 from flake_orch.emulator.query import Plan, Planner, parse
 from flake_orch.emulator.query.clauses.sources import IDENTITY, join, read_from
@@ -54,12 +55,20 @@ def _prepare(request: Request) -> tuple[Prepared, bool]:
     table = request.session.get(Table, name_parts(tree.this))
     tree.this.meta[IDENTITY] = True
     planner = Planner(request.session)
-    scope = Scope.of(planner)
     joined = bool(tree.args.get("from_") or tree.args.get("using"))
-    clauses, where = (_merge(scope, tree, table), "") if verb == "MERGE" else _filtered(scope, tree, table)
-    plan = _plan(scope, clauses, _first_match(clauses, [f"'{each.operation}'" for each in clauses]), where)
-    upserted = _upserted(request.session, tree, clauses) if verb == "MERGE" else None
-    operations = [operation for operation in _WORDS if any(c.operation == operation for c in clauses)]
+    direct = (
+        None
+        if joined
+        else plan_directly(
+            planner, tree, table, lambda inner, old: _updated(inner, table, old, tree.expressions)
+        )
+    )
+    if direct:
+        plan, upserted, operations = direct, None, [verb[0]]
+    else:
+        plan, clauses = _listing(Scope.of(planner := Planner(request.session)), tree, table)
+        upserted = _upserted(request.session, tree, clauses) if verb == "MERGE" else None
+        operations = [operation for operation in _WORDS if any(c.operation == operation for c in clauses)]
 
     def run(session: Session) -> Result:
         strict = verb != "DELETE" and bool(session.parameter(f"ERROR_ON_NONDETERMINISTIC_{verb}"))
@@ -67,14 +76,17 @@ def _prepare(request: Request) -> tuple[Prepared, bool]:
             assert read.transaction
             if upserted and (totals := _rebuild(read, request.text, table, upserted)):
                 return counts(StatementType.MERGE, {"rows inserted": totals[0], "rows updated": totals[1]})
-            rows = f"SELECT * FROM ({plan.unnamed(read)}) q(_id, _op) WHERE _op IS NOT NULL"
-            if joined and not strict:  # a delete wins, else any one update
-                if verb == "UPDATE":  # M marks an update that several rows asked for
-                    marked = "if(count(*) OVER (PARTITION BY _id) > 1, 'M', _op) AS _op"
-                    rows = f"SELECT * REPLACE ({marked}) FROM ({rows})"
-                rows += " QUALIFY _id IS NULL OR row_number() OVER (PARTITION BY _id ORDER BY _op) = 1"
-            report = _report(operations, joined, strict)
-            (numbers,) = session.storage.run(table.rewrite(rows, read.transaction.stamp, report, operations))
+            numbers: Sequence[int]
+            if direct and not table.writers - {read.transaction.id}:
+                numbers = (run_directly(read, direct, table, verb == "UPDATE"), 0)
+            else:
+                listing = _listing(Scope.of(Planner(session)), tree, table)[0] if direct else plan
+                rows = f"SELECT * FROM ({listing.unnamed(read)}) q(_id, _op) WHERE _op IS NOT NULL"
+                rows = _one_for_each(rows, verb) if joined and not strict else rows
+                report = _report(operations, joined, strict)
+                (numbers,) = session.storage.run(
+                    table.rewrite(rows, read.transaction.stamp, report, operations)
+                )
             session.storage.appended += numbers[0] if "I" in operations else 0
             if verb == "MERGE" or any(numbers):  # S-HAS-2, S-HAS-3
                 emptied = verb == "DELETE" and not session.storage.run(f"{table.rows()} LIMIT 1")
@@ -86,6 +98,22 @@ def _prepare(request: Request) -> tuple[Prepared, bool]:
         )
 
     return run, planner.cacheable
+
+
+def _listing(scope: Scope, tree: exp.Expr, table: Table) -> tuple[Plan, list[Clause]]:
+    clauses, where = (
+        (_merge(scope, tree, table), "") if isinstance(tree, exp.Merge) else _filtered(scope, tree, table)
+    )
+    return _plan(
+        scope, clauses, _first_match(clauses, [f"'{each.operation}'" for each in clauses]), where
+    ), clauses
+
+
+def _one_for_each(rows: str, verb: str) -> str:
+    """A delete wins, else any one update. M marks an update that several rows asked for."""
+    if verb == "UPDATE":
+        rows = f"SELECT * REPLACE (if(count(*) OVER (PARTITION BY _id) > 1, 'M', _op) AS _op) FROM ({rows})"
+    return f"{rows} QUALIFY _id IS NULL OR row_number() OVER (PARTITION BY _id ORDER BY _op) = 1"
 
 
 def _plan(scope: Scope, clauses: list[Clause], mark: str, where: str = "") -> Plan:
