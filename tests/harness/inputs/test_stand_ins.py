@@ -107,6 +107,12 @@ def test_what_a_scenario_creates_is_not_supplied(read):
     ("setup", "body", "stand_in"),
     [
         ("", "EXECUTE DBT PROJECT models ARGS = 'run'", ("dbt project", "MODELS")),
+        (
+            "CREATE PROCEDURE p() RETURNS INT LANGUAGE PYTHON RUNTIME_VERSION = '3.11' HANDLER = 'run' "
+            "EXTERNAL_ACCESS_INTEGRATIONS = (api) AS $$def run(session): return 1$$;",
+            "CALL p()",
+            ("procedure", "P"),
+        ),
         ("", "EXECUTE NOTEBOOK report()", ("notebook", "REPORT")),
         (
             "CREATE PROCEDURE p() RETURNS INT LANGUAGE JAVA IMPORTS = ('@c/p.jar') HANDLER = 'P.run';",

@@ -26,6 +26,7 @@ from flake_orch.sql.syntax.tokens import Cursor, string_literal
 _NOTHING = (
     "STUB$NOTHING"  # a procedure that no file defines, so that no one claims to know what it does not do
 )
+_OUTSIDE = ("SERVICE", "IMPORTS", "EXTERNAL_ACCESS_INTEGRATIONS")
 _VALUES = {
     "NUMBER": "1",
     "FLOAT": "1",
@@ -83,9 +84,10 @@ def with_routines(project: Project) -> Project:
             found += _cortex(statement.text)
         script.append(statement)
     found += [each for task in project.tasks for each in _cortex(task.body)]
-    return replace(
-        project, script=tuple(script), stand_ins=tuple(dict.fromkeys((*project.stand_ins, *found)))
-    )
+    # Their code is not run, so nothing is to be expected of the SQL in it.
+    seen = tuple(each for each in project.definitions if ("procedure", str(each.name)) not in found)
+    stand_ins = tuple(dict.fromkeys((*project.stand_ins, *found)))
+    return replace(project, script=tuple(script), definitions=seen, stand_ins=stand_ins)
 
 
 def _procedures(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]:
@@ -125,11 +127,11 @@ def _functions(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]
 
 
 def _is_kept_elsewhere(create: Statement) -> bool:
-    """Whether its code is in a staged file, or behind a service."""
+    """Whether its code is in a staged file, wholly or in part, or calls on a service."""
     with suppress(SqlError):
         cursor = Cursor(create.text)
         routine = read_procedure(cursor, read_header(cursor).name)
-        return routine.body is None or "SERVICE" in routine.settings
+        return routine.body is None or not routine.settings.keys().isdisjoint(_OUTSIDE)
     return False
 
 
