@@ -40,6 +40,7 @@ def findings(report: dict[str, Any]) -> list[dict[str, Any]]:
 def score(folder: Path, seconds: int) -> Score:
     command = [sys.executable, "-m", "flake_orch.cli", "simulate", str(folder), "--json"]
     limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (seconds, seconds))  # fair on a busy machine too
+    before = os.times()
     try:
         done = subprocess.run(
             command, capture_output=True, text=True, timeout=20 * seconds, check=False, preexec_fn=limit
@@ -48,7 +49,9 @@ def score(folder: Path, seconds: int) -> Score:
         return Score("too slow", "it hangs", "")
     if done.returncode < 0:
         return Score("too slow", f"ended by signal {-done.returncode}", done.stderr)
-    output = done.stdout + done.stderr
+    output, after = done.stdout + done.stderr, os.times()
+    if min(after.elapsed - before.elapsed, after.children_user - before.children_user) > seconds:
+        return Score("too slow", "with its forks", output)
     if not done.stdout.startswith("{"):
         return Score("refused", done.stderr.strip().rpartition("\n")[2], output)
     report = json.loads(done.stdout)
