@@ -5,7 +5,7 @@ import signal
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from airflow import DAG
+from airflow import DAG, __version__
 
 import flake_orch
 from airflow_plugin import ExecuteTaskOperator, StreamHasDataSensor, StreamStalenessCheck, build_task_group
@@ -15,6 +15,8 @@ project = flake_orch.load(Path(__file__).with_name("pipeline.sql"))
 
 def lose_worker(context, result):
     if context["ti"].try_number == 1:
+        if __version__.startswith("3.0."):  # which gives a killed process no retry
+            raise SystemExit(1)
         os.kill(os.getpid(), signal.SIGKILL)
 
 
