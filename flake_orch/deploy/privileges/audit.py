@@ -69,7 +69,8 @@ class Audit:
         yield from map(unusable_role, barred)
         for need in lacking:
             if need.role not in barred:
-                first = " (create it first, as apply makes no grant)" * ((need.kind, need.path) in self.new)
+                first = f" (create the {need.kind.lower()} first: apply makes no grant)"
+                first *= (need.kind, need.path) in self.new
                 yield f"{need.lack}{first}: {need.grant}"
 
     def untracked(self, role: str, stream: Stream) -> bool:

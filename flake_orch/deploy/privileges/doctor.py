@@ -86,6 +86,7 @@ def doctor(
 class _Examination:
     def __init__(self, audit: Audit, project: Project, user: str, orchestrated: bool) -> None:
         self.audit, self.project, self.user, self.orchestrated = audit, project, user, orchestrated
+        self.barred: list[str] = []  # the files' roles that this login cannot use
         self.bodies, self.notes = Bodies(project), list[str]()
 
     def of(self, duties: tuple[Duty, ...]) -> Diagnosis:
@@ -95,6 +96,8 @@ class _Examination:
             Duty.MONITORING: self._monitoring,
         }
         lacks: dict[str, Lack] = {}
+        named = dict.fromkeys(filter(None, (each.context.role for each in self.project.script)))
+        self.barred = [role for role in named if not usable(self.audit.session, Context(role=role))]
         for duty in duties:
             for need in self.audit.lacking(list(work[duty]())):
                 lack = Lack(duty, need.lack, need.grant)
@@ -114,7 +117,7 @@ class _Examination:
         )
 
     def _may_be(self, role: str) -> bool:
-        return usable(self.audit.session, Context(role=role))
+        return role not in self.barred and usable(self.audit.session, Context(role=role))
 
     def _live_owner(self, kind: str, path: Path, role: str) -> str | None:
         """None if `role` cannot find the object. It must itself hold a database role that is the owner."""

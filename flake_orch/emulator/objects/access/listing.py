@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.access import ACCOUNT, Grant, Securable, Target
 from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.core.types import BOOLEAN
 from flake_orch.emulator.objects.access import securables
+from flake_orch.emulator.objects.account import accepted
 from flake_orch.emulator.objects.common.listing import Entry
 from flake_orch.emulator.objects.common.show import table_of
 from flake_orch.emulator.sessions.dispatch import Request, handles
@@ -60,8 +62,10 @@ def _grants_to(session: Session, grantee: Securable) -> Iterator[Entry]:
     access, (role,) = session.access, grantee.name
     below = dict(access.granted_roles.get(grantee, {}))
     things = list(securables.everything(session)) if grantee.kind == "ROLE" else []
-    if grantee.kind == "ROLE" and access.assumed(role):  # it suffices, so it is shown above every owner
-        owners = {access.owner(target) or role for _, target in things} - {role, "PUBLIC"}
+    if grantee.kind == "ROLE" and access.assumed(role):  # it suffices, so it is shown above every other
+        used = {each.context.role or role for each in session.jobs.queries.values()}
+        owners = {access.owner(target) or role for _, target in things}
+        owners = {*owners, *used, session.role, "ACCOUNTADMIN"} - {role, "PUBLIC"}
         below = dict.fromkeys(sorted(owners), Grant(0, "")) | below
         for privilege in securables.all_privileges("ACCOUNT"):
             if (privilege, role) not in access.grants.get(ACCOUNT, {}):
@@ -78,6 +82,9 @@ def show_grants(request: Request) -> Result:
     if cursor.accept("ON"):
         named, target = securables.read_object(session, cursor)
         securables.require_visible(session, named, target)
+        in_catalog = named.kind == "DATABASE" or (named.name[1:] and named.kind not in accepted.KINDS)
+        if in_catalog and isinstance(target, Securable):
+            raise errors.missing(named.kind, ".".join(named.name))
         entries = list(_grants_on(session, named, target))
     elif cursor.accept("OF"):
         role, columns = (
