@@ -82,7 +82,8 @@ def live(tmp_path, monkeypatch):
     (tmp_path / "pipeline.sql").write_text(PIPELINE)
     project = flake_orch.load(tmp_path / "pipeline.sql")
     with ExitStack() as stack:
-        account, params, sql = stack.enter_context(running_account(project))
+        account, params, sql = stack.enter_context(running_account(project, locked_down=True))
+        deployer, params = params | account.logins["deployer"], params | account.logins["orchestrator"]
         for name in ("airflow", "dagster"):
             (tmp_path / name).mkdir()
         files, place = {"pipeline.sql": PIPELINE}, {"database": "SHOP", "schema": "ETL"}
@@ -98,7 +99,7 @@ def live(tmp_path, monkeypatch):
                 {"EMULATOR": json.dumps(params)},
             )
         )
-        with_connections(tmp_path, live=params)
+        with_connections(tmp_path, live=deployer)
         monkeypatch.setenv("FLAKE_ORCH_AIRFLOW_USERNAME", "admin")
         monkeypatch.setenv("FLAKE_ORCH_AIRFLOW_PASSWORD", airflow.password)
         yield SimpleNamespace(
@@ -108,7 +109,7 @@ def live(tmp_path, monkeypatch):
             wait=airflow.wait,
             dagster=dagster,
             urls={"airflow": airflow.url, "dagster": dagster.url},
-            connection=stack.enter_context(closing(account.connect())),
+            connection=stack.enter_context(closing(account.connect(**account.logins["deployer"]))),
         )
 
 

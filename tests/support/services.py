@@ -13,6 +13,7 @@ import psutil
 import requests
 
 from flake_orch.emulator import Emulator
+from tests.support.privileges import lock_down
 
 PATIENCE = 900  # seconds; a wait ends as soon as its condition holds, so this only matters on a failure
 BIN = Path(sys.executable).parent
@@ -41,10 +42,20 @@ def every_second(action):
 
 
 @contextmanager
-def running_account(project):
-    """A served emulator on the wall clock: it, the connector's arguments, and a function that runs SQL."""
+def running_account(project, locked_down=False):
+    """A served emulator on the wall clock: it, the connector's arguments, and a function that runs SQL.
+
+    If it is `locked_down`, the users of docs/privileges.md are its `logins`, and own the project.
+    """
     with Emulator() as account:
         account.load(project)
+        if locked_down:
+            account.engine.access.enforced = True
+            account.logins = lock_down(account, warehouse=project.tasks[0].warehouse)
+            for kind in ("TABLES", "STREAMS", "TASKS"):
+                account.connect().cursor().execute(
+                    f"GRANT OWNERSHIP ON ALL {kind} IN SCHEMA shop.etl TO pipeline"
+                )
         account.engine.follows_wall_clock = True
 
         def sql(text):
