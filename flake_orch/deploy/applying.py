@@ -101,7 +101,7 @@ def apply(
     if (fresh.account, fresh.fingerprint) != (plan.account, plan.fingerprint):
         raise Refused(f"the account {_CHANGED}")
     with Session(connection) as session:
-        _Applier(session, plan, timeout, progress).run()
+        _Applier(session, replace(plan, surveyed=fresh.surveyed), timeout, progress).run()
 
 
 class _Applier:
