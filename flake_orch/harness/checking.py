@@ -136,10 +136,11 @@ class Checker:
         try:
             scenarios = adjust(self._scenarios(given))
             outcomes = self.play(scenarios)
-            inputs = self.inputs if project.graphs and not given else None
+            generated = all(each.generated for each in scenarios)
+            wanted = not given and (generated or self.user_code or experiments)
+            inputs = self.inputs if project.graphs and wanted else None
         except Unsupported as error:
             return self.summary([], [str(error)])
-        generated = all(each.generated for each in scenarios)
         if inputs and generated:
             self._nourish(outcomes, adjust)
         if inputs and self.user_code:
@@ -152,8 +153,7 @@ class Checker:
             report.remarks += starvation.notes()
         elif generated and not project.left_out:
             report.unknown.append("the files leave no task, so none was due")
-        if inputs and (generated or self.user_code or experiments):
-            report.invented += inputs.invented
+        report.invented += inputs.invented if inputs else ()
         if experiments and project.graphs:
             feeds: list[Feed] | None = [*inputs.feeds] if inputs else None
             report.outcomes += experiment(project, self.resolver, outcomes, feeds, self.progress)
@@ -182,9 +182,8 @@ class Checker:
             self.progress(f"{scenario.name}: {NATIVE}")
             trace = run_native(project, scenario)
             known = {gap for each in outcomes for gap in each.traces[NATIVE].gaps}
-            if known.issuperset(trace.gaps) and len(starved([Outcome(scenario, {NATIVE: trace})])) < len(
-                starved()
-            ):
+            left = starved([Outcome(scenario, {NATIVE: trace})])
+            if known.issuperset(trace.gaps) and len(left) < len(starved()):
                 outcomes.extend(self.play(adjust([scenario]), plain=False))
 
         for own in starved()[:MAX_STARVED]:
@@ -198,9 +197,8 @@ class Checker:
         project = self.project
         doubted = [b for b in self.backends if b.name in self.user_code]
         doubted = [b for b in doubted if all(each.traces[b.name].complete for each in outcomes)]
-        if not doubted or {d.backend for each in outcomes for d in each.differences} >= {
-            b.name for b in doubted
-        }:
+        diverged = {(d.backend, root) for each in outcomes for d in each.differences for root in d.roots}
+        if all((b.name, graph.root.name) in diverged for b in doubted for graph in project.graphs):
             return
         for backend in doubted:
             backend.play([TIMETABLES])
