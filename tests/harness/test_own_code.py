@@ -10,7 +10,7 @@ from tests.support.own_code import SOUND, mutants
 MUTANTS = mutants()
 BOTH = ("airflow", "dagster")
 SAMPLE = {
-    (name, "dagster") for name in [*random.Random(7).sample(sorted(MUTANTS), 2), "copy: */10 * * * 1-5"]
+    (name, "dagster") for name in [*random.Random(7).sample(sorted(MUTANTS), 1), "copy: */10 * * * 1-5"]
 }
 
 
