@@ -302,3 +302,13 @@ def test_a_rival_that_comes_and_goes_early_is_noticed(account, site, sql, write,
     sql("INSERT INTO src VALUES (1, 1)")
     account.advance(timedelta(minutes=2))
     assert (sql("SELECT id FROM dst"), site.states()) == ([(1,)], {"T": False, "T2": False, "T3": True})
+
+
+def test_a_new_child_that_relieves_a_started_task_is_started(account, site, sql):
+    site.apply(V1)
+    staged = silent(V1).replace("INSERT INTO dst", "INSERT OVERWRITE INTO wk")
+    site.apply(f"""CREATE TABLE wk (id INT, v INT); {staged}
+        CREATE TASK c AFTER t AS INSERT INTO dst SELECT * FROM wk""")
+    sql("INSERT INTO src VALUES (1, 1)")
+    account.advance(timedelta(minutes=3))
+    assert sql("SELECT id FROM dst") == [(1,)]

@@ -77,7 +77,7 @@ SCRIPTS = {
         "CREATE OR ALTER STAGE listed",
         "CREATE TASK t AS CALL unknown(); EXECUTE TASK t",
         "CALL unknown()",
-        "DECLARE t TEXT DEFAULT 'raw'; BEGIN EXECUTE IMMEDIATE 'DROP TABLE ' || t; END",
+        "DECLARE t TEXT DEFAULT (SELECT MAX(note) FROM raw); BEGIN EXECUTE IMMEDIATE 'DROP TABLE ' || t; END",
         "DECLARE t TEXT DEFAULT 'raw'; BEGIN DROP TABLE IDENTIFIER(:t); END",
         "SET t = (SELECT max(note) FROM raw); DROP TABLE IDENTIFIER($t)",
         "EXECUTE IMMEDIATE FROM @files/migrate.sql",

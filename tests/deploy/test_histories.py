@@ -150,10 +150,12 @@ class Histories(RuleBasedStateMachine):
         rival, left, won = dice.choice([lanes, self.edited(dice)]), [dice.randrange(9)], []
         prune, after = dice.random() < 0.3, dice.random() < 0.5
         # Files that RESUME nothing leave it to the deployment to keep their tasks in service.
-        same = [len(each.tasks()) for each in lanes.values()] == [
-            len(each.tasks()) for each in self.versions[-1].values()
-        ]
-        resume = bool(kind) or not (self.settled and same and not self.scheduler and dice.random() < 0.5)
+        resume = bool(kind) or not (
+            self.settled
+            and set(lanes) == set(self.versions[-1])
+            and not self.scheduler
+            and dice.random() < 0.5
+        )
 
         def at_write():
             left[0] -= 1

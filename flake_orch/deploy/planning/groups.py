@@ -115,7 +115,7 @@ def settle(group: Group, draft: Draft, heirs: Heirs) -> None:
             said = False if task.name in group.retiring else said
             if said is not None:
                 state = said
-            elif task.name in taking_over:
+            elif task.name in taking_over or heirs.relieves(task.name):
                 state = True
             elif task.name in before:
                 promoted = task.is_root and task.name in root_of and task.name not in recorded

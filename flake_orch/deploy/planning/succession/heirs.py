@@ -81,6 +81,21 @@ class Heirs:
             if new not in self.live or (self.active(old) and not self.running(new))
         ]
 
+    def relieves(self, name: Name) -> bool:
+        """Whether a new task fills a table that a task in service fills now, and then will not."""
+        before, after = self.draft.before, self.draft.after
+        serving = [task for task in self.live.values() if self.active(task.name)]
+        if name in self.live or name not in self.wanted or not serving:
+            return False
+        targets = set(after.references(self.wanted[name]).writes)
+        for old in serving:
+            new = self.staying.get(old.name)
+            if (targets & set(before.references(old).writes)) - set(
+                after.references(new).writes if new else ()
+            ):
+                return True
+        return False
+
     def readers(self, stream: Name) -> list[Name]:
         """The live tasks that read it, but for those that an earlier deployment has retired."""
         return [
