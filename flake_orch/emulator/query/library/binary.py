@@ -1,7 +1,8 @@
-"""Compression and encryption."""
+"""Compression, encryption, encodings, and the string functions on BINARY."""
 
 from __future__ import annotations
 
+import base64
 import bz2
 import hashlib
 import re
@@ -10,8 +11,8 @@ from typing import Any
 
 from flake_orch.emulator.core.types import MAX_LENGTH
 from flake_orch.emulator.core.variant import NULL, Object
-from flake_orch.emulator.query.library.conversions import encode
-from flake_orch.emulator.query.library.registry import FUNCTIONS, function
+from flake_orch.emulator.query.library.conversions import decode, encode
+from flake_orch.emulator.query.library.registry import FUNCTIONS, ON_BINARY, function
 from flake_orch.emulator.query.library.strings import Data, or_null
 from flake_orch.errors import SqlError, Unsupported
 
@@ -131,3 +132,62 @@ def decrypt(data: bytes, passphrase: Data, extra: Data | None = None, method: st
 
 for _name in ("DECRYPT", "DECRYPT_RAW"):
     FUNCTIONS[f"TRY_{_name}"] = FUNCTIONS[_name]._replace(call=or_null(FUNCTIONS[_name].call))
+
+
+@function()
+def hex_encode(data: Data, upper: int = 1) -> str:
+    return data.hex().upper() if upper else data.hex()
+
+
+@function()
+def base64_encode(data: Data, width: int = 0, alphabet: str = "") -> str:
+    text = base64.b64encode(data).decode().translate(str.maketrans("+/="[: len(alphabet)], alphabet))
+    return "\n".join(re.findall(f".{{1,{width}}}", text)) if width else text
+
+
+def _offer_decoders(model: str) -> None:
+    @function(f"{model}_DECODE_BINARY")
+    def binary(text: str, alphabet: str = "") -> bytes:
+        return decode(text.translate(str.maketrans(alphabet, "+/="[: len(alphabet)])), model)
+
+    @function(f"{model}_DECODE_STRING")
+    def string(text: str, alphabet: str = "") -> str:
+        return encode(binary(text, alphabet), "UTF-8")
+
+    for name in (f"{model}_DECODE_BINARY", f"{model}_DECODE_STRING"):
+        FUNCTIONS[f"TRY_{name}"] = FUNCTIONS[name]._replace(call=or_null(FUNCTIONS[name].call))
+
+
+_offer_decoders("HEX")
+_offer_decoders("BASE64")
+
+
+def _offer_on_binary(name: str) -> None:
+    """It counts bytes as it would characters."""
+    on_text = FUNCTIONS[name]
+
+    def call(*arguments: Any) -> Any:
+        found = on_text.call(
+            *(each.decode("latin-1") if isinstance(each, bytes) else each for each in arguments)
+        )
+        return found.encode("latin-1") if isinstance(found, str) else found
+
+    kinds = tuple("bytes" if each == "str" else each for each in on_text.kinds)
+    ON_BINARY[name] = on_text._replace(
+        call=call, kinds=kinds, returns="bytes" if on_text.returns == "str" else "int"
+    )
+
+
+for _name in (
+    "SUBSTR",
+    "SUBSTRING",
+    "LEFT",
+    "RIGHT",
+    "LPAD",
+    "RPAD",
+    "REVERSE",
+    "INSERT",
+    "POSITION",
+    "CHARINDEX",
+):
+    _offer_on_binary(_name)

@@ -1,8 +1,7 @@
-"""String, hash and encoding functions. The simplest are DuckDB's: see expressions/natives.py."""
+"""String and hash functions. The simplest are DuckDB's: see expressions/natives.py."""
 
 from __future__ import annotations
 
-import base64
 import hashlib
 import random
 import re
@@ -15,8 +14,7 @@ from typing import Any
 from flake_orch.emulator.core import variant
 from flake_orch.emulator.core.types import MAX_LENGTH, SqlType
 from flake_orch.emulator.core.variant import Array, Variant
-from flake_orch.emulator.query.library.conversions import decode, encode
-from flake_orch.emulator.query.library.registry import FUNCTIONS, ON_BINARY, function
+from flake_orch.emulator.query.library.registry import function
 from flake_orch.errors import SqlError, Unsupported
 
 Data = bytes  # a BINARY, or a string's UTF-8
@@ -247,30 +245,6 @@ def randstr(length: int, generator: int) -> str:
     return "".join(random.Random(generator).choices(ascii_letters + digits, k=_within_limit(length)))
 
 
-@function()
-def hex_encode(data: Data, upper: int = 1) -> str:
-    return data.hex().upper() if upper else data.hex()
-
-
-@function()
-def base64_encode(data: Data, width: int = 0, alphabet: str = "") -> str:
-    text = base64.b64encode(data).decode().translate(str.maketrans("+/="[: len(alphabet)], alphabet))
-    return "\n".join(re.findall(f".{{1,{width}}}", text)) if width else text
-
-
-def _offer_decoders(model: str) -> None:
-    @function(f"{model}_DECODE_BINARY")
-    def binary(text: str, alphabet: str = "") -> bytes:
-        return decode(text.translate(str.maketrans(alphabet, "+/="[: len(alphabet)])), model)
-
-    @function(f"{model}_DECODE_STRING")
-    def string(text: str, alphabet: str = "") -> str:
-        return encode(binary(text, alphabet), "UTF-8")
-
-    for name in (f"{model}_DECODE_BINARY", f"{model}_DECODE_STRING"):
-        FUNCTIONS[f"TRY_{name}"] = FUNCTIONS[name]._replace(call=or_null(FUNCTIONS[name].call))
-
-
 def or_null(call: Callable[..., Any]) -> Callable[..., Any]:
     """The TRY_ form of a function."""
 
@@ -283,38 +257,3 @@ def or_null(call: Callable[..., Any]) -> Callable[..., Any]:
             return None
 
     return attempt
-
-
-_offer_decoders("HEX")
-_offer_decoders("BASE64")
-
-
-def _offer_on_binary(name: str) -> None:
-    """It counts bytes as it would characters."""
-    on_text = FUNCTIONS[name]
-
-    def call(*arguments: Any) -> Any:
-        found = on_text.call(
-            *(each.decode("latin-1") if isinstance(each, bytes) else each for each in arguments)
-        )
-        return found.encode("latin-1") if isinstance(found, str) else found
-
-    kinds = tuple("bytes" if each == "str" else each for each in on_text.kinds)
-    ON_BINARY[name] = on_text._replace(
-        call=call, kinds=kinds, returns="bytes" if on_text.returns == "str" else "int"
-    )
-
-
-for _name in (
-    "SUBSTR",
-    "SUBSTRING",
-    "LEFT",
-    "RIGHT",
-    "LPAD",
-    "RPAD",
-    "REVERSE",
-    "INSERT",
-    "POSITION",
-    "CHARINDEX",
-):
-    _offer_on_binary(_name)
