@@ -123,16 +123,19 @@ def record(ti: Any, key: str, value: object) -> None:
         ti.xcom_push(key, value)
 
 
-def request_run(dag_id: str, run_id: str, conf: dict[str, Any], ahead_of: datetime) -> None:
+def request_run(dag_id: str, run_id: str, conf: dict[str, Any], ahead_of: datetime) -> str:
     """TriggerDagRunOperator's way ends the task as a success, which would hide a failure.
 
     Airflow 3.2 takes no time for the run, so there it is the listener that puts it ahead of those that wait.
+    It also makes the run a manual one, whose id may not begin as another kind's does. Returns the id.
     """
     from airflow.sdk.execution_time.comms import TriggerDagRun
     from airflow.sdk.execution_time.task_runner import SUPERVISOR_COMMS
 
     place: dict[str, Any] = {"run_after": ahead_of - timedelta(microseconds=1)} if VERSION >= (3, 3) else {}
+    run_id = run_id if place else f"retry_{run_id.removeprefix('retry_')}"
     SUPERVISOR_COMMS.send(TriggerDagRun(dag_id=dag_id, run_id=run_id, conf=conf, **place))
+    return run_id
 
 
 def keep_link(ti: Any, key: str, url: str) -> None:

@@ -129,7 +129,7 @@ class GraphEnd(Verbatim):
         ti.xcom_push(ids.NEXT_ATTEMPT, retry.to_json())
         run_id = f"{run.run_id.partition(ids.RETRY_MARK)[0]}{ids.RETRY_MARK}{retry.number}"
         conf = {ids.RETRY_OF: run.run_id, ids.ROOT_SETTLED: self.plan.graph.root.name.name in retry.settled}
-        compat.request_run(ti.dag_id, run_id, conf, ahead_of=run.run_after)
+        run_id = compat.request_run(ti.dag_id, run_id, conf, ahead_of=run.run_after)
         self.log.info("Attempt %s follows as run %s.", retry.number, run_id)
 
 
