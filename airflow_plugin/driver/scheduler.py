@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
 import time_machine
@@ -50,7 +51,11 @@ def fire_times(dag: Any, after: datetime) -> Iterator[datetime] | None:
     """When a DAG's timetable starts runs, as for a scheduler that is never late."""
     stored = DagSerialization.from_dict(DagSerialization.to_dict(dag))
     timetable = stored.timetable
-    if isinstance(timetable, TaskTimetable) or not timetable.periodic or timetable.summary == "@continuous":
+    if isinstance(timetable, TaskTimetable):  # a hand-written task_graph has a schedule of its own
+        first, last, _ = stored._time_restriction
+        ticks = timetable.schedule.ticks(max(after, first - timedelta(microseconds=1)) if first else after)
+        return takewhile(lambda tick: not last or tick <= last, ticks)
+    if not timetable.periodic or timetable.summary == "@continuous":
         return None
 
     def times() -> Iterator[datetime]:
