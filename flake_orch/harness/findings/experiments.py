@@ -28,8 +28,8 @@ from flake_orch.model import Name, Project
 from flake_orch.sql.references import Resolver
 
 # In statements played, and not in seconds, so that a report is the same on any machine.
-BUDGET = 20_000  # for the made-up changes of a project, and again for its own scenarios
-FLOW_BUDGET = 5000
+BUDGET = 4000  # for the made-up changes of a project, and again for its own scenarios
+FLOW_BUDGET = 2500
 _FEWEST_PLAYS = 5  # that settle anything
 _HARMS = {LOST_CHANGES: "never gets a row", DOUBLED_CHANGES: "gets a row twice", TASK_ERROR: "stops filling"}
 
