@@ -91,3 +91,24 @@ def finish(report: Report, as_json: bool, page: Path | None, junit: Path | None)
         )
     _save(report, page, junit)
     raise typer.Exit(report.exit_code)
+
+
+def chosen_orchestrators(on: str | None, with_code: list[str]) -> list[str]:
+    from flake_orch.usercode.host import orchestrators
+
+    known = orchestrators()
+    named = [name for name in (on or "").lower().replace(",", " ").split() if name != "native"]
+    if unknown := [name for name in named if name not in known]:
+        raise typer.BadParameter(f"{unknown[0]!r} is not one of {', '.join(known)}", param_hint="--on")
+    if named or with_code:
+        return list(dict.fromkeys(named + with_code))
+    if not any(known.values()):
+        extras = " or ".join(f"[{name}]" for name in known)
+        raise FlakeOrchError(
+            f"no orchestrator is installed; add flake-orch's {extras} extra, or use `simulate`"
+        )
+    for name in (name for name, installed in known.items() if not installed):
+        print(
+            f"note: {name} is not checked, as flake-orch's [{name}] extra is not installed", file=sys.stderr
+        )
+    return [name for name, installed in known.items() if installed]

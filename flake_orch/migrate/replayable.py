@@ -14,7 +14,7 @@ from flake_orch.migrate.report import Conversion, changed, exact
 from flake_orch.migrate.scripts import UNPLACED, Script, task_notes, written
 from flake_orch.model import Context, Definition, Name, Project, Statement, Stream
 from flake_orch.model.names import quote
-from flake_orch.sql.references.mentions import mentions
+from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.render import render_stream
 from flake_orch.sql.syntax.tokens import Cursor
@@ -151,7 +151,7 @@ def _repeatable(alter: Statement) -> bool:
 
 
 def _reads(create: Statement) -> list[Name]:
-    return [create.context.resolve(parts) for parts in mentions(Cursor(create.text)).reads]
+    return [create.context.resolve(parts) for parts in Mentions(Cursor(create.text)).reads]
 
 
 def _final_shapes(project: Project, tables: list[Definition]) -> dict[Name, str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from flake_orch.errors import Source, SqlError
 from flake_orch.model import Context, Name, Statement, Stream, Task
-from flake_orch.sql.references.mentions import mentions
+from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.syntax.header import Header, namespace, read_header
 from flake_orch.sql.syntax.tokens import QUOTED, WORD, Cursor, source_at
 from flake_orch.sql.syntax.use import schema_name
@@ -115,7 +115,7 @@ def _named(cursor: Cursor, header: Header) -> list[tuple[str, tuple[str, ...]]]:
         read_header(cursor)
         linked = cursor.accept("ADD", "AFTER") or cursor.accept("SET", "FINALIZE", "=")
         return [("TASK", name) for name in cursor.several(cursor.name)] if linked else []
-    found = mentions(cursor)
+    found = Mentions(cursor)
     groups = {"TABLE": found.writes + found.reads, "STAGE": found.stages, "PROCEDURE": found.calls}
     return [(kind, name) for kind, names in groups.items() for name in names] + found.others
 

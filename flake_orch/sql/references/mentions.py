@@ -143,9 +143,6 @@ class Mentions:
                 self._writes.append(cursor.name())
 
 
-mentions = Mentions
-
-
 def _known(name: Parts) -> bool:
     return UNKNOWN not in name
 

@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 import typer
 
 from flake_orch.cli import checking, deploying, options
-from flake_orch.cli.commands.check import _orchestrators
 from flake_orch.errors import FlakeOrchError
 
 DEFAULT_HOURS = 24
@@ -68,7 +67,13 @@ def command(
         raise typer.BadParameter("give this or --history", param_hint="--connection")
     alone = (on or "").strip().lower() == "native" or not (on or any(orchestrators().values()))
     with checking.progress() as progress:
-        found = replay(project, rows, [] if alone else _orchestrators(on, []), hours=hours, progress=progress)
+        found = replay(
+            project,
+            rows,
+            [] if alone else checking.chosen_orchestrators(on, []),
+            hours=hours,
+            progress=progress,
+        )
     # Named by its content, so that it never replaces another.
     out = out or Path(f"replay-{hashlib.sha256(found.scenario.encode()).hexdigest()[:8]}.yaml")
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -57,7 +57,7 @@ def command(
     for path in user_code.values():
         if not path.exists():
             raise FlakeOrchError(f"{path}: no such file or folder")
-    names = _orchestrators(on, list(user_code))
+    names = checking.chosen_orchestrators(on, list(user_code))
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(name, airflow_version)) for name in names]
         if user_code and _has_no_task(project):
@@ -93,24 +93,3 @@ def _tell(imported: Conversion, code: Path) -> None:
         file=sys.stderr,
     )
     print("\n".join(f"  {line}" for line in imported.describe()), file=sys.stderr)
-
-
-def _orchestrators(on: str | None, with_code: list[str]) -> list[str]:
-    from flake_orch.usercode.host import orchestrators
-
-    known = orchestrators()
-    named = [name for name in (on or "").lower().replace(",", " ").split() if name != "native"]
-    if unknown := [name for name in named if name not in known]:
-        raise typer.BadParameter(f"{unknown[0]!r} is not one of {', '.join(known)}", param_hint="--on")
-    if named or with_code:
-        return list(dict.fromkeys(named + with_code))
-    if not any(known.values()):
-        extras = " or ".join(f"[{name}]" for name in known)
-        raise FlakeOrchError(
-            f"no orchestrator is installed; add flake-orch's {extras} extra, or use `simulate`"
-        )
-    for name in (name for name, installed in known.items() if not installed):
-        print(
-            f"note: {name} is not checked, as flake-orch's [{name}] extra is not installed", file=sys.stderr
-        )
-    return [name for name, installed in known.items() if installed]

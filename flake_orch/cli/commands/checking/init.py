@@ -11,7 +11,7 @@ import typer
 
 from flake_orch.errors import FlakeOrchError
 
-STARTER = Path(__file__).parents[1] / "starter"
+STARTER = Path(__file__).parents[2] / "starter"
 
 
 def command(

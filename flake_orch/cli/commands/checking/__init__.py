@@ -1,0 +1,1 @@
+"""Commands that read and check files, with no account."""

@@ -1,0 +1,1 @@
+"""Commands that move a pipeline between schedulers."""
