@@ -17,6 +17,7 @@ from flake_orch.emulator.objects.routines.stand_ins import StandIns
 from flake_orch.emulator.objects.stages.staging import Staging
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.objects.tasks.task import TaskObject
+from flake_orch.emulator.query.clauses.hierarchy import Recursion
 from flake_orch.emulator.sessions.engine import Engine
 from flake_orch.errors import FlakeOrchError, SqlError, Unsupported
 from flake_orch.files.needs import Needed, Needs
@@ -108,6 +109,7 @@ class _Builder:
         for name, folder in project.settings.stages.items():
             engine.service(Staging).folders.setdefault(name, folder)
         self.session.service(StandIns).update(project.stand_ins)
+        self.session.service(Recursion).limited = project.simulated
         try:
             self.replay()
         finally:

@@ -18,6 +18,7 @@ _KEEP_TRACKING = "replace the rows of its source with INSERT OVERWRITE, or give 
 # Errors that say more about made-up rows than about the pipeline.
 _MISFIT = re.compile(
     r"not recognized|too long|non-nullable|Failed to cast|parsing JSON|out of .*range|Can't parse"
+    r"|Recursion exceeded"
 )
 _ONE_ROW = "give the MERGE one row a key: an update arrives as a DELETE and an INSERT (S-NET-4)"
 

@@ -20,6 +20,27 @@ MAX_RECURSION = 100_000
 ENDLESS = raising(100189, "22000", f"'Recursion exceeded max iteration count ({MAX_RECURSION}).'")
 
 
+class Recursion:
+    """Rows that form a cycle would keep a query busy for hours, so a simulation sets tighter limits."""
+
+    limited = False
+    LEVELS, ROWS = 500, 20_000
+
+    def next_level(self, previous: str, level: str, first: int, joined: bool = True) -> str:
+        """SQL for the number of the level after the rows in `previous`."""
+        arms = f"WHEN max({level}) >= {MAX_RECURSION + first} THEN {ENDLESS}"
+        if self.limited and joined:  # one that reads no other rows only counts, as a calendar does
+            message = (
+                f"'unsupported: a recursion of over {self.LEVELS} levels, or {self.ROWS:,} rows in a level "
+                "past the first, in a simulation. Do the rows form a cycle?'"
+            )
+            wide = f"max({level}) > {first} AND count(*) > {self.ROWS}"
+            arms += (
+                f" WHEN max({level}) >= {self.LEVELS + first} OR {wide} THEN {raising(0, '0A000', message)}"
+            )
+        return f"(SELECT CASE {arms} ELSE max({level}) + 1 END FROM {previous})"
+
+
 def connect(scope: Scope, select: exp.Select) -> None:
     """Put the hierarchy in the place of the scope's source.
 
@@ -32,7 +53,8 @@ def connect(scope: Scope, select: exp.Select) -> None:
     level, parent, tree = name("LEVEL"), name("parent"), name("tree")
     source = name("rows")
     deepest = f"(SELECT least(count(*), {MAX_RECURSION}) FROM {source})"  # a longer path has a cycle
-    carried = {level: ("1", f"if({parent}.{level} > {deepest}, {ENDLESS}, {parent}.{level} + 1)")}
+    following = scope.planner.session.service(Recursion).next_level(tree, level, 1)
+    carried = {level: ("1", f"if({parent}.{level} > {deepest}, {ENDLESS}, {following})")}
     rows = replace(scope, aliases={})
     same: dict[tuple[str, str], str] = {}  # so that GROUP BY finds one column for one call
 

@@ -13,7 +13,6 @@ from flake_orch.emulator.core.catalog import Object
 from flake_orch.emulator.core.datatypes.moments import nanosecond, without_nanoseconds
 from flake_orch.emulator.core.types import MAX_LENGTH, VARCHAR, SqlType
 from flake_orch.emulator.query.clauses import grouping, hierarchy, sources
-from flake_orch.emulator.query.clauses.hierarchy import ENDLESS, MAX_RECURSION
 from flake_orch.emulator.query.clauses.values_clause import cells
 from flake_orch.emulator.query.coercion import cast, condition, has_spellings, unify
 from flake_orch.emulator.query.expressions import ordering
@@ -251,8 +250,9 @@ def _recursive(scope: Scope, cte: exp.Expr, body: exp.Expr, stored: str) -> Quer
     values = [
         cast(scope, new.value, old.value.type) for old, new in zip(first.columns, step.columns, strict=True)
     ]
-    depth = f"SELECT if(max(depth) >= {MAX_RECURSION}, {ENDLESS}, max(depth) + 1) FROM {stored}"
-    more = f"SELECT {listed(values)}, ({depth}) FROM ({step.sql})"
+    joined = bool(body.expression.find(exp.Join))
+    depth = scope.planner.session.service(hierarchy.Recursion).next_level(stored, "depth", 0, joined)
+    more = f"SELECT {listed(values)}, {depth} FROM ({step.sql})"
     # A text that doubles at each step would fill the memory long before the last.
     if texts := [f"length(#{n})" for n, each in enumerate(values, 1) if each.type.name == "VARCHAR"]:
         too_long = raising(100078, "22000", "'String is too long and would be truncated'")

@@ -57,7 +57,10 @@ class Inliner:
         self._steps += 1
         if not terms or self._steps > MAX_STEPS:
             raise Opaque(moving=terms is None)
-        return self._term(terms[way % len(terms)], way)
+        try:
+            return self._term(terms[way % len(terms)], way)
+        except RecursionError:  # a name that stands for itself
+            raise Opaque from None
 
     def _term(self, term: Term, way: int) -> exp.Expr:
         if isinstance(term, Slot):

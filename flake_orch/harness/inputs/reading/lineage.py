@@ -222,7 +222,8 @@ class Lineage:
             return self._flattened(call, scope)
         if isinstance(node, exp.Subquery | exp.Values) or isinstance(call, exp.Subquery):
             query = call if isinstance(node, exp.Lateral) else node
-            return renamed(self.query(query, scope.context, scope), node.alias_column_names)
+            outer = scope if isinstance(node, exp.Lateral) else scope.outer
+            return renamed(self.query(query, scope.context, outer), node.alias_column_names)
         if not isinstance(node, exp.Table):
             return Relation()
         if node.name.startswith("@"):
@@ -237,6 +238,10 @@ class Lineage:
             return self.relation(scope.context.resolve(name_parts(node)))
         if (key := (id(common), scope.context)) not in self._common:
             self._common[key] = Relation()  # it may be recursive
+            if isinstance(body := common.this, exp.Union) and any(
+                common_table(each) is common for each in body.expression.find_all(exp.Table)
+            ):  # its join to the first rows shows which column refers to which, so that they form no cycle
+                self._common[key] = renamed(self.query(body.this, scope.context), common.alias_column_names)
             self._common[key] = renamed(self.query(common.this, scope.context), common.alias_column_names)
         return self._common[key]
 

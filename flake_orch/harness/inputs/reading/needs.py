@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from flake_orch.emulator.core.types import NUMERIC, TEMPORAL
 from flake_orch.emulator.objects.stages.stage import Pipe
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.sessions.session import Session
@@ -202,6 +203,8 @@ class Needs:
     ) -> list[tuple[Slot, Slot]]:
         ours, theirs = self.inliner.slots(left, way), self.inliner.slots(right, way)
         pairs = list(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else []
+        # A date that is turned into a number, such as 20240131, cannot be given that number's value.
+        pairs = [pair for pair in pairs if {*map(self._family, pair)} != {"time", "number"}]
         for first, second in pairs:
             self.uses[first].key = self.uses[second].key = True
             if first.owner != second.owner:
@@ -212,6 +215,13 @@ class Needs:
                 continue
             self.joins[first, second] = None
         return pairs
+
+    def _family(self, slot: Slot) -> str | None:
+        table = self.lineage.find(slot.owner) if isinstance(slot.owner, Name) else None
+        if not isinstance(table, Table):
+            return None
+        kind = table.column(slot.column).type.name
+        return "time" if kind in TEMPORAL else "number" if kind in NUMERIC else None
 
     def check(self, node: exp.Expr, scope: Scope, way: int = 0) -> Check | None:
         try:
