@@ -106,8 +106,20 @@ def _show(request: Request, members: dict[str, AccountObject], current: str | No
 @handles("SHOW", "ROLES")
 def show_roles(request: Request) -> Result:
     roles = {name: AccountObject(name, 0, "") for name in SYSTEM_ROLES} | request.session.access.roles
-    names = ("created_on", "name", "is_default", "is_current", "owner", "comment")
-    return table_of(names, _show(request, roles, request.session.role))
+    access, current = request.session.access, request.session.role
+    entries, inherited = _show(request, roles, current), access.inherited(current) - {current}
+    for entry in entries:
+        name = str(entry["name"])
+        holders = [each.kind for each, held in access.granted_roles.items() if name in held]
+        entry |= {
+            "is_inherited": "Y" if name in inherited else "N",
+            "assigned_to_users": holders.count("USER"),
+            "granted_to_roles": holders.count("ROLE"),
+            "granted_roles": len(access.granted_roles.get(Securable("ROLE", (name,)), ())),
+        }
+    counts = ("assigned_to_users", "granted_to_roles", "granted_roles")
+    names = ("created_on", "name", "is_default", "is_current", "is_inherited", *counts, "owner", "comment")
+    return table_of(names, entries)
 
 
 @handles("SHOW", "DATABASE ROLES")
