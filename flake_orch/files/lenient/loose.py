@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import PurePath
 
 from flake_orch.files.reading.entries import Entry, Key
 from flake_orch.model import Context, Diagnostic, Name, Project, Stream, Task
@@ -23,6 +24,13 @@ class _Made:
                 self.files[key].add(_file(entry))
                 self.namesakes[key.namespace, key.name[2]].add(key.name)
 
+    def twin(self, key: Key, file: str) -> tuple[str, ...] | None:
+        """The schema that has an object of this name too, and is called as one of the file's folders is."""
+        folders = {part.upper() for part in PurePath(file).parent.parts[-3:]}
+        others = self.namesakes.get((key.namespace, key.name[-1]), ())
+        found = [name[:2] for name in others if name[1] in folders]
+        return found[0] if len(found) == 1 else None
+
     def only(self, key: Key) -> Name | None:
         """The one object that is called the same, if there is none of that very name."""
         others = self.namesakes.get((key.namespace, key.name[-1]), set())
@@ -36,9 +44,14 @@ def homes(entries: Sequence[Entry], project: Project, loose: Mapping[str, Contex
         return {}
     resolver = Resolver(project)
     votes: dict[str, Counter[tuple[str | None, ...]]] = defaultdict(Counter)
+    dumped: dict[
+        str, tuple[str | None, ...]
+    ] = {}  # an export has each object alone, and again with its schema
     for entry in entries:
         if (here := loose.get(file := _file(entry))) is None or len(entry.header.name) == 3:
             continue
+        if entry.makes and len(entry.header.name) == 1 and (twin := made.twin(entry.makes, file)):
+            dumped[file] = twin
         for key in _uses(entry, resolver):
             if len(key.name) == 3 and key.name[:2] == here[:2]:
                 if made.files.get(key, {file}) != {file}:
@@ -46,7 +59,7 @@ def homes(entries: Sequence[Entry], project: Project, loose: Mapping[str, Contex
                 elif (other := made.only(key)) and _is_bare(entry, key):
                     votes[file][other[:2]] += 1
     best = {file: max(each, key=lambda at: (each[at], at == loose[file][:2])) for file, each in votes.items()}
-    return {file: Context(*home) for file, home in best.items() if home != loose[file][:2]}
+    return {file: Context(*home) for file, home in (best | dumped).items() if home != loose[file][:2]}
 
 
 def bind_sources(entries: Sequence[Entry], loose: Mapping[str, Context]) -> Iterator[Diagnostic]:

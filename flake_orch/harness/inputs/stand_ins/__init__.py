@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from flake_orch.errors import FlakeOrchError, Unsupported
+from flake_orch.harness.inputs.stand_ins.computed import stumbled
+from flake_orch.harness.inputs.stand_ins.inference import Text
 from flake_orch.harness.inputs.stand_ins.objects import Supply
 from flake_orch.harness.inputs.stand_ins.routines import with_routines, with_stubs
 from flake_orch.harness.inputs.stand_ins.scenario_sql import Scenarios, scenario_sql
@@ -13,6 +16,8 @@ from flake_orch.harness.inputs.stand_ins.seeds import relied_on, with_plain_valu
 from flake_orch.harness.inputs.stand_ins.survey import Survey
 from flake_orch.model import Graph, Name, Project
 from flake_orch.model.project import LeftOut
+
+_ROUNDS = 4  # each gets a body past one more table that only its computed SQL names
 
 
 def for_simulation(project: Project, scenarios: Scenarios = None) -> Project:
@@ -24,10 +29,23 @@ def for_simulation(project: Project, scenarios: Scenarios = None) -> Project:
         return project
     project = with_routines(with_stubs(with_plain_values(readable(project.lenient()))))
     events = list(scenario_sql(project, scenarios))
-    survey = Survey(project, events)
-    if supply := Supply(survey):
-        survey = Survey(supply.project(), events)
-    return _buildable(survey)
+    survey = _supplied(Survey(project, events))
+    built, sent = _buildable(survey), dict[Text, None]()
+    for _ in range(_ROUNDS):
+        known = len(sent)
+        with suppress(FlakeOrchError):  # the scenarios will come upon it too
+            sent |= dict.fromkeys(stumbled(built, survey.resolver))
+        if len(sent) == known:
+            break
+        survey = _supplied(Survey(project, events, [*sent]))
+        built, before = _buildable(survey), built
+        if built.stand_ins == before.stand_ins:
+            break
+    return built
+
+
+def _supplied(survey: Survey) -> Survey:
+    return Survey(supply.project(), survey.scenario_sql) if (supply := Supply(survey)) else survey
 
 
 def readable(project: Project) -> Project:

@@ -14,7 +14,7 @@ from flake_orch.emulator.provision import Failure, trial
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.files.needs import Needs, words
-from flake_orch.harness.inputs.stand_ins.inference import Columns
+from flake_orch.harness.inputs.stand_ins.inference import Columns, Text
 from flake_orch.harness.scenario import Scenario
 from flake_orch.model import Name, Project, Statement
 from flake_orch.sql.references import Resolver, StatementUse
@@ -24,11 +24,16 @@ from flake_orch.sql.syntax.tokens import Cursor
 
 
 class Survey:
-    def __init__(self, project: Project, scenario_sql: Sequence[str] = ()) -> None:
+    def __init__(self, project: Project, scenario_sql: Sequence[str] = (), sent: Sequence[Text] = ()) -> None:
+        """`sent` has statements that the tasks put together as they ran."""
         self.project, self.scenario_sql = project, scenario_sql
         self.resolver = Resolver(project)
         self.needs = Needs(project, self.resolver)
-        self.needed = self.needs.of(project.tasks, () if project.tasks else [s.name for s in project.streams])
+        self.sent = [step for text, context in sent for step in self.resolver.sql(text, context).steps]
+        named = [name for step in self.sent for name in (*step.reads, *step.writes)]
+        self.needed = self.needs.of(
+            project.tasks, named if project.tasks else [s.name for s in project.streams]
+        )
         self.objects: set[tuple[str, Name]] = set()  # by namespace
         self.columns: dict[Name, Columns] = {}
         with Emulator(Scenario("", 0).start) as account:
@@ -52,7 +57,7 @@ class Survey:
 
     @cached_property
     def steps(self) -> list[StatementUse]:
-        return [step for task in self.project.tasks for step in self.resolver.task(task).steps]
+        return [*(step for task in self.project.tasks for step in self.resolver.task(task).steps), *self.sent]
 
     @cached_property
     def setup(self) -> dict[int, tuple[StatementUse, ...]]:

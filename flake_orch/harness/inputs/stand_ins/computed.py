@@ -1,0 +1,30 @@
+"""The tables that only computed SQL names, which are learnt by running each graph once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from flake_orch.harness.inputs.stand_ins.inference import Text
+from flake_orch.harness.play.native import run_native
+from flake_orch.harness.play.setting import Variant
+from flake_orch.harness.scenario import Control, Event, Scenario
+from flake_orch.model import Project
+from flake_orch.sql.references import Resolver
+
+_MISSING = 2003
+
+
+def stumbled(project: Project, resolver: Resolver) -> Iterator[Text]:
+    """The statements of bodies that cannot be read whole, if one of them finds an object missing."""
+    hidden = {task.name for task in project.tasks if resolver.task(task).unseen}
+    graphs = [graph for graph in project.graphs if not hidden.isdisjoint(graph.by_name)]
+    if not graphs:
+        return
+    # Nothing has arrived, so a WHEN would keep the bodies from running.
+    tasks = tuple(t.but(when=None, schedule=None, started=None) for graph in graphs for t in graph.tasks)
+    events = tuple(Event(0, Control("execute", graph.root.name)) for graph in graphs)
+    trace = run_native(replace(project, tasks=tasks), Scenario("", 1, events=events), Variant(bare=True))
+    for execution in (each for each in trace.executions if each.task in hidden):
+        if any(step.error and step.error[0] == _MISSING for step in execution.steps):
+            yield from ((step.filled, step.context) for step in execution.steps)
