@@ -83,7 +83,7 @@ SHOW GRANTS TO ROLE maker; SELECT "privilege", "granted_on", "name" FROM SHOWN;
 SHOW GRANTS OF ROLE runner; SELECT "role", "grantee_name" FROM SHOWN;  -- => (RUNNER, MAKER)
 REVOKE ROLE runner FROM ROLE maker;
 B: EXECUTE TASK t;  -- => error 091089
-SHOW ROLES LIKE 'm%'; SELECT "name", "granted_roles" + 1 FROM SHOWN;  -- => (MAKER, 1)
+SHOW ROLES LIKE 'm%'; SELECT "name", "granted_roles" FROM SHOWN;  -- => (MAKER, 0)
 SHOW WAREHOUSES; SELECT "name", "is_current" FROM SHOWN;  -- => (SMALL, Y)
 
 -- case: operating and watching another's task [T-PRIV-2]

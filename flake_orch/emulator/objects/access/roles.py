@@ -113,9 +113,9 @@ def show_roles(request: Request) -> Result:
         holders = [each.kind for each, held in access.granted_roles.items() if name in held]
         entry |= {
             "is_inherited": "Y" if name in inherited else "N",
-            "assigned_to_users": holders.count("USER"),
-            "granted_to_roles": holders.count("ROLE"),
-            "granted_roles": len(access.granted_roles.get(Securable("ROLE", (name,)), ())),
+            "assigned_to_users": str(holders.count("USER")),
+            "granted_to_roles": str(holders.count("ROLE")),
+            "granted_roles": str(len(access.granted_roles.get(Securable("ROLE", (name,)), ()))),
         }
     counts = ("assigned_to_users", "granted_to_roles", "granted_roles")
     names = ("created_on", "name", "is_default", "is_current", "is_inherited", *counts, "owner", "comment")

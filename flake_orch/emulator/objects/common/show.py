@@ -23,15 +23,7 @@ __all__ = ["LISTINGS", "Entry", "listing", "page", "pattern", "read_like", "scop
 _TERSE = ("created_on", "name", "kind", "database_name", "schema_name")
 _CLAUSES = ("STARTS", "ROOT", "LIMIT")
 _TIME = re.compile(r"(?!grant)\w+_on|stale_after|data_timestamp")
-_NUMBERS = (
-    "rows",
-    "bytes",
-    "next_value",
-    "interval",
-    "assigned_to_users",
-    "granted_to_roles",
-    "granted_roles",
-)
+_NUMBERS = ("rows", "bytes", "next_value", "interval")
 
 
 class Listing(NamedTuple):
