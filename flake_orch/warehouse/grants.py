@@ -15,6 +15,7 @@ from flake_orch.warehouse.session import session_context
 
 OWNERSHIP = "OWNERSHIP"
 WATCHING = ("MONITOR", "OPERATE")
+UNKNOWN_SIGNATURE = "(<its argument types>)"
 _PART = re.compile(r'"((?:[^"]|"")+)"|([^.]+)')
 Path = tuple[str, ...]
 
@@ -47,8 +48,12 @@ class Need(NamedTuple):
 
     @property
     def grant(self) -> str:
+        if self.kind.endswith("ROLE"):
+            return f"GRANT {self.on} TO ROLE {quote(self.role)}"
         kept = " COPY CURRENT GRANTS" * (self.privileges[0] == OWNERSHIP)
-        return f"GRANT {self.privileges[0]} ON {self.on} TO ROLE {quote(self.role)}{kept}"
+        text = f"GRANT {self.privileges[0]} ON {self.on} TO ROLE {quote(self.role)}{kept}"
+        # It cannot run until someone fills it in.
+        return f"-- {' '.join(text.split())}" if self.signature == UNKNOWN_SIGNATURE else text
 
     @property
     def lack(self) -> str:
@@ -137,14 +142,19 @@ class Grants:
 
     def will_hold(self, role: str, kind: str, path: Path, *privileges: str) -> bool:
         """Through a future grant, once the object has been created (X-PRIV-9)."""
+        holders = self.future_holders(kind, path, *privileges)
+        return bool(holders) and any(each in holders for each in self.below(role))
+
+    def future_holders(self, kind: str, path: Path, *privileges: str) -> set[Role]:
+        """Whom future grants make a new object's owner, or give one of `privileges`."""
         for depth in reversed(range(1, len(path))):
             container = f"{('DATABASE', 'SCHEMA')[depth - 1]} {for_show(path[:depth])}"
             shown = self._show(f"FUTURE GRANTS IN {container}") or ()
             if rows := [row for row in shown if row["grant_on"].replace("_", " ") == kind]:
                 wanted = (row for row in rows if row["privilege"] in (OWNERSHIP, *privileges))
-                holders = {_grantee(row | {"granted_to": row["grant_to"]}, path[0]) for row in wanted}
-                return any(each in holders for each in self.below(role))
-        return False
+                holders = (_grantee(row | {"granted_to": row["grant_to"]}, path[0]) for row in wanted)
+                return set(filter(None, holders))
+        return set()
 
     def knows(self, role: str, path: Path) -> bool:
         """Whether the role has a grant on something in a database or schema, which therefore exists."""

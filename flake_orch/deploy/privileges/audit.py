@@ -52,7 +52,17 @@ class Audit:
             Role(creator) in self.grants.below(role) or self.grants.will_hold(role, kind, path, *privileges)
         ):
             return True
+        if "APPLY" in privileges and self.grants.holds(role, "ACCOUNT", (), f"APPLY {kind}"):
+            return True
         return self.grants.holds(role, kind, path, *privileges)
+
+    def to_keep(self, role: str, kind: str, path: Path) -> Iterator[Need]:
+        """A future grant takes a new object from the role that creates it (X-PRIV-9)."""
+        if usable(self.session, Context(role=role)):
+            why = f"a future grant makes the owner of each new {kind.lower()}"
+            for owner in self.grants.future_holders(kind, path) - set(self.grants.below(role)):
+                name = (owner.database, owner.name) if owner.database else (owner.name,)
+                yield Need(role, ("USAGE",), "DATABASE ROLE" if owner.database else "ROLE", name, why)
 
     def lacking(self, needs: Iterable[Need]) -> list[Need]:
         """Each GRANT once, with the first reason for it."""

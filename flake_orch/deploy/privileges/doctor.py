@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from flake_orch.deploy.planning.survey import deployed_definitions
 from flake_orch.deploy.privileges.audit import Audit, unusable_role, usable
 from flake_orch.deploy.privileges.bodies import Bodies
-from flake_orch.deploy.privileges.needs import to_create, to_reach, to_read_source, to_run, to_use
+from flake_orch.deploy.privileges.needs import tags_of, to_create, to_reach, to_read_source, to_run, to_use
 from flake_orch.errors import FlakeOrchError
-from flake_orch.model import Context, Graph, Project
+from flake_orch.model import Context, Graph, Project, Stream, Task
 from flake_orch.model.names import quote
 from flake_orch.warehouse.connection import Connection, query
 from flake_orch.warehouse.grants import OWNERSHIP, WATCHING, Need, Path
@@ -150,6 +150,7 @@ class _Examination:
             if not audit.met(Need(role, (OWNERSHIP,), kind, name, "")):
                 if (owner := self._live_owner(kind, name, role)) is None:
                     audit.new[kind, name] = role
+                    yield from audit.to_keep(role, kind, name)
                 elif self._may_be(owner) and owner != role:  # `apply` changes an object in its owner's role
                     role = owner
                 else:
@@ -157,6 +158,13 @@ class _Examination:
             yield from to_create(role, kind, name)
             if kind in ("TASK", "STREAM", "VIEW"):
                 yield from to_create(role, "SEQUENCE", record_name(name))
+        for key, definition in deployed_definitions(project).items():
+            if key.kind != "TABLE" or (key.kind, key.name) in audit.new:  # a table reads its sources once
+                yield from self.bodies.to_define(definition.create.context.role or audit.role, definition)
+        labelled: list[Task | Stream] = [*project.tasks, *project.streams]
+        for one in labelled:
+            for tag in tags_of(one.name, one.labels):
+                yield from to_use(one.owner or audit.role, ("APPLY",), "TAG", tag, f"{one.name} needs")
         for stream in project.streams:
             role = stream.owner or audit.role
             yield from to_read_source(role, stream, audit.untracked(role, stream))

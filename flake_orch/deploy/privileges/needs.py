@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from flake_orch.model import Stream, Task
+from flake_orch.model import Name, Stream, Task
 from flake_orch.model.names import quote
+from flake_orch.model.task import Label
 from flake_orch.warehouse.grants import OWNERSHIP, Need, Path
 
 CONTAINERS = ("ACCOUNT", "DATABASE", "SCHEMA")  # by the length of their names
@@ -38,6 +39,10 @@ def to_read_source(role: str, stream: Stream, untracked: bool = False) -> Iterat
     if untracked:
         why += f" unless its owner runs ALTER {kind} {stream.source} SET CHANGE_TRACKING = TRUE"
         yield Need(role, (OWNERSHIP,), kind, stream.source, why)
+
+
+def tags_of(on: Name, labels: Iterable[Label]) -> list[Name]:
+    return [on.context.resolve(each.name) for each in labels if each.kind == "TAG"]
 
 
 def to_run(role: str, task: Task, natively: bool) -> Iterator[Need]:
