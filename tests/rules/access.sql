@@ -23,7 +23,7 @@ B: SELECT n FROM u;  -- => (1) (2)
 REVOKE SELECT ON u FROM ROLE r;
 B: SELECT n FROM u;  -- => error 003001
 
--- case: views, functions and procedures lend their owner's rights, and streams do not [X-PRIV-1]
+-- case: views, functions and procedures lend their owner's rights, and streams do not [X-PRIV-1 X-PRIV-11]
 CREATE ROLE r; GRANT USAGE ON DATABASE lab TO r; GRANT USAGE ON SCHEMA s TO r;
 CREATE TABLE t (n INT); CREATE STREAM c ON TABLE t; INSERT INTO t VALUES (1); CREATE VIEW v AS SELECT n FROM t;
 CREATE FUNCTION f() RETURNS INT AS 'SELECT MAX(n) FROM t';
@@ -37,7 +37,7 @@ B: CALL p();  -- => error 002141
 GRANT USAGE ON PROCEDURE p() TO r;
 B: CALL p();  -- => (1)
 
--- case: creating takes a privilege, and changing takes ownership [X-PRIV-2]
+-- case: creating takes a privilege, and changing takes ownership [X-PRIV-2 X-PRIV-11]
 CREATE ROLE r; GRANT USAGE ON DATABASE lab TO r; GRANT USAGE ON SCHEMA s TO r;
 CREATE TABLE theirs (n INT); GRANT ALL ON theirs TO r;
 B: USE ROLE r;
@@ -57,7 +57,7 @@ B: CREATE STREAM c ON TABLE theirs;  -- => error 003001
 ALTER TABLE theirs SET CHANGE_TRACKING = TRUE;
 B: CREATE STREAM c ON TABLE theirs;
 
--- case: which statements need a warehouse [X-PRIV-3]
+-- case: which statements need a warehouse [X-PRIV-3 X-PRIV-10]
 CREATE ROLE r; GRANT USAGE ON DATABASE lab TO r; GRANT USAGE ON SCHEMA s TO r;
 CREATE TABLE t (n INT); GRANT ALL ON t TO r; CREATE WAREHOUSE small;
 USE ROLE r;
@@ -76,6 +76,9 @@ B: USE ROLE r;
 B: USE WAREHOUSE wh;
 B: SELECT COUNT(*), IS_ROLE_IN_SESSION('wide') FROM t;  -- => (0, true)
 B: CREATE TABLE u (n INT);  -- => error 003001
+ALTER TABLE t SET CHANGE_TRACKING = TRUE; GRANT USAGE ON DATABASE lab TO r; GRANT USAGE, CREATE VIEW, CREATE STREAM ON SCHEMA s TO r;
+B: CREATE VIEW v AS SELECT n FROM t;  -- => error 002003
+B: CREATE STREAM c ON TABLE t;  -- => error 002003
 B: USE SECONDARY ROLES NONE;
 B: SELECT COUNT(*), IS_ROLE_IN_SESSION('WIDE') FROM t;  -- => error 002003
 
@@ -114,7 +117,7 @@ B: USE ROLE r;
 B: USE WAREHOUSE wh;
 B: ALTER TABLE t ADD COLUMN m INT;
 
--- case: a masking policy applies wherever the column is read [X-POLICY-1]
+-- case: a masking policy applies wherever the column is read [X-POLICY-1 X-POLICY-8]
 CREATE MASKING POLICY hide AS (v STRING, n INT) RETURNS STRING -> IFF(CURRENT_ROLE() = 'GUEST' AND n > 1, '*', v);
 CREATE TABLE t (n INT, city STRING WITH MASKING POLICY hide USING (city, n) COMMENT 'c');
 CREATE STREAM c ON TABLE t; CREATE VIEW v AS SELECT city FROM t; INSERT INTO t VALUES (1, 'a'), (2, 'b');
@@ -128,6 +131,8 @@ B: UPDATE t SET n = n + 1 WHERE n = 2;
 B: DELETE FROM t WHERE city = 'b';  -- => error: unsupported
 ALTER TABLE t RENAME COLUMN city TO town; CREATE TABLE u CLONE t;
 B: SELECT town FROM u;  -- => (a) (*)
+CREATE TABLE w LIKE t; INSERT INTO w VALUES (2, 'b');
+B: SELECT town FROM w;  -- => (*)
 ALTER TABLE u MODIFY COLUMN town UNSET MASKING POLICY;
 B: SELECT town FROM u;  -- => (a) (b)
 
@@ -145,7 +150,7 @@ B: SELECT * FROM t;  -- => (eu)
 ALTER TABLE t DROP ALL ROW ACCESS POLICIES;
 B: SELECT * FROM t;  -- => (eu) (us)
 
--- case: a policy in use stays, but replacing its view takes it off [X-POLICY-3]
+-- case: a policy in use stays, but replacing its view takes it off [X-POLICY-3 X-POLICY-7]
 CREATE MASKING POLICY hide AS (v STRING) RETURNS STRING -> '*'; CREATE TAG pii;
 CREATE VIEW v (a WITH MASKING POLICY hide) WITH TAG (pii = 'x') AS SELECT 'a';
 DROP MASKING POLICY hide;  -- => error 003531
@@ -172,7 +177,49 @@ B: SELECT CONTAINS(GET_DDL('VIEW', 'v'), 'A WITH MASKING POLICY #UNKNOWN_POLICY'
 GRANT APPLY ON MASKING POLICY hide TO r;
 B: SELECT policy_name, ref_column_name
 FROM TABLE(INFORMATION_SCHEMA.POLICY_REFERENCES(REF_ENTITY_NAME => 'v', REF_ENTITY_DOMAIN => 'view'));  -- => (HIDE, A)
-B: SELECT CONTAINS(GET_DDL('VIEW', 'v'), 'A WITH MASKING POLICY LAB.S.HIDE');  -- => (true)
+CREATE TAG pii; ALTER VIEW v SET TAG pii = 'x'; GRANT APPLY ON TAG pii TO r;
+B: SELECT CONTAINS(GET_DDL('VIEW', 'v'), '#UNKNOWN_POLICY'), CONTAINS(GET_DDL('VIEW', 'v'), '#UNKNOWN_TAG');
+-- => (true, true)
+GRANT APPLY MASKING POLICY, APPLY TAG ON ACCOUNT TO r;
+B: SELECT CONTAINS(GET_DDL('VIEW', 'v'), 'A WITH MASKING POLICY LAB.S.HIDE'), CONTAINS(GET_DDL('VIEW', 'v'), '#');
+-- => (true, false)
+
+-- case: the account's APPLY privilege is enough to find a policy and attach it [X-POLICY-4]
+CREATE MASKING POLICY hide AS (v STRING) RETURNS STRING -> '*'; CREATE VIEW v AS SELECT 'a' AS a;
+CREATE ROLE r; GRANT USAGE ON DATABASE lab TO r; GRANT USAGE ON SCHEMA s TO r; GRANT APPLY MASKING POLICY ON ACCOUNT TO r;
+B: USE ROLE r;
+B: SHOW MASKING POLICIES ->> SELECT "name" FROM $1;  -- => (HIDE)
+B: ALTER VIEW v MODIFY COLUMN a SET MASKING POLICY hide;
+SELECT a FROM v;  -- => (*)
+
+-- case: a cloned schema has policies and tags of its own, and LIKE leaves a row access policy behind [X-POLICY-1 X-POLICY-2]
+CREATE MASKING POLICY hide AS (v STRING) RETURNS STRING -> '*'; CREATE TAG pii; ALTER TAG pii SET MASKING POLICY hide;
+CREATE TABLE t (a STRING WITH MASKING POLICY hide, b STRING WITH TAG (pii = 'x')); INSERT INTO t VALUES ('a', 'b');
+CREATE SCHEMA twin CLONE s; ALTER MASKING POLICY lab.twin.hide SET BODY -> '#';
+SELECT * FROM lab.twin.t;  -- => (#, #)
+SELECT * FROM lab.s.t;  -- => (*, *)
+CREATE ROW ACCESS POLICY nobody AS (n INT) RETURNS BOOLEAN -> FALSE;
+CREATE TABLE u (n INT) WITH ROW ACCESS POLICY nobody ON (n); CREATE TABLE w LIKE u; INSERT INTO w VALUES (1);
+SELECT n FROM w;  -- => (1)
+
+-- case: COPY TAGS wins over the statement's tags, and a column that changes type loses its own [X-TAG-2]
+CREATE TAG pii; CREATE TAG team;
+CREATE TABLE t (a INT WITH TAG (pii = 'a'), b INT WITH TAG (pii = 'b')) WITH TAG (team = 'old');
+CREATE OR REPLACE TABLE t (a INT, b STRING) COPY TAGS WITH TAG (team = 'new');
+SELECT SYSTEM$GET_TAG('team', 't', 'TABLE'), SYSTEM$GET_TAG('pii', 't.a', 'COLUMN'), SYSTEM$GET_TAG('pii', 't.b', 'COLUMN');
+-- => (old, a, NULL)
+
+-- case: any privilege on a schema reaches into it, but listing it takes USAGE [X-PRIV-1]
+CREATE ROLE r; CREATE TABLE t (n INT); GRANT SELECT ON t TO r; GRANT USAGE ON DATABASE lab TO r; GRANT MONITOR ON SCHEMA s TO r;
+B: USE ROLE r;
+B: USE WAREHOUSE wh;
+B: SELECT n FROM lab.s.t;  -- => none
+B: SHOW TABLES IN SCHEMA lab.s;  -- => error 002043
+
+-- case: a database's future ownership stops at a managed access schema [X-PRIV-9]
+CREATE ROLE r; GRANT OWNERSHIP ON FUTURE TABLES IN DATABASE lab TO r; CREATE TABLE a (n INT);
+ALTER SCHEMA s ENABLE MANAGED ACCESS; CREATE TABLE b (n INT);
+SHOW TABLES ->> SELECT "name" FROM $1 WHERE "owner" = 'R';  -- => (A)
 
 -- case: tags are inherited, and bring their masking policies [X-TAG-1]
 CREATE TAG pii ALLOWED_VALUES 'x', 'y'; CREATE MASKING POLICY hide AS (v STRING) RETURNS STRING -> '*';
@@ -183,6 +230,7 @@ SELECT column_name, tag_value, level FROM TABLE(INFORMATION_SCHEMA.TAG_REFERENCE
 -- => (N, y, COLUMN) (A, x, SCHEMA)
 ALTER TAG pii SET MASKING POLICY hide;
 SELECT * FROM t;  -- => (1, *)
+DROP TAG pii;  -- => error: associated with policies
 ALTER SCHEMA s UNSET TAG pii; ALTER TABLE t ADD COLUMN b STRING WITH TAG (pii = 'x');
 SELECT * FROM t;  -- => (1, a, *)
 CREATE TASK k WITH TAG (pii = 'y') AS SELECT 1;

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.access import ACCOUNT, Access, Roles, Target, warehouse
 from flake_orch.emulator.core.catalog import Catalog, Object
+from flake_orch.emulator.core.governance import Policy, Tag
 from flake_orch.errors import SqlError
 from flake_orch.model.names import quote
 
@@ -70,15 +71,25 @@ class Rights:
         return self.holds(warehouse(name), "MONITOR", "OPERATE") or self.holds(ACCOUNT, "MANAGE WAREHOUSES")
 
     def sees(self, on: Target) -> bool:
-        return self._access.holds_any(self.roles, on) or self.holds(ACCOUNT, "MANAGE GRANTS")
+        applying = [f"APPLY {on.kind}"] if isinstance(on, Policy | Tag) else []  # X-POLICY-4
+        return self._access.holds_any(self.roles, on) or self.holds(ACCOUNT, "MANAGE GRANTS", *applying)
 
     def reaches(self, database: str, schema: str | None = None) -> bool:
         """Whether it has some privilege on each. What does not exist is not hidden."""
+        return self._on_each(self.sees, database, schema)
+
+    def uses(self, database: str, schema: str | None = None) -> bool:
+        """Whether it has USAGE on each, which listing their objects takes."""
+        return self.holds(ACCOUNT, "MANAGE GRANTS") or self._on_each(
+            lambda on: self.holds(on, "USAGE"), database, schema
+        )
+
+    def _on_each(self, enough: Callable[[Target], bool], database: str, schema: str | None) -> bool:
         if (roles := self.roles) is None or not (outer := self._catalog.databases.get(database)):
             return True
         inner = outer.schemas.get(schema or "")
         through_role = any(role.rpartition(".")[0] == database for role in roles)
-        return (through_role or self.sees(outer)) and (not inner or self.sees(inner))
+        return (through_role or enough(outer)) and (not inner or enough(inner))
 
     def finds(self, found: Object) -> bool:
         return self.roles is None or found.temporary or (self.reaches(*found.name[:2]) and self.sees(found))

@@ -38,7 +38,14 @@ def enforce(handler: Handler, request: Request) -> Result:
         return _use_role(request)
     if session.rights.roles is None or not (check := _CHECKS.get(header.verb)):
         return handler(request)
-    check(request, ahead(request))
+    if header.verb == "CREATE" and header.kind in ("VIEW", "STREAM"):
+        # X-PRIV-4: secondary roles do not count for its sources either.
+        with session.rights.acting_as(session.role):
+            check(request, ahead(request))
+            if header.kind == "VIEW":
+                return handler(request)
+    else:
+        check(request, ahead(request))
     if header.kind not in (*_CONTAINERS, "STREAM"):
         return handler(request)
     with session.rights.acting_as(SYSTEM):  # it goes on to what the role need not see

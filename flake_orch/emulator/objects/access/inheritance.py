@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 from flake_orch.emulator.core.access import Securable, Target
 from flake_orch.emulator.core.catalog import Container, Object
-from flake_orch.emulator.core.governance import Attached
+from flake_orch.emulator.core.governance import WHOLE, Attached, Tag
 from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.objects.access import securables
 from flake_orch.emulator.objects.account import accepted
 from flake_orch.emulator.objects.routines.procedure import namespace, read_signature
 from flake_orch.emulator.sessions.dispatch import Handler, Request, intercepts
 from flake_orch.emulator.sessions.session import Session
+from flake_orch.emulator.storage.tables import Columnar
 from flake_orch.sql.syntax.scripting import read_procedure
 from flake_orch.sql.syntax.tokens import Cursor
 
@@ -43,11 +45,9 @@ def inherit(handler: Handler, request: Request) -> Result:
     at = request.cursor.index
     cursor = Cursor(request.text, request.cursor.tokens)
     cursor.index = at
-    copied = cursor.peek().key if cursor.at("CLONE") or cursor.at("LIKE") else ""
-    source = securables.locate(session, header.kind, (cursor.next(), cursor.name())[1]) if copied else None
-    first = cursor.index
-    cursor.until("AS") if header.kind != "PROCEDURE" else cursor.rest()
-    copies = {b.key for a, b in pairwise(cursor.tokens[first : cursor.index]) if a.key == "COPY"}
+    how = cursor.next().key if cursor.at("CLONE") or cursor.at("LIKE") else ""
+    source = securables.locate(session, header.kind, cursor.name()) if how else None
+    copies = copied(request, at)
     old = next(iter(named_objects(request, at)), None)
     result = handler(request)
     named, _ = securables.locate(session, header.kind, header.name)
@@ -59,15 +59,34 @@ def inherit(handler: Handler, request: Request) -> Result:
                 continue
             if source:
                 _copy(session, source[1], new, grants=False)
+                if how == "LIKE" and new in access.attached:  # X-POLICY-2
+                    access.attached[new].policies.pop(WHOLE, None)
                 if isinstance(new, Container):
                     _copy_members(session, source[0], named)
-            if "TAGS" in copies and old in access.attached:
-                access.attached[new] = Attached(tags=access.attached[old].copy().tags)
+            if "TAGS" in copies and old:
+                copy_tags(session, old, new)
             if "GRANTS" in copies and (origin := old or (source and source[1])):
                 access.grants[new] = dict(access.grants.get(origin, {}))
             elif not header.temporary:
                 _grant_future(session, named, new)
     return result
+
+
+def copied(request: Request, at: int) -> set[str]:
+    """The words that follow COPY among the options of a CREATE whose header ends at `at`."""
+    cursor = Cursor(request.text, request.cursor.tokens)
+    cursor.index = at
+    cursor.until("AS") if request.header.kind != "PROCEDURE" else cursor.rest()
+    return {b.key for a, b in pairwise(cursor.tokens[at : cursor.index]) if a.key == "COPY"}
+
+
+def copy_tags(session: Session, old: Target, new: Target) -> None:
+    """X-TAG-2."""
+    attached = session.access.attached
+    before, after = (dict(each.fields) if isinstance(each, Columnar) else {} for each in (old, new))
+    for column, tags in attached.get(old, Attached()).tags.items():
+        if before.get(column) == after.get(column):
+            attached.setdefault(new, Attached()).tags.setdefault(column, {}).update(tags)
 
 
 def _copy(session: Session, old: Target, new: Target, grants: bool = True) -> None:
@@ -79,7 +98,10 @@ def _copy(session: Session, old: Target, new: Target, grants: bool = True) -> No
 
 
 def _copy_members(session: Session, source: Securable, clone: Securable) -> None:
-    """The clones in a cloned schema or database keep the grants of their originals."""
+    """The clones in a cloned schema or database keep the grants of their originals.
+
+    A policy or tag that was cloned with them takes its original's place.
+    """
     depth = len(source.name)
 
     def members(of: Securable) -> dict[object, Target]:
@@ -90,9 +112,17 @@ def _copy_members(session: Session, source: Securable, clone: Securable) -> None
         }
 
     originals = members(source)
-    for key, new in members(clone).items():
-        if key in originals:
-            _copy(session, originals[key], new)
+    twins: dict[Any, Any] = {originals[key]: new for key, new in members(clone).items() if key in originals}
+    for old, new in twins.items():
+        _copy(session, old, new)
+        if isinstance(new, Tag):
+            new.masks = tuple(twins.get(each, each) for each in new.masks)
+    for new in (*twins.values(), securables.locate(session, *clone)[1]):
+        if attached := session.access.attached.get(new):
+            for column, use in attached.policies.items():
+                attached.policies[column] = use._replace(policy=twins.get(use.policy, use.policy))
+            for column, tags in attached.tags.items():
+                attached.tags[column] = {twins.get(tag, tag): value for tag, value in tags.items()}
 
 
 def _grant_future(session: Session, named: Securable, new: Target) -> None:
@@ -101,8 +131,8 @@ def _grant_future(session: Session, named: Securable, new: Target) -> None:
         container = securables.locate(session, ("DATABASE", "SCHEMA")[depth - 1], named.name[:depth])[1]
         if grants := session.access.future.get((named.kind, container)):
             for (privilege, role), grant in grants.items():
-                if privilege == "OWNERSHIP":
-                    securables.give(session, new, role)
-                else:
+                if privilege != "OWNERSHIP":
                     session.access.grants[new][privilege, role] = grant
+                elif depth == 2 or not (named.name[2:] and session.catalog.schema(*named.name[:2]).managed):
+                    securables.give(session, new, role)
             return

@@ -72,12 +72,14 @@ def _alter_tokens(request: Request, user: str) -> Result:
     adding = cursor.choice("ADD", "REMOVE") == "ADD"
     if not cursor.accept("PAT"):
         cursor.expect("PROGRAMMATIC", "ACCESS", "TOKEN")
-    name = cursor.identifier()
+    if_absent, name = cursor.accept("IF", "NOT", "EXISTS"), cursor.identifier()
     old = next((secret for secret, each in access.tokens.items() if each[:2] == (user, name)), None)
     if not adding:
         if not access.tokens.pop(old or "", None):
             raise errors.missing("programmatic access token", name)
         return status(f"Programmatic access token {name} successfully removed.")
+    if old and if_absent:
+        return status()
     if old:
         raise errors.exists(name)
     given = _settings(cursor).get("ROLE_RESTRICTION")

@@ -108,7 +108,7 @@ def scope(request: Request) -> tuple[str | None, str | None]:
     if database:
         outer = session.catalog.databases.get(database)
         absent = not outer or schema not in (None, "INFORMATION_SCHEMA", *outer.schemas)
-        if absent or not session.rights.reaches(database, schema):
+        if absent or not session.rights.uses(database, schema):
             raise errors.compilation(
                 "Object does not exist, or operation cannot be performed.", 2043, "02000"
             )

@@ -13,7 +13,7 @@ from flake_orch.emulator.core.catalog import Object
 from flake_orch.emulator.core.governance import WHOLE, Attached, MaskingPolicy, RowAccessPolicy, Tag, Use
 from flake_orch.emulator.core.result import Result, status
 from flake_orch.emulator.objects.access import securables
-from flake_orch.emulator.objects.access.inheritance import named_objects
+from flake_orch.emulator.objects.access.inheritance import copied, copy_tags, named_objects
 from flake_orch.emulator.objects.account import accepted
 from flake_orch.emulator.sessions.dispatch import Handler, Request, intercepts
 from flake_orch.emulator.sessions.rights import insufficient
@@ -57,6 +57,8 @@ def attach(handler: Handler, request: Request) -> Result:
         if changes and not (header.verb == "CREATE" and header.if_clause and before):
             try:
                 _apply(session, target, changes)
+                if header.or_replace and before and "TAGS" in copied(request, at):
+                    copy_tags(session, before[0], target)  # they win over the statement's own
             except SqlError:  # never leave a new object without the protection that was asked for
                 if isinstance(target, Object) and target not in before:
                     session.remove(target)

@@ -75,6 +75,9 @@ def _require_unused(session: Session, policy: Object | None) -> None:
         if not getattr(on, "dropped", None)
         for use in each.policies.values()
     )
+    if isinstance(policy, Tag) and policy.masks:
+        detail = f"Tag {policy.name.name} cannot be dropped/replaced as it is associated with policies."
+        raise errors.compilation(detail, 3531, "23001")
     if policy and policy in (*direct, *(mask for tag in session.catalog.each(Tag) for mask in tag.masks)):
         detail = f"Policy {policy.name.name} cannot be dropped/replaced as it is associated with entities."
         raise errors.compilation(detail, 3531, "23001")
@@ -110,12 +113,16 @@ def create_policy(request: Request) -> Result:
 
 @handles("CREATE", "TAG")
 def create_tag(request: Request) -> Result:
-    def build(name: Name) -> Tag:
+    def read(name: Name) -> Tag:
         _read_options(request.cursor, new := Tag(name=name))
         return new
 
+    def build(name: Name) -> Tag:
+        _require_unused(request.session, lifecycle.existing(request, Tag, name))
+        return read(name)
+
     def alter(old: Tag) -> None:
-        new = build(old.name)
+        new = read(old.name)
         old.allowed_values, old.comment = new.allowed_values, new.comment
 
     return lifecycle.create(request, Tag, build, alter)
@@ -164,16 +171,14 @@ def _alter_masks(request: Request, tag: Tag, setting: bool) -> None:
     tag.masks = kept + tuple(given) * setting
 
 
-@handles("DROP", *KINDS)
-def drop_policy(request: Request) -> Result:
-    if not (old := lifecycle.target(request, KINDS[request.header.kind])):
+@handles("DROP", *KINDS, "TAG")
+def drop(request: Request) -> Result:
+    kind: type[Object] = KINDS.get(request.header.kind, Tag)
+    if not (old := lifecycle.target(request, kind)):
         return lifecycle.already_dropped(request)
     _require_unused(request.session, old)
     request.session.remove(old)
     return status(f"{old.name.name} successfully dropped.")
-
-
-lifecycle.droppable(Tag)
 
 
 @handles("DESCRIBE", *KINDS)

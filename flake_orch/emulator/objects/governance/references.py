@@ -15,6 +15,7 @@ from flake_orch.emulator.query.clauses.protection import policies_on, tag_levels
 from flake_orch.emulator.sessions.functions import scalar, table_function
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.tables import Columnar, View
+from flake_orch.model import Name
 from flake_orch.model.names import quote, split_name
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
 
@@ -123,15 +124,25 @@ def get_tag(session: Session, tag: str, name: str, domain: str) -> str | None:
 def _clauses(session: Session, on: Object, column: str) -> str:
     """X-POLICY-6."""
     attached, rights, text = session.access.attached[on], session.rights, ""
+
+    def known(kind: str, name: Name) -> bool:
+        return not isinstance(on, Columnar) or (
+            rights.holds(ACCOUNT, f"APPLY {kind}") and rights.uses(*name[:2])
+        )
+
     if use := attached.policies.get(column):
-        known = rights.holds(ACCOUNT, f"APPLY {use.policy.kind}") or rights.holds(use.policy, "APPLY")
+        policy = use.policy.name if known(use.policy.kind, use.policy.name) else "#UNKNOWN_POLICY"
         names = ", ".join(map(quote, use.columns))
-        text += f" WITH {use.policy.kind} {use.policy.name if known else '#UNKNOWN_POLICY'}"
+        text += f" WITH {use.policy.kind} {policy}"
         text += f" ON ({names})" if not column else f" USING ({names})" if use.columns[1:] else ""
-    tags = [
-        f"{tag.name if isinstance(tag, Tag) else tag}={string_literal(value)}"
+    values = {
+        tag.name if isinstance(tag, Tag) else tag: value
         for tag, value in attached.tags.get(column, {}).items()
         if not (isinstance(tag, Tag) and tag.dropped is not None)
+    }
+    tags = [
+        f"{name}={string_literal(value)}" if known("TAG", name) else "#UNKNOWN_TAG='#UNKNOWN_VALUE'"
+        for name, value in sorted(values.items(), key=lambda pair: pair[0].name)
     ]
     return text + (f" WITH TAG ({', '.join(tags)})" if tags else "")
 
