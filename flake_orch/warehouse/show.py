@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from flake_orch.model import Context, Name
-from flake_orch.model.names import for_show
+from flake_orch.model.names import for_show, quote
 from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
 
 MAX_ROWS = 10_000
+_NOT_LISTABLE = 2043  # it is absent, or the role lacks USAGE on it (X-PRIV-1)
 _WITH_LIMIT = ("DATABASES", "SCHEMAS", "TABLES", "VIEWS", "DYNAMIC TABLES", "STREAMS", "TASKS")
 _STORED_PART = re.compile(r'"((?:[^"]|"")+)"|([^.]+)')
 
@@ -45,7 +46,16 @@ def show(connection: Connection, plural: str, scope: Scope = ACCOUNT, like: str 
     command = f"SHOW {plural}" + (f" LIKE {string_literal(like)}" if like else "")
     command += "" if plural in ("DATABASES", "WAREHOUSES") else f" IN {scope}"
     limited = f"{command} LIMIT {MAX_ROWS}" if plural in _WITH_LIMIT else command
-    page = query(connection, limited)
+    try:
+        page = query(connection, limited)
+    except WarehouseError as error:
+        if error.errno != _NOT_LISTABLE or not scope.database:
+            raise
+        role = quote(query(connection, "SELECT CURRENT_ROLE() AS name")[0]["name"] or "PUBLIC")
+        cure = f"If {scope.path} exists, listing it takes: GRANT USAGE ON {scope} TO ROLE {role}"
+        raise WarehouseError(
+            f"{error.message}\n{cure}", error.errno, error.query_id, rejected=True
+        ) from error
     if len(page) < MAX_ROWS:
         return page
     # FROM goes by the bare name, so it can page only where bare names are unique.
