@@ -15,6 +15,8 @@ from flake_orch import deploy
 from flake_orch.emulator import Emulator
 from tests.support.deploying import PIPELINE, RESUME, STARTED, Site
 
+pytestmark = pytest.mark.usefixtures("least_privilege")
+
 OLD = PIPELINE.replace("10 MINUTE", "1 MINUTE")
 # No RESUME anywhere, so only the record can say what was running.
 NEW = (

@@ -13,6 +13,8 @@ from flake_orch.warehouse.ownership import Ownership, read_ownership
 from flake_orch.warehouse.tasks import describe_task, read_graph
 from tests.support.deploying import PIPELINE, RESUME, STARTED, Site, write_ownership
 
+pytestmark = pytest.mark.usefixtures("least_privilege")
+
 ROOT = Name("LAB", "S", "ROOT")
 EDITED = PIPELINE.replace("SELECT 2", "SELECT 3").replace("FROM changes", "FROM changes WHERE TRUE")
 OTHER = "CREATE TASK other SCHEDULE = '1 HOUR' AS SELECT 1; ALTER TASK other RESUME;"
@@ -36,6 +38,7 @@ def test_states_are_verified(site, sql):
         site.apply(PIPELINE + RESUME)
 
 
+@pytest.mark.usefixtures("administrator")
 def test_silent_files_keep_the_live_states(site, sql):
     sql(PIPELINE + "ALTER TASK load RESUME; ALTER TASK root RESUME")
     assert not site.plan(PIPELINE).pending
@@ -43,6 +46,7 @@ def test_silent_files_keep_the_live_states(site, sql):
     assert site.states() == STARTED | {"TIDY": False, "LEAF": False}
 
 
+@pytest.mark.usefixtures("administrator")
 def test_a_new_task_above_running_ones_does_not_stop_them(site, sql):
     sql("CREATE TASK b SCHEDULE = '1 HOUR' AS SELECT 1; ALTER TASK b RESUME")
     site.apply("CREATE TASK a SCHEDULE = '1 HOUR' AS SELECT 1; CREATE TASK b AFTER a AS SELECT 1;")
@@ -146,6 +150,7 @@ def test_an_unset_parameter_is_inherited_but_one_set_by_hand_is_drift(site, sql,
     assert "change USER_TASK_TIMEOUT_MS" in [step.reason for step in site.apply(files).steps]
 
 
+@pytest.mark.usefixtures("administrator")
 def test_awkward_names_and_comments_stay_text(served_site, sql):
     odd, comment = 'a.b""; DROP TABLE raw; --\'\\%_', "x''; DROP TABLE raw; --\\\\"
     sql("CREATE TABLE raw (id INT)")
@@ -173,6 +178,7 @@ def test_procedures_are_updated_and_keep_their_grants(site, sql):
     assert site.plan(files.replace("old", "new").replace("AS BEGIN", "EXECUTE AS CALLER AS BEGIN")).pending
 
 
+@pytest.mark.usefixtures("administrator")
 def test_prune_drops_only_what_this_project_deployed(account, site, sql, tmp_path):
     extras = """CREATE TASK gone AFTER root AS SELECT 1; CREATE STREAM old ON TABLE raw;
         CREATE VIEW v AS SELECT 1 AS a; CREATE TABLE kept (a INT);"""
@@ -195,6 +201,7 @@ def test_a_named_projects_tasks_are_not_taken_over(account, site, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("administrator")
 def test_a_clash_with_a_task_outside_the_files_is_found_first(site, sql):
     sql(PIPELINE + RESUME)
     assert "already have finalizer" in site.plan(PIPELINE.replace("TASK tidy", "TASK clean")).refusals[0]
@@ -228,6 +235,7 @@ def test_an_orchestrated_run_is_waited_for_between_its_tasks(account, site, sql,
         tag = json.dumps({"flake_orch": {"graph": str(ROOT), "task": task, "run": run, "attempt": 1}})
         sql(f"ALTER SESSION SET QUERY_TAG = '{tag}'; SELECT 1; ALTER SESSION UNSET QUERY_TAG")
 
+    sql("USE WAREHOUSE wh")  # where the deployer sees another user's statements
     files = PIPELINE.replace("FINALIZE = root", tidy)
     site.apply(files, scheduler="airflow")
     body("ROOT", run="abandoned")
@@ -246,6 +254,7 @@ def test_an_unfinished_cutover_is_left_alone(site):
     assert "cutover" in site.plan(PIPELINE + RESUME).refusals[0]
 
 
+@pytest.mark.usefixtures("administrator")
 def test_privileges_are_checked_first_and_owners_are_kept(site, sql):
     sql("""CREATE WAREHOUSE wh; CREATE ROLE etl; GRANT ROLE etl TO USER admin;
         GRANT USAGE ON DATABASE lab TO ROLE etl; GRANT ALL ON SCHEMA s TO ROLE etl""")

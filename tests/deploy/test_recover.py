@@ -8,6 +8,8 @@ from flake_orch.deploy.recovering import plan_recovery, recover
 from flake_orch.errors import Refused
 from flake_orch.harness.rehearsal.redelivery import harm_of_redelivery
 
+pytestmark = pytest.mark.usefixtures("least_privilege")
+
 FILES = """
 CREATE TABLE raw (id INT, amount INT); CREATE TABLE mart (id INT, amount INT, at_ TIMESTAMP_LTZ);
 CREATE TABLE log (note STRING); CREATE VIEW v AS SELECT * FROM raw;
@@ -53,6 +55,7 @@ def incident(account, site, sql):
         (("TABLE raw", APPEND), "none"),
     ],
 )
+@pytest.mark.usefixtures("administrator")
 def test_each_row_arrives_once(incident, account, site, sql, given, method):
     recovery = incident(*given)
     assert (recovery.method, recovery.refusal, bool(recovery.lost)) == (method, None, method == "redelivery")

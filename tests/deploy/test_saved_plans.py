@@ -8,8 +8,11 @@ import pytest
 from flake_orch import deploy
 from tests.support.deploying import PIPELINE, RESUME, Site
 
+pytestmark = pytest.mark.usefixtures("least_privilege")
+
 
 @pytest.mark.parametrize("scheduler", ["native", "airflow"])
+@pytest.mark.usefixtures("administrator")
 def test_a_plan_of_format_1_is_applied(site, scheduler):
     project = replace(site.load(PIPELINE + RESUME), root=None)  # so that no path of ours is in its records
     saved = Path(__file__).with_name("format_1") / f"{scheduler}.json"

@@ -10,6 +10,8 @@ from flake_orch.deploy import Risk
 from flake_orch.errors import FlakeOrchError, Refused
 from tests.support.deploying import PIPELINE, RESUME, STARTED
 
+pytestmark = pytest.mark.usefixtures("least_privilege")
+
 ON_VIEW = """CREATE TABLE raw (id INT); CREATE VIEW inner_v AS SELECT id FROM raw;
 CREATE VIEW v AS SELECT id FROM inner_v WHERE id > 0; CREATE STREAM changes ON VIEW v;"""
 PENDING = "SELECT id FROM changes ORDER BY id"
@@ -47,6 +49,7 @@ def test_creation_only_options_are_no_difference(site, option):
     ],
     ids=["view", "table", "stage", "dynamic table"],
 )
+@pytest.mark.usefixtures("administrator")
 def test_every_kind_of_source_settles(site, files):
     assert site.apply(files).pending
 
@@ -61,6 +64,7 @@ def test_a_new_mode_keeps_the_offset_and_the_grants(served_site, sql):
 
 
 @pytest.mark.parametrize("then", ["; DELETE FROM raw", "SHOW_INITIAL_ROWS = TRUE"])
+@pytest.mark.usefixtures("administrator")
 def test_a_new_mode_that_would_hide_pending_changes_is_refused(site, sql, then):
     sql(f"CREATE TABLE raw (id INT); INSERT INTO raw VALUES (1); CREATE STREAM changes ON TABLE raw {then}")
     (refusal,) = site.plan("CREATE STREAM changes ON TABLE raw APPEND_ONLY = TRUE").refusals
@@ -118,6 +122,7 @@ def test_a_streamed_table_is_never_replaced_and_no_seed_runs(site, sql):
 
 
 @pytest.mark.parametrize("edit", [("id > 0", "id > 1"), ("id FROM raw", "id + 1 AS id FROM raw")])
+@pytest.mark.usefixtures("administrator")
 def test_replacing_a_view_under_a_stream_is_refused(site, sql, edit):
     site.apply(ON_VIEW)
     sql("CREATE DATABASE far; CREATE STREAM remote ON VIEW lab.s.v; USE lab.s; INSERT INTO raw VALUES (5)")
@@ -252,6 +257,7 @@ def test_one_stream_in_place_of_two_takes_a_choice(site, sql):
     assert sql(PENDING) == [(1,)]
 
 
+@pytest.mark.usefixtures("administrator")
 def test_a_table_is_not_filled_from_a_stream_behind_a_live_function(site, sql):
     site.apply(PIPELINE)
     sql("CREATE FUNCTION peek() RETURNS TABLE (id INT) AS 'SELECT id FROM lab.s.changes'")
@@ -288,6 +294,7 @@ def test_a_new_column_breaks_a_view_that_selects_them_all(site, tmp_path, query,
     assert deploy.guard(script, site.connection).verdict == ("refused" if breaks else "passed")
 
 
+@pytest.mark.usefixtures("administrator")
 def test_a_view_that_selects_all_is_renewed_with_its_table(site, sql):
     files = "CREATE TABLE raw (id INT); CREATE VIEW v AS SELECT * FROM raw;"
     site.apply(files)
