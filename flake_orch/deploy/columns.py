@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
-from flake_orch.model import Definition, Name
+from flake_orch.model import Definition, Name, Project, Statement
+from flake_orch.model.names import quote
 from flake_orch.sql.references import tree
 from flake_orch.sql.syntax.datatypes import SYNONYMS, DataType, read_type
 from flake_orch.sql.syntax.header import read_header
@@ -88,12 +90,65 @@ def selected(view: str) -> Columns:
     return {} if "*" in names else {name: Column(DataType("")) for name in names}
 
 
-def declared(definition: Definition) -> Columns:
-    """After the files' own ALTERs. Empty if the table takes its columns from a query or another table."""
-    columns = created(definition.create.text)
+def declared(definition: Definition, project: Project | None = None) -> Columns:
+    """After the files' own ALTERs. Empty if they come from a query, or a table that `project` lacks."""
+    columns = created(definition.create.text) or (_borrowed(definition.create, project) if project else {})
     for alter in definition.alters if columns else ():
         columns = altered(columns, alter.text)
     return columns
+
+
+def queried(definition: Definition) -> Columns:
+    """Those of a CREATE TABLE AS, by name alone. Empty if it takes the query's result to tell them."""
+    cursor = Cursor(definition.create.text)
+    cursor.until("AS")
+    columns = {} if cursor.done else selected(definition.create.text)
+    for alter in definition.alters if columns else ():
+        columns = altered(columns, alter.text)
+    return columns
+
+
+def spelt_out(create: Statement, project: Project) -> Statement:
+    """A LIKE whose model the files alter later lists its columns, since it is deployed after those ALTERs."""
+    read_header(cursor := Cursor(create.text))
+    head = cursor.since(0)
+    if create.kind != "TABLE" or not cursor.accept("LIKE") or not (columns := _borrowed(create, project)):
+        return create
+    model = create.context.resolve(cursor.name())
+    if any(each.name == model and declared(each, project) == columns for each in project.definitions):
+        return create
+    listed = ", ".join(f"{quote(name)} {column.text}" for name, column in columns.items())
+    return replace(create, text=f"{head} ({listed}) {cursor.rest()}")
+
+
+def nullable(definition: Definition) -> set[str]:
+    """The columns that the files surely let be NULL."""
+    found = {
+        name
+        for name, column in declared(definition).items()
+        if not (column._has("NOT", "NULL") or column._has("PRIMARY", "KEY") or column.numbered)
+    }
+    for statement in (definition.create, *definition.alters):
+        cursor = Cursor(statement.text)
+        while not cursor.done:
+            if cursor.accept("PRIMARY", "KEY", "("):
+                found -= set(cursor.several(cursor.identifier))
+            else:
+                cursor.next()
+    return found
+
+
+def _borrowed(create: Statement, project: Project) -> Columns:
+    """By LIKE or CLONE: those that the other table has at that point of the files."""
+    read_header(cursor := Cursor(create.text))
+    cursor.accept("COPY", "GRANTS")
+    if not (cursor.accept("LIKE") or cursor.accept("CLONE")) or create not in project.script:
+        return {}
+    model, earlier = create.context.resolve(cursor.name()), project.script[: project.script.index(create)]
+    for each in project.definitions:
+        if (each.kind, each.name) == ("TABLE", model) and each.create in earlier:
+            return declared(replace(each, alters=tuple(a for a in each.alters if a in earlier)), project)
+    return {}
 
 
 def created(text: str) -> Columns:
@@ -149,6 +204,9 @@ def _alter_column(cursor: Cursor, columns: dict[str, Column]) -> None:
             columns[name] = column._replace(type=written, text=f"{cursor.since(first)} {rest.rest()}".strip())
         elif cursor.accept("SET", "NOT", "NULL") or cursor.accept("NOT", "NULL"):
             columns[name] = column._replace(text=f"{column.text} NOT NULL")
+        elif cursor.accept("DROP", "NOT", "NULL") and (after := column._has("NOT", "NULL")):
+            kept = column.text[: after.tokens[after.index - 2].start] + after.rest()
+            columns[name] = column._replace(text=kept.strip())
     cursor.until(",")
 
 

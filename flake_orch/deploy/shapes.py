@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from flake_orch.deploy.lineage import Usage
-from flake_orch.deploy.stars import expanded, outgrown, starred
+from flake_orch.deploy.stars import copied, expanded, outgrown
 from flake_orch.model import Name, Task
 from flake_orch.sql.references import StatementUse, tree
 from flake_orch.sql.references.views import resolved
+from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import Cursor
 
 if TYPE_CHECKING:
@@ -37,8 +38,15 @@ def by_position(usage: Usage, task: Task, table: Name) -> bool:
         return usage.hints_at(task, table)
     alike = {table, *outgrown([table], usage.views)}  # all that has the table's columns
     alike |= {stream for stream, source in usage.sources.items() if source in alike}
+    for view in usage.needs(task).intersection(usage.views.texts):
+        text, context = usage.views.texts[view], view.context
+        query = tree.parse(_query_of(text)) if "*" in text else None
+        if query and alike.intersection(resolved(_relabelled(query, _lists_columns(text)), context)):
+            return True
     for step in usage.references(task).steps:
-        if step.header.verb == "CREATE" and alike & starred(step.mentions, step.context):
+        if step.header.verb == "CREATE" and alike & copied(step.mentions, step.context):
+            if _lists_columns(step.text):
+                return True
             alike.update(step.writes)
         elif not alike.isdisjoint((*step.reads, *step.writes)) and _positional(step, alike):
             return True
@@ -67,11 +75,24 @@ def _positional(step: StatementUse, alike: set[Name]) -> bool:
             if (source := many.args.get("source") if many else insert.expression) and among(expanded(source)):
                 return True
         numbered = any(each.name.isdecimal() for each in query.find_all(exp.Parameter))  # $1
-        if (numbered and not alike.isdisjoint(step.reads)) or any(
-            among(expanded(each)) for each in query.find_all(exp.SetOperation)
-        ):
+        if (numbered and not alike.isdisjoint(step.reads)) or among(_relabelled(query)):
             return True
     return None in queries
+
+
+def _relabelled(query: exp.Expr, whole: bool = False) -> Iterator[tree.Parts]:
+    """What is selected with *, and has its columns named by position: by a UNION, or a list of aliases."""
+    from sqlglot import exp
+
+    aliased = (each.parent for each in query.find_all(exp.TableAlias) if each.columns and each.parent)
+    for each in (*query.find_all(exp.SetOperation), *aliased, *[query] * whole):
+        yield from expanded(each.this if isinstance(each, exp.CTE) else each)
+
+
+def _lists_columns(create: str) -> bool:
+    read_header(cursor := Cursor(create))
+    cursor.accept("COPY", "GRANTS")
+    return cursor.at("(") and cursor.peek(1).key not in ("SELECT", "WITH", "(")
 
 
 def names_used(usage: Usage, task: Task, table: Name) -> set[str]:
@@ -86,6 +107,27 @@ def names_used(usage: Usage, task: Task, table: Name) -> set[str]:
             queries = [*_trees(step), *(tree.parse(_query_of(text)) for text in views if text)]
             found |= {name.name for query in filter(None, queries) for name in query.find_all(exp.Identifier)}
     return found
+
+
+def ambiguous(
+    usage: Usage, task: Task, table: Name, added: set[str], columns: Callable[[Name], Collection[str]]
+) -> str | None:
+    """Whether a join names a column bare that, once added to the table, is on both sides."""
+    from sqlglot import exp
+
+    alike = {table, *(stream for stream, source in usage.sources.items() if source == table)}
+    for step in usage.references(task).steps if added else ():
+        for join in (each for query in filter(None, _trees(step)) for each in query.find_all(exp.Join)):
+            select = join.parent
+            if not isinstance(select, exp.Select) or join.args.get("using") or join.method:
+                continue
+            tables = (each for each in select.find_all(exp.Table) if each.parent_select is select)
+            sides = set(resolved(map(tree.name_parts, tables), step.context))
+            bare = {c.name for c in select.find_all(exp.Column) if not c.table and c.parent_select is select}
+            for other in sides - alike if sides & alike and added & bare else ():
+                if both := (added & bare).intersection(columns(usage.sources.get(other, other))):
+                    return f"task {task.name} could not tell its {min(both)} from that of {other}"
+    return None
 
 
 def _trees(step: StatementUse) -> list[exp.Expr | None]:

@@ -35,6 +35,11 @@ def starred(found: Mentions, context: Context) -> set[Name]:
     return set(resolved((parts for query in parsed for parts in expanded(query)), context))
 
 
+def copied(create: Mentions, context: Context) -> set[Name]:
+    """What a CREATE TABLE takes its columns from: by LIKE, CLONE or SELECT *."""
+    return starred(create, context) if create.queries else set(resolved(create.reads, context))
+
+
 def expanded(query: exp.Expr) -> Iterator[tree.Parts]:
     from sqlglot import exp
 

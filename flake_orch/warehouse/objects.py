@@ -74,18 +74,23 @@ def describe_columns(connection: Connection, name: Name, kind: str = "TABLE") ->
     return found
 
 
-def list_columns(connection: Connection, scope: Scope, tables: list[Name]) -> dict[Name, dict[str, DataType]]:
-    """The columns of some tables of one schema."""
+def list_columns(
+    connection: Connection, scope: Scope, tables: list[Name]
+) -> tuple[dict[Name, dict[str, DataType]], set[tuple[Name, str]]]:
+    """The columns of some tables of one schema, and those that are NOT NULL."""
     rows = query(connection, f"SHOW COLUMNS IN {scope}")
     if len(rows) >= MAX_ROWS:
         rows = [
             row for table in tables for row in query(connection, f"SHOW COLUMNS IN TABLE {for_show(table)}")
         ]
     found: dict[Name, dict[str, DataType]] = defaultdict(dict)
+    not_null = set()
     for row in rows:
         shown = json.loads(row["data_type"])
         name = _SHOWN_TYPES.get(shown["type"], shown["type"])
         sizes = (shown["precision"], shown["scale"]) if name == "NUMBER" else (shown.get("length"),)
         table = row_name(row | {"name": row["table_name"]})
         found[table][row["column_name"]] = DataType(name, tuple(size for size in sizes if size is not None))
-    return {table: found[table] for table in tables}
+        if shown.get("nullable") is False:
+            not_null.add((table, row["column_name"]))
+    return {table: found[table] for table in tables}, not_null

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flake_orch.deploy.guarding.findings import HARMLESS, Finding, Judgement, Label, streams_named
 from flake_orch.deploy.guarding.needs import Needs
-from flake_orch.deploy.guarding.readers import moves
+from flake_orch.deploy.guarding.readers import moves, thefts
 from flake_orch.deploy.guarding.sources import SOURCE_KINDS, Sources
 from flake_orch.deploy.guarding.tasks import Tasks
 from flake_orch.deploy.guarding.world import Account, Files, World
@@ -87,7 +87,7 @@ def _deletes(step: StatementUse) -> bool:
 
     if step.header.verb in ("INSERT", "MERGE") and (parsed := tree.parse(step.text)):
         actions = (when.args["then"].name.upper() for when in parsed.find_all(exp.When))
-        return bool(parsed.args.get("overwrite")) or "DELETE" in actions
+        return Cursor(step.text).at("INSERT", "OVERWRITE") or "DELETE" in actions
     return step.header.verb in ("TRUNCATE", "DELETE")
 
 
@@ -98,16 +98,26 @@ class _Judge:
         self.sources, self.tasks = Sources(world), Tasks(world)
         self.needs = Needs(world)
         self.redefinition: Finding | None = None  # the last statement that may change what a task reads
+        self.start: Finding | None = None  # the last statement that may start a task
+        self.procedures: dict[Name, Finding] = {}  # those that the script defines
+        self.executed: list[Task] = []
         self.findings: list[Finding] = []
         self.doubt: str | None = None  # why the names of later statements may mean other objects
 
     def finish(self) -> None:
         self.tasks.finish()
         self.needs.finish()
+        for name, finding in self.procedures.items():
+            usage = self.world.usage_now()
+            callers = [task for task in self.world.in_service() if name in usage.references(task).calls]
+            finding.worsen(self._losses(callers) or HARMLESS)
         if finding := self.redefinition:
+            for label in moves(self.world, self.sources.offsets, self.sources.copied_live):
+                finding.worsen(label)
+        if finding := self.redefinition or self.start:
             for absent in self.needs.absent():
                 finding.worsen(_unknown(absent))
-            for label in moves(self.world, self.sources.offsets, self.sources.copied_live):
+            for label in thefts(self.world, self.executed):
                 finding.worsen(label)
 
     def statement(self, statement: Statement) -> None:
@@ -135,6 +145,7 @@ class _Judge:
         header = read_header(cursor)
         verb, kind = header[:2]
         keys = [token.key for token in cursor.tokens]
+        self.start = finding if kind == "TASK" or ENABLE in keys else self.start
         if ENABLE in keys and kind not in ("TASK", "PROCEDURE"):
             cursor.index = keys.index(ENABLE)
             if (argument := cursor.peek(2)).kind == STRING:
@@ -214,6 +225,7 @@ class _Judge:
         if (header.verb, kind) == ("CREATE", "PROCEDURE"):
             statement = Statement(step.text, header.verb, kind, Name(*path), context, step.source)
             self.resolver.procedures[path].append(statement)
+            self.procedures[Name(*path)] = finding
             self.world.procedures = self.world.procedures | {Name(*path): [step.text]}
         if kind == "PIPE" and (header.or_replace or header.verb == "DROP") and self.world.exists(kind, path):
             reason = f"pipe {Name(*path)} forgets which files it has loaded, so they can be loaded twice"
@@ -228,6 +240,7 @@ class _Judge:
     def _execute(self, root: Name) -> Label:
         """T-EXEC-1: suspended children stay out."""
         tasks = [task for task in self.tasks.graph(root) if task.started or task.name == root]
+        self.executed += tasks
         if label := self._losses(tasks) or self.tasks.second_scheduler(tasks):
             return label
         unseen = [why for task in tasks for why in self.resolver.task(task).unseen]

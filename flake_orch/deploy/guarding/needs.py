@@ -8,13 +8,14 @@ from flake_orch.deploy.columns import Columns, altered, created, selected, unadd
 from flake_orch.deploy.guarding.findings import Finding, Label
 from flake_orch.deploy.guarding.world import World, show_path
 from flake_orch.deploy.lineage import Usage
-from flake_orch.deploy.shapes import misfit, names_used, writes
+from flake_orch.deploy.shapes import ambiguous, misfit, names_used, writes
 from flake_orch.deploy.steps import Risk
 from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Name, Task
 from flake_orch.sql.references import StatementUse
 from flake_orch.sql.retention import Path
 from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.scripting import read_call, read_procedure
 from flake_orch.sql.syntax.tokens import Cursor
 
 _NEEDED = ("TABLE", "VIEW", "STREAM", "STAGE", "PROCEDURE", "FUNCTION", "SEQUENCE", "FILE FORMAT")
@@ -25,6 +26,7 @@ class Needs:
         self.world = world
         self.gone: dict[tuple[bool, Path], tuple[Finding, str]] = {}  # by whether it is a warehouse, and name
         self.shapes: dict[Name, tuple[Finding, Columns]] = {}  # empty columns: they cannot be told
+        self.signatures: dict[tuple[Name, int], Finding] = {}  # dropped procedures, by number of arguments
         self.made: set[Path] = set()
         self.added: list[tuple[Finding, str]] = []  # columns that Snowflake will not add
 
@@ -36,7 +38,10 @@ class Needs:
             return
         what, relation = f"{kind.lower()} {show_path(path)}", kind.endswith(("TABLE", "VIEW"))
         if cursor.at("(") and verb != "CREATE":
-            cursor.parenthesized()
+            types = Cursor(cursor.parenthesized())
+            if (verb, kind) == ("DROP", "PROCEDURE"):
+                count = 0 if types.done else len(types.several(lambda: types.until(",")))
+                self.signatures[Name(*path), count] = finding
         if verb == "DROP":
             self.gone[warehouse, path] = finding, f"it drops {what}"
         elif verb == "CREATE":
@@ -71,10 +76,11 @@ class Needs:
 
     def finish(self) -> None:
         labels = [(finding, _harm(f"{why} So the script stops half done")) for finding, why in self.added]
-        if self.gone or self.shapes:
+        if self.gone or self.shapes or self.signatures:
             usage = self.world.usage_now()
             for task in self.world.in_service():
                 labels += [*self._missing(usage, task), *self._reshaped(usage, task)]
+                labels += self._uncallable(usage, task)
         for finding, label in labels:
             finding.worsen(label)
 
@@ -88,6 +94,9 @@ class Needs:
                 built_in = name.schema == "INFORMATION_SCHEMA" or name.database == "SNOWFLAKE"
                 if not (built_in or name in known or name in self.made or world.exists_relation(name)):
                     yield f"task {task.name} uses {name}, which is not known to exist"
+            moved = task.warehouse if task.warehouse != (old and old.warehouse) else None
+            if moved and not ((moved,) in self.made or world.has_warehouse(moved)):
+                yield f"task {task.name} uses warehouse {moved}, which is not known to exist"
 
     def _missing(self, usage: Usage, task: Task) -> Iterator[tuple[Finding, Label]]:
         names = usage.names(task) - _made_by(usage, task)
@@ -100,6 +109,15 @@ class Needs:
                 needed = path in names or usage.hints_at(task, Name(*path))
             if needed:
                 yield finding, _harm(f"{does}, which task {task.name} needs")
+
+    def _uncallable(self, usage: Usage, task: Task) -> Iterator[tuple[Finding, Label]]:
+        """A procedure that is dropped, and comes back with other parameters."""
+        for step in usage.references(task).steps if self.signatures else ():
+            if step.calls and (cursor := Cursor(step.text)).accept("CALL"):
+                name, count = step.calls[0], len(read_call(cursor).arguments)
+                finding, made = self.signatures.get((name, count)), self.world.procedures.get(name)
+                if finding and made and not any(_takes(text, count) for text in made):
+                    yield finding, _harm(f"procedure {name} no longer takes what task {task.name} gives it")
 
     def _reshaped(self, usage: Usage, task: Task) -> Iterator[tuple[Finding, Label]]:
         old = self.world.original.get(task.name)
@@ -117,6 +135,7 @@ class Needs:
             else:  # it is written for the new ones
                 lost = used.intersection(before).difference(after)
                 why = f"task {task.name} uses {', '.join(sorted(lost))}" if lost else None
+            why = why or ambiguous(usage, task, name, set(after) - set(before), self._columns)
             writing = writes(usage, task, name)
             for column, new in after.items():
                 was = before.get(column)
@@ -127,6 +146,11 @@ class Needs:
                     why = why or f"task {task.name} may give {column} no value"
             if why:
                 yield finding, _harm(f"{does}, and {why}")
+
+
+def _takes(procedure: str, count: int) -> bool:
+    parameters = read_procedure(cursor := Cursor(procedure), read_header(cursor).name).parameters
+    return sum(each.default is None for each in parameters) <= count <= len(parameters)
 
 
 def _made_by(usage: Usage, task: Task) -> set[Name]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from flake_orch.deploy.guarding.findings import Label
+from flake_orch.deploy.guarding.findings import Label, streams_named
 from flake_orch.deploy.guarding.world import World
+from flake_orch.deploy.lineage import Usage
 from flake_orch.deploy.steps import Risk
-from flake_orch.model import Name
+from flake_orch.model import Name, Task
+from flake_orch.warehouse.ownership import NATIVE
 
 
 def moves(world: World, offsets: Mapping[Name, Name], copied_live: set[Name]) -> Iterator[Label]:
@@ -38,3 +40,25 @@ def moves(world: World, offsets: Mapping[Name, Name], copied_live: set[Name]) ->
                 elif stream in copied_live:
                     reason = f"{move}, copied while its reader was started, so a change can arrive twice"
                     yield Label(Risk.DESTRUCTIVE, reason, True)
+
+
+def thefts(world: World, executed: Iterable[Task]) -> Iterator[Label]:
+    """S-CONSUME-2: a task that comes to consume a stream takes its changes from the one that does so now."""
+    before, after, serving = world.usage, world.usage_now(), world.in_service()
+
+    def consumed(usage: Usage, task: Task) -> set[Name]:
+        steps = usage.references(task).steps
+        return {name for step in steps if step.consumes for name in step.reads if name in usage.sources}
+
+    def held(task: Task) -> set[Name]:
+        old = world.original.get(task.name)
+        return consumed(before, old) if old else set()
+
+    for task in (*serving, *executed):
+        old = world.original.get(task.name)
+        served = old and (old.started or world.scheduler(old.name) != NATIVE)
+        taken = consumed(after, task) - (held(task) if served else set())
+        for other in serving if taken else ():
+            if other.name != task.name and (shared := taken & held(other) & consumed(after, other)):
+                reason = f"task {task.name} takes the changes of {streams_named(shared)} from {other.name}"
+                yield Label(Risk.DESTRUCTIVE, f"{reason}. Give it a stream of its own", True)

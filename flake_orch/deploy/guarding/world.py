@@ -22,7 +22,7 @@ from flake_orch.warehouse.connection import Connection, WarehouseError, query
 from flake_orch.warehouse.objects import Key, describe_columns, get_ddl, list_objects
 from flake_orch.warehouse.ownership import NATIVE, Records, read_records
 from flake_orch.warehouse.session import Session, session_context
-from flake_orch.warehouse.show import Scope, account_time, scopes_in
+from flake_orch.warehouse.show import Scope, account_time, scopes_in, show
 from flake_orch.warehouse.streams import LiveStream
 from flake_orch.warehouse.tasks import list_tasks
 
@@ -89,6 +89,9 @@ class World(ABC):
     def has_rows(self, table: Name) -> bool:
         return True
 
+    def has_warehouse(self, name: str) -> bool:
+        return True
+
     def definition(self, view: Name) -> str:
         return self.usage.views.texts.get(view, "")
 
@@ -153,6 +156,9 @@ class Account(World):
         with _unless_rejected():
             return int(query(self.connection, sql)[0]["pending"])
         return None
+
+    def has_warehouse(self, name: str) -> bool:
+        return any(row["name"] == name for row in show(self.connection, "WAREHOUSES"))
 
     def has_rows(self, table: Name) -> bool:
         rows = list_objects(self.connection, "TABLE", Scope.of(table)) if self.exists("TABLE", table) else {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
+from flake_orch.deploy.columns import spelt_out
 from flake_orch.deploy.compare import diff, routine_diff, same_routine, same_sql
 from flake_orch.deploy.governance import attached, unprotects
 from flake_orch.deploy.planning import drift
@@ -144,7 +145,7 @@ class ObjectSteps:
         return []
 
     def _create(self, key: Key, definition: Definition) -> PlanStep:
-        create = definition.create
+        create = spelt_out(definition.create, self.draft.project)
         step = PlanStep(
             str(key), "create", restate(create, str(key.name)), context=self.draft.context_of(create)
         )

@@ -53,6 +53,7 @@ class Survey:
     streams: dict[Name, LiveStream] = field(default_factory=dict)
     objects: dict[Key, Record] = field(default_factory=dict)
     columns: dict[Name, dict[str, DataType]] = field(default_factory=dict)
+    not_null: set[tuple[Name, str]] = field(default_factory=set)  # tables and columns
     routines: dict[Key, str] = field(default_factory=dict)  # their DDL
     records: Records = field(default_factory=Records)
 
@@ -99,4 +100,6 @@ def _read_objects(connection: Connection, scope: Scope, keys: list[Key], live: S
     live.objects = found | live.objects
     live.routines |= {key: get_ddl(connection, key) for key in new if key.kind in ROUTINES}
     if tables := [key.name for key in new if key.kind == "TABLE"]:
-        live.columns |= list_columns(connection, scope, tables)
+        columns, not_null = list_columns(connection, scope, tables)
+        live.columns |= columns
+        live.not_null |= not_null

@@ -1,18 +1,23 @@
-"""A live table only ever grows: a new last column, or a wider one."""
+"""A live table only ever grows: a new last column, or one that takes more values."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import product
 
-from flake_orch.deploy.columns import Column, declared, unaddable, widens
+from flake_orch.deploy.columns import Column, declared, nullable, queried, selected, unaddable, widens
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.succession.heirs import Heirs
-from flake_orch.deploy.shapes import misfit, writes
+from flake_orch.deploy.shapes import ambiguous, misfit, writes
+from flake_orch.deploy.stars import copied
 from flake_orch.deploy.steps import PlanStep
+from flake_orch.model import Name
 from flake_orch.model.names import quote
 from flake_orch.model.project import Definition
+from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.syntax.datatypes import DataType
+from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.warehouse.objects import Key, LiveColumn, describe_columns
 from flake_orch.warehouse.show import owning_role
 
@@ -34,20 +39,40 @@ def _holds(live: DataType, wanted: DataType) -> bool:
 class TableSteps:
     def __init__(self, draft: Draft, heirs: Heirs, key: Key, definition: Definition) -> None:
         self.draft, self.heirs, self.key, self.table = draft, heirs, key, key.name
-        self.live, self.wanted = draft.live.columns[key.name], declared(definition)
+        self.live, self.wanted = draft.live.columns[key.name], declared(definition, draft.project)
+        self.definition = definition
         self.row = draft.live.objects[key]
         self.context = draft.context_of(definition.create, owning_role(self.row))
         self.extra = [name for name in self.live if name not in self.wanted]
 
     def steps(self) -> list[PlanStep]:
         if not self.wanted:
+            self._check_queried()
             return []
         if renames := list(self._renames()):
             self.draft.obstacles += renames
             return []
         steps = [step for name, column in self.wanted.items() for step in self._column(name, column)]
         self._check_shape([*self.live, *(name for name in self.wanted if name not in self.live)])
-        return steps
+        return [*steps, *self._relaxed()]
+
+    def _relaxed(self) -> Iterator[PlanStep]:
+        """A NOT NULL that has left the files would fail the tasks that count on that."""
+        strict = [name for name in self.live if (self.table, name) in self.draft.live.not_null]
+        for name in strict:
+            if name in nullable(self.definition) and self._written:
+                sql = f"ALTER TABLE {self.table} ALTER COLUMN {quote(name)} DROP NOT NULL"
+                yield PlanStep(str(self.key), f"let column {name} be NULL", sql, context=self.context)
+
+    def _check_queried(self) -> None:
+        """CREATE TABLE AS names its columns, but gives no type to add one with."""
+        wanted, live = list(queried(self.definition)), list(self.live)
+        found = (misfit(self.draft.after, t, self.table, wanted, live) for t in self.draft.project.tasks)
+        if wanted and (why := next(filter(None, found), None)):
+            self.draft.obstacles.append(
+                f"{self.key} has the columns ({', '.join(live)}), not the files' ({', '.join(wanted)}), and "
+                f"{why}. Declare them with their types, in that order, with any new one last."
+            )
 
     def _renames(self) -> Iterator[str]:
         for name, column in self.wanted.items():
@@ -90,13 +115,17 @@ class TableSteps:
                     f"{self.key} cannot gain a column: {why}, and is not in these files. Add it to them, or "
                     "make it name its columns."
                 )
+        added = set(final) - set(self.live)
+        for name, task in self.heirs.staying.items() if added else ():
+            if (name in self.heirs.wanted or self.heirs.active(name)) and (
+                why := ambiguous(draft.after, task, self.table, added, self._columns_of)
+            ):
+                draft.obstacles.append(f"{self.key} cannot gain a column: {why}. Qualify the name.")
         if final == wanted:
             return
         shuffled = final[: len(wanted)] != wanted
-        why = next(
-            filter(None, (misfit(draft.after, t, self.table, wanted, final) for t in draft.project.tasks)),
-            None,
-        )
+        pairs = product(draft.project.tasks, self._with_copies())
+        why = next(filter(None, (misfit(draft.after, t, table, wanted, final) for t, table in pairs)), None)
         if not why and shuffled and not self._written and self._feeds:
             why = "whatever loads it may go by their position"
         if not why and self.extra and self._written:
@@ -116,6 +145,19 @@ class TableSteps:
             )
         else:
             draft.notes.append(f"{shape}. No task goes by their position.")
+
+    def _columns_of(self, name: Name) -> Collection[str]:
+        view = self.draft.after.views.texts.get(name)
+        return selected(view) if view else self.draft.live.columns.get(name, ())
+
+    def _with_copies(self) -> list[Name]:
+        """The table, and those that are about to be made with its live columns."""
+        found = [self.table]
+        for each in self.draft.project.definitions:
+            if each.kind == "TABLE" and (name := Name(*each.name)) not in self.draft.live.columns:
+                models = copied(Mentions(Cursor(each.create.text)), each.create.context)
+                found += [name] if models.intersection(found) else []
+        return found
 
     @cached_property
     def _written(self) -> bool:
