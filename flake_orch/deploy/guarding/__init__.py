@@ -107,10 +107,10 @@ class _Judge:
     def finish(self) -> None:
         self.tasks.finish()
         self.needs.finish()
-        for name, finding in self.procedures.items():
+        for name, defining in self.procedures.items():
             usage = self.world.usage_now()
             callers = [task for task in self.world.in_service() if name in usage.references(task).calls]
-            finding.worsen(self._losses(callers) or HARMLESS)
+            defining.worsen(self._losses(callers) or HARMLESS)
         if finding := self.redefinition:
             for label in moves(self.world, self.sources.offsets, self.sources.copied_live):
                 finding.worsen(label)
