@@ -5,6 +5,9 @@ import logging
 
 import pytest
 
+import flake_orch
+from flake_orch.errors import Refused
+from flake_orch.migrate.environments import with_placeholders
 from flake_orch.sql.redaction import redact
 from tests.support.clients import with_connections
 
@@ -26,6 +29,12 @@ CREATE TASK load WAREHOUSE = wh SCHEDULE = '10 MINUTE' CONFIG = '{"api_token": "
         "DECLARE api_key VARCHAR(40) DEFAULT 'hunter2'; BEGIN LET secret STRING := $$hunter2$$; END",
         r'{"password": "hun\"ter2"}',
         "LET pwd STRING := 'hunter2'",
+        "LET \"Api Key\" STRING /* prod */ := -- rotated\n TRIM('hun' || 'ter2')",
+        "OBJECT_CONSTRUCT('Authorization', 'Bearer ' || 'hunter2')",
+        "SELECT 'my-hunter2' AS api_token",
+        'API_KEY: str = "hunter2"; PASSWORD = r"hunter2"; TOKEN = """hunter2"""',
+        '{"tokens": ["hunter2"], "creds": "hunter2", "hmac_key": "hunter2"}',
+        "CALL clone('https://my-hunter2@git.example/x', 'Password=hunter2', 'Name=a;AccountKey=hunter2')",
         "SET dbPass_word = 'hunter2'",
         "OBJECT_CONSTRUCT('user', 'etl', 'X-Api-Key', 'hunter2')",
         "headers['Authorization'] = `hunter2`",
@@ -42,6 +51,7 @@ def test_a_secret_is_masked_however_it_is_written(text):
     "text",
     [
         "SELECT passenger, author FROM t WHERE passed = 'yes' AND customer_key = 'k1'",
+        "SELECT 'abfss://container@lake/x', 'ok' AS auth_state FROM t WHERE account_key = 'k1'",
         'SELECT "TOKEN", "NAME" FROM t WHERE token::STRING LIKE url',
         "COPY INTO t FROM 's3://bucket:1/a@b' CREDENTIALS = (AWS_ROLE = 'reader')",
     ],
@@ -80,6 +90,28 @@ def test_a_secret_is_masked_where_it_shows_without_its_name(cli, served, tmp_pat
     assert [
         name for name in ("r.html", "j.xml", "plan.json") if "SEKRET" in (tmp_path / name).read_text()
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("tag", "value"),
+    [
+        ("env_var('V') | urlencode", "Zq1 /+=x"),
+        ("env_var('V').upper() | trim", " zq2-abcdef"),
+        ("env_var('V').split(':')[1]", "etl:Zq3-abcdef"),
+        ("env_var('V')", r"Zq4\\abcdef"),
+    ],
+)
+def test_a_value_from_the_environment_is_followed_through_filters_and_quoting(
+    monkeypatch, tmp_path, tag, value
+):
+    monkeypatch.setenv("V", value)
+    (tmp_path / "p.sql").write_text(f"CREATE TASK d.s.t AS SELECT '{{{{ {tag} }}}}';")
+    project = flake_orch.load(tmp_path)
+    body = project.tasks[0].body
+    quoted = "'" + body.replace("\\", "\\\\").replace("'", "''") + "'"
+    assert "ZQ" in body.upper() and "ZQ" not in redact(body + quoted).upper()
+    with pytest.raises(Refused, match="V is transformed"):
+        with_placeholders(quoted, project)
 
 
 def test_the_commands_show_none_and_name_the_files_that_hold_one(cli, served, tmp_path):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from flake_orch.errors import SqlError
 from flake_orch.model import Project
-from flake_orch.sql.redaction import hide, is_secret, reveal
+from flake_orch.sql.redaction import forms, hide, is_secret, reveal
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.scripting import read_call, read_procedure
 from flake_orch.sql.syntax.tokens import STRING, Cursor, string_value
@@ -42,7 +42,7 @@ def _reveal_names(project: Project) -> None:
     names |= {part.upper() for task in project.tasks for part in (task.warehouse, task.owner) if part}
     strings = [each.key for cursor in _texts(project) for each in cursor.tokens if each.kind == STRING]
     for name, value in project.from_environment.items():
-        in_string = any(value in each for each in strings)
+        in_string = any(form in each for form in forms(value) for each in strings)
         if not is_secret(name) and (not in_string or any(value.upper() in each for each in names)):
             reveal(value)
 

@@ -20,7 +20,7 @@ from flake_orch.files.settings import FILE_NAME
 from flake_orch.migrate.output import write
 from flake_orch.migrate.python_code import Code, PythonCall, statement
 from flake_orch.model import Project
-from flake_orch.sql.redaction import is_secret, redact
+from flake_orch.sql.redaction import escaped, forms, is_secret, redact
 
 VARIABLE = "FLAKE_ORCH_ENV"
 FOLDER = "pipeline"
@@ -121,12 +121,14 @@ def with_placeholders(script: str, project: Project) -> str:
     """A script in which `env_var()` stands again for each secret that it read."""
     names = {value: name for name, value in secrets_of(project).items()}
     for value, name in names.items():
-        if value not in script and any(value in each.text for each in project.script):
-            names = {key: each for key, each in names.items() if key != value}  # its statement was left out
-        elif value not in script:
+        rest = script.replace(value, "")
+        if any(each in rest for form in forms(value) for each in escaped(form)) or not (
+            value in script or any(form in each.text for form in forms(value) for each in project.script)
+        ):
             raise Refused(
-                f"nothing was written: the files transform {name}, so it cannot be kept out of a script"
+                f"nothing was written: {name} is transformed or escaped, so it cannot be kept out of a script"
             )
+    names = {value: name for value, name in names.items() if value in script}  # a statement may be left out
     if not names:
         return script
     parts = re.split(f"({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})", script)

@@ -22,7 +22,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from flake_orch.errors import FlakeOrchError, Source
 from flake_orch.files.paths import MAX_FILE_BYTES, MAX_LINES, read_text
 from flake_orch.files.templates.tags import MACROS, Tag
-from flake_orch.sql.redaction import hide
+from flake_orch.sql.redaction import hide, hide_derived
 
 MAX_STEPS = 200_000
 MAX_SECONDS = 5  # of processor time, for one step can search a long text
@@ -127,9 +127,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
         def metered(*args: Any, **kwargs: Any) -> Any:
             subject, *others = args[skipped:]
             self.afford(function.__name__.rpartition("_")[2], subject, [*others, *kwargs.values()])
-            return self.bounded(function(*args, **kwargs))
+            return self.traced(subject, self.bounded(function(*args, **kwargs)))
 
         return metered
+
+    def traced(self, subject: Any, result: Any) -> Any:
+        for value in self.from_environment.values() if isinstance(subject, str) else ():
+            hide_derived(value, subject, result)
+        return result
 
     def afford(self, operation: str, subject: Any, arguments: Sequence[Any]) -> None:
         """Refuse, before the memory is taken, what would be far too large."""
@@ -212,7 +217,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         method = inspect.unwrap(__obj) if inspect.isfunction(__obj) else __obj  # the sandbox wraps str.format
         if isinstance(subject := getattr(method, "__self__", None), str | bytes | int):
             __self.afford(__obj.__name__, subject, [*args, *kwargs.values()])
-        return __self.bounded(super().call(__context, __obj, *args, **kwargs))
+        return __self.traced(subject, __self.bounded(super().call(__context, __obj, *args, **kwargs)))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if isinstance(left, int) and isinstance(right, int):
