@@ -140,9 +140,8 @@ class GroupSteps:
         for task in (*children, *(graph.root for graph in group.graphs)):
             name, start, live = task.name, group.states[task.name], group.live.get(task.name)
             # A change of links may suspend a task by itself (T-LINK), so its state is then restated.
-            relinked = (
-                live and live.started and name not in self.suspends and set(live.links) != set(task.links)
-            )
+            moved = live and (set(live.after), live.finalizes) != (set(task.after), task.finalizes)
+            relinked = live and live.started and name not in self.suspends and moved
             if start == (name in self.started and name not in self.suspends) and not relinked:
                 continue
             reason = "resume" if start else "suspend"
