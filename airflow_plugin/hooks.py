@@ -22,9 +22,11 @@ class TaskHook(SnowflakeHook):
             **login_arguments(context),
             "autocommit": True,
         }
-        # The provider passes on `host` and `port`, but the served emulator also needs plain HTTP.
+        # The served emulator needs plain HTTP, and older providers do not even pass on `host` and `port`.
         entry = self.get_connection(getattr(self, self.conn_name_attr))
-        if protocol := entry.extra_dejson.get("protocol"):
-            address = {"host": entry.host, "port": entry.port, "protocol": protocol}
+        if "protocol" in (extra := entry.extra_dejson):
+            address = {
+                key: extra.get(key) or getattr(entry, key, None) for key in ("host", "port", "protocol")
+            }
             arguments = {key: value for key, value in address.items() if value} | arguments
         return closing(connect(**arguments))
