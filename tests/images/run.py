@@ -33,11 +33,15 @@ class Airflow(Services):
             "CORE__PARALLELISM": 3,
             "CORE__HOSTNAME_CALLABLE": "socket.gethostname",
             "CORE__EXECUTION_API_SERVER_URL": f"http://127.0.0.1:{self.port}/execution/",
-            "CORE__DAGBAG_IMPORT_TIMEOUT": 300,
-            "DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": 300,
             "API_AUTH__JWT_SECRET": secrets.token_hex(40),
             "USAGE_DATA_COLLECTION__ENABLED": "False",
-            "WORKERS__EXECUTION_API_TIMEOUT": 60,
+            # On a busy machine, nothing may be taken for dead because it is slow.
+            "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home}/airflow.db?timeout=120",
+            "CORE__DAGBAG_IMPORT_TIMEOUT": 300,
+            f"{'DAG_PROCESSOR' if self.version >= (3, 0) else 'CORE'}__DAG_FILE_PROCESSOR_TIMEOUT": 300,
+            "SCHEDULER__SCHEDULER_HEALTH_CHECK_THRESHOLD": 600,
+            "TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": 600,
+            "WORKERS__EXECUTION_API_TIMEOUT": 120,
         }
         extra = {key: value for key, value in snowflake.items() if key not in ("user", "password")}
         login = {"conn_type": "snowflake", "login": snowflake["user"], "password": snowflake["password"]}
