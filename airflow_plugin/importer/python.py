@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from airflow.providers.common.sql.operators.sql import BaseSQLOperator
 from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
+from airflow.sdk.bases.decorator import determine_kwargs
 from airflow.sdk.exceptions import AirflowSkipException
 from airflow.sdk.execution_time.context import set_current_context
 
@@ -21,7 +22,7 @@ from flake_orch.migrate.flows.flow import FlowStep
 from flake_orch.migrate.report import changed
 from flake_orch.model import Context
 from flake_orch.model.condition import STREAM_HAS_DATA
-from flake_orch.usercode.marks import Mark, NotConvertible, is_marked
+from flake_orch.usercode.marks import Mark, NotConvertible, is_marked, settled
 from flake_orch.usercode.sandbox import refuse
 
 _SKIPPED = object()
@@ -51,6 +52,25 @@ def read_python(operator: Any, step: FlowStep, templates: Templates) -> None:
     run.give(step)
 
 
+def returned_sql(operator: Any, step: FlowStep, templates: Templates) -> Any:
+    """What a function returns for its operator to send, rendered."""
+    if not templates.record:
+        raise NotConvertible("a Python function makes its SQL; --record runs it, with no account, to see it")
+
+    def call(operator: Any, context: dict[str, Any]) -> Any:
+        function, arguments = operator.python_callable, operator.op_args
+        return function(*arguments, **determine_kwargs(function, arguments, context | operator.op_kwargs))
+
+    with _hooks_recorded(step):
+        run = recording.record(partial(_execute, operator, templates, call))
+    if run.effects or run.sql or run.conditions or not isinstance(run.result, str | list):
+        raise NotConvertible([*run.effects, "its function does more than return SQL"][0])
+    step.reads_clock = run.reads_clock
+    step.notes.append(changed("recorded", "this is what one call returned. Review it: another might differ"))
+    made = [run.result] if isinstance(run.result, str) else run.result
+    return templates.render(operator, [settled(str(each)) for each in made])
+
+
 def probe(operator: Any) -> str | None:
     """The condition that a function asks, if its answer is the function's. Others are not run at all."""
     function: Callable[..., Any] = operator.python_callable
@@ -78,8 +98,10 @@ class _Instance(SimpleNamespace):
         return refuse(f"ti.{name}, which only an Airflow run has")
 
 
-def _execute(original: Any, templates: Templates) -> Any:
+def _execute(original: Any, templates: Templates, call: Callable[..., Any] | None = None) -> Any:
     operator = original.prepare_for_execution()
+    if hasattr(operator, "_definition_name"):  # `@asset`, which asks Airflow's server for its arguments
+        operator.determine_kwargs = partial(_asset_arguments, operator.python_callable)
     for name in operator.template_fields:
         setattr(operator, name, templates.render(original, getattr(original, name), name))
     instance = _Instance(task_id=operator.task_id, dag_id=operator.dag_id, task=operator, map_index=-1)
@@ -90,8 +112,16 @@ def _execute(original: Any, templates: Templates) -> Any:
         if name not in ("ti", "task_instance", "prev_ds", "prev_ds_nodash")
     }
     with set_current_context(context), suppress(AirflowSkipException):  # type: ignore[arg-type]
-        return operator.execute(context)
+        return call(operator, context) if call else operator.execute(context)
     return _SKIPPED
+
+
+def _asset_arguments(function: Callable[..., Any], context: Any) -> dict[str, Any]:
+    return {
+        name: context if name == "context" else recording.Withheld(f"{name}, which only Airflow has")
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.default is parameter.empty or name == "context"
+    }
 
 
 @contextmanager

@@ -149,6 +149,9 @@ def _read(operator: Any, step: FlowStep, templates: Templates) -> None:
         return
     if isinstance(operator, CopyFromExternalStageToSnowflakeOperator):
         step.sql = [_copy(field)]
+    elif isinstance(operator, common.SQLExecuteQueryOperator) and hasattr(operator, "python_callable"):
+        made = python.returned_sql(operator, step, templates)  # by `@task.sql`
+        _read_sql(operator, step, lambda name: made if name == "sql" else field(name))
     elif isinstance(operator, common.SQLExecuteQueryOperator):
         _read_sql(operator, step, field)
     elif check := next((each for kind, each in _CHECKS.items() if isinstance(operator, kind)), None):

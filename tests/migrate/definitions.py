@@ -42,7 +42,7 @@ def reads(snowflake: SnowflakeResource):
 
 @dg.op
 def dated(snowflake: SnowflakeResource):
-    send(snowflake, f"SELECT '{datetime.now(UTC):%Y}'")
+    send(snowflake, f"SELECT '{datetime.now(UTC):%B}'")
 
 
 @dg.op

@@ -10,7 +10,7 @@ from typing import Any
 
 from flake_orch.errors import SqlError
 from flake_orch.migrate.flows.flow import FlowStep
-from flake_orch.migrate.flows.run_dates import declarations
+from flake_orch.migrate.flows.run_dates import CLOCK, declarations
 from flake_orch.migrate.output import Stems
 from flake_orch.migrate.report import Note, changed, exact
 from flake_orch.model import Context
@@ -105,8 +105,11 @@ class Body:
             failures.append(f"check_{number} EXCEPTION (-20001, {string_literal(readable(message))})")
             lines.append(f"IF (NOT COALESCE(({inline}), FALSE)) THEN\n    RAISE check_{number};\n  END IF")
         declared = [f"{name} VARCHAR DEFAULT (SELECT {mark.sql})" for mark, name in self._variables.items()]
-        self.dates = declarations("".join(declared), step.interval_start) if declared else {}
-        if declared:
+        of_the_run = [mark.sql for mark in self._variables if CLOCK not in mark.sql]
+        self.dates = declarations("".join(of_the_run), step.interval_start) if of_the_run else {}
+        if len(of_the_run) < len(declared):
+            declared.insert(0, f"{CLOCK[1:]} TIMESTAMP_NTZ DEFAULT (SELECT SYSDATE())")
+        if of_the_run:
             how = "they come from CONFIG, or else from the time for which the graph was scheduled"
             self.notes.append(exact("run dates", how))
         self.text = _block(

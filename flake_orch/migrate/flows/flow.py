@@ -65,6 +65,7 @@ class FlowStep:
     teardown: bool = False
     pinned: bool = False  # another step names it, so it cannot leave the orchestrator without that one
     returns: bool = False  # a value, which a later step may pull
+    reads_clock: bool = False  # its Python was seen to ask for the time
     outlets: list[str] = field(default_factory=list)  # the assets that it updates
     origin: str | None = None  # its DAG and id, if it has moved to another DAG's graph
     added: bool = False  # it is ours, and stands for no step

@@ -23,6 +23,7 @@ from flake_orch.usercode.sandbox import refuse, watching
 from flake_orch.usercode.stand_ins import Surroundings, Unset
 
 _CHANGES_FILES = frozenset({"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "shutil.rmtree"})
+_CLOCKS = frozenset({"now", "utcnow", "today", "yesterday", "localtime", "gmtime"})
 _MOST_STATEMENTS = 1000
 _REVIEW = "this is what one run sent. Review it: another branch or an except clause would not show"
 
@@ -41,10 +42,12 @@ class Recording:
     last: Connection | None = None  # the session that sent the last statement
     commits: bool = True  # whether AUTOCOMMIT was on for it
     moved: bool = False  # whether that session has sent a USE
+    reads_clock: bool = False
 
     def give(self, step: FlowStep) -> None:
         step.sql, step.context, step.autocommit = self.sql, self.context, self.autocommit
         step.set_session(self.parameters)
+        step.reads_clock = self.reads_clock
         how = _REVIEW if self.sql or self.conditions else "it only writes to the log, which is left out"
         step.notes.append(changed("recorded", how))
 
@@ -79,7 +82,10 @@ def _watching(recording: Recording) -> Iterator[None]:
         if event == "exception" and issubclass(argument[0], TypeError | AttributeError | NotConvertible):
             recording.caught.append(readable(f"it catches {argument[0].__name__}: {argument[1]}"))
         frame.f_trace_lines = False
-        return trace if is_users(frame.f_code.co_filename, frame.f_globals.get("__name__", "")) else None
+        if not is_users(frame.f_code.co_filename, frame.f_globals.get("__name__", "")):
+            return None
+        recording.reads_clock |= not _CLOCKS.isdisjoint(frame.f_code.co_names)
+        return trace
 
     with (
         patch.multiple("snowflake.connector", connect=Connection, SnowflakeConnection=Connection),
@@ -210,6 +216,11 @@ class Connection:
                 self._uncommitted = (self._uncommitted or opens) and verb not in ("COMMIT", "ROLLBACK")
         if len(recording.sql) + len(recording.conditions) > _MOST_STATEMENTS:
             refuse(f"more than {_MOST_STATEMENTS} statements")
+        return self
+
+    def executemany(self, sql: str, seqparams: Any, **_: object) -> Self:
+        for params in seqparams:
+            self.execute(sql, params)
         return self
 
     def execute_string(self, sql: str, **_: object) -> list[Self]:

@@ -15,6 +15,7 @@ from flake_orch.usercode.marks import NotConvertible
 
 # Every instant here is a TIMESTAMP_NTZ in UTC.
 SCHEDULED, LOGICAL_DATE, INTERVAL_START = f":{SCHEDULED_TIME}", ":logical_date", ":data_interval_start"
+CLOCK = ":started_at"
 _OF_THE_GRAPH = "SYSTEM$TASK_RUNTIME_INFO('CURRENT_TASK_GRAPH_ORIGINAL_SCHEDULED_TIMESTAMP')"
 _FORMATS = {
     "Y": "YYYY",

@@ -74,7 +74,7 @@ with DAG("checks", default_args={"conn_id": "snowflake"}):
         )
 
 with DAG("refused"):
-    run("clock", f"DELETE FROM log WHERE day < '{datetime.now(UTC):%Y-%m-%d}'")
+    run("clock", f"DELETE FROM log WHERE day < '{datetime.now(UTC):%d %B}'")
     run("xcom", "SELECT {{ ti.xcom_pull(task_ids='clock')[0] }}")
     run("variable", "SELECT '{{ var.value.region }}'")
     run("environment", f"SELECT * FROM {os.getenv('TARGET')}")
