@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from flake_orch.migrate.report import changed, exact
 from flake_orch.usercode.marks import NotConvertible
 
 _ALL_ASSETS = "__ASSET_JOB"
+_WAYS_OUT = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
 
 
 def flows_of(repository: RepositoryDefinition, file: Path, record: bool, first: bool) -> Iterator[Flow]:
@@ -124,19 +125,45 @@ def _may_skip(schedule: Any) -> bool:
     """Whether any function of the user's, among those that Dagster has wrapped, could decide so."""
     pending, gates = [schedule], []
     for each in pending:
-        function = getattr(each, "decorated_fn", each)
+        function = getattr(each, "wrapped_fn", each)
         if isinstance(each, ScheduleDefinition):  # a repository's copy reaches the original by a closure
             gates.append(getattr(each, "_should_execute", None))
             inside = [each._execution_fn, gates[-1]]
         elif not inspect.isfunction(function):
             continue
         elif function.__module__.startswith("dagster."):
-            inside = list(inspect.getclosurevars(function).nonlocals.values())
-        elif function in gates or re.search(
-            r"\b(if|for|SkipReason|should_execute)\b", inspect.getsource(function)
-        ):
+            names = inspect.getclosurevars(function).nonlocals
+            gates.append(names.get("should_execute"))
+            inside = [value for name, value in names.items() if name not in ("tags_fn", "run_config_fn")]
+        elif function in gates or not _asks_for_one_run(function):
             return True
         else:
             continue
         pending += [inner for inner in inside if inner not in pending]
     return False
+
+
+def _asks_for_one_run(function: Any) -> bool:
+    """Whether it goes straight to its end, and there gives a RunRequest or a run's config."""
+    lines, _ = inspect.findsource(function)
+    found = [
+        node
+        for node in ast.walk(ast.parse("".join(lines)))
+        if isinstance(node, ast.FunctionDef | ast.Lambda)
+        and [*getattr(node, "decorator_list", ()), node][0].lineno == function.__code__.co_firstlineno
+    ]
+    if len(found) != 1:
+        return False
+    body = found[0].body
+    steps: list[ast.stmt] = body if isinstance(body, list) else [ast.Return(body)]
+    *before, last = steps
+    if isinstance(last, ast.Try):  # what it does about an error is left out, as in an op
+        *before, last = *before, *last.body
+    if any(isinstance(node, _WAYS_OUT) for each in before for node in ast.walk(each)):
+        return False
+    giving = last.value if isinstance(last, ast.Expr) else last
+    given = giving.value if isinstance(giving, ast.Return | ast.Yield) else None
+    if isinstance(given, ast.Name) and before and isinstance(before[-1], ast.Assign):
+        given = before[-1].value if ast.unparse(before[-1].targets[0]) == given.id else None
+    made = ast.unparse(given.func).rpartition(".")[2] if isinstance(given, ast.Call) else None
+    return isinstance(given, ast.Dict) or made in ("RunRequest", "RunConfig", "dict")
