@@ -30,8 +30,15 @@ from flake_orch.sql.references import Resolver
 # In statements played, and not in seconds, so that a report is the same on any machine.
 BUDGET = 4000  # for the made-up changes of a project, and again for its own scenarios
 FLOW_BUDGET = 2500
+SMALL = 20_000  # characters of SQL. In a larger project each play and statement costs more
 _FEWEST_PLAYS = 5  # that settle anything
 _HARMS = {LOST_CHANGES: "never gets a row", DOUBLED_CHANGES: "gets a row twice", TASK_ERROR: "stops filling"}
+
+
+def budget(project: Project) -> int:
+    setup = (each.text for each in project.script if each.kind != "TASK")
+    size = sum(map(len, [*setup, *(task.body for task in project.tasks)]))
+    return max(BUDGET * SMALL // max(size, SMALL), BUDGET // 4)
 
 
 def experiment(
@@ -54,7 +61,7 @@ def experiment(
         inquiry.known |= {(each.kind, each.objects[0]) for each in earlier if each.kind == NEVER_CONSUMED}
         for outcome in (each for each in outcomes if not each.scenario.generated):
             inquiry.examine(outcome)
-        inquiry.budget = BUDGET
+        inquiry.budget = budget(project)
         for flow in inquiry.flows if feeds else ():
             inquiry.make_up(flow, [feed for feed in feeds or () if feed.name in flow.names])
     return inquiry.shown
@@ -66,7 +73,7 @@ class _Inquiry:
     ) -> None:
         self.lineage, self.plays, self.notes, self.progress = lineage, plays, notes, progress
         self.flows = [flow for flow in lineage.flows() if any(each.fills for each in flow.statements)]
-        self.budget = BUDGET
+        self.budget = budget(plays.project)
         self.known: set[object] = set()
         self.shown: list[Outcome] = []
 

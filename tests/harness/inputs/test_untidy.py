@@ -8,6 +8,7 @@ from flake_orch.emulator.clients.submission import run_statement
 from flake_orch.emulator.query.clauses.hierarchy import Recursion
 from flake_orch.errors import Unsupported
 from flake_orch.harness import check
+from flake_orch.harness.findings.experiments import budget
 
 TASK = "CREATE TASK t WAREHOUSE = wh SCHEDULE = '5 MINUTE' AS "
 
@@ -99,3 +100,9 @@ def test_a_cycle_ends_a_simulation_at_once_and_a_calendar_does_not(query):
             "WITH r AS (SELECT 1 n UNION ALL SELECT n + 1 FROM r WHERE n < 600) SELECT MAX(n) FROM r"
         )
         assert counted[0][0] == 600
+
+
+@pytest.mark.parametrize(("size", "statements"), [(100, 4000), (40_000, 2000), (900_000, 1000)])
+def test_a_larger_project_gets_fewer_experiments(tmp_path, size, statements):
+    (tmp_path / "p.sql").write_text(f"{TASK} SELECT '{'x' * (size - 9)}';")
+    assert budget(flake_orch.load(tmp_path)) == statements
