@@ -92,6 +92,11 @@ def asset(uri: str, group: str) -> Asset:
     return Asset(uri=uri, group=group) if VERSION >= (3, 0) else Asset(uri=uri)
 
 
+def inlets(assets: list[Asset]) -> list[Asset]:
+    """Airflow 3.0 retires an asset that is only read, and then fails its readers. 3.2 is known not to."""
+    return [] if (3, 0) <= VERSION < (3, 2) else assets
+
+
 def due(run: Any) -> datetime:
     """When a DAG run was to start. Clearing the run does not change it."""
     if VERSION >= (3, 0):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 from urllib.parse import quote
 
-from airflow_plugin.compat import asset
+from airflow_plugin.compat import asset, inlets
 from flake_orch.model import Graph, Name, Project, Task
 from flake_orch.sql.references import Resolver
 from flake_orch.sql.references.lineage import from_tokens
@@ -24,8 +24,9 @@ class Lineage:
 
     def of(self, task: Task) -> dict[str, list[Any]]:
         references = self._resolver.task(task)
+        reads = dict.fromkeys((*task.when_streams, *references.reads))
         return {
-            "inlets": [self._asset(name) for name in dict.fromkeys((*task.when_streams, *references.reads))],
+            "inlets": inlets([self._asset(name) for name in reads]),
             "outlets": [self._asset(name) for name in references.writes],
         }
 
