@@ -110,7 +110,8 @@ def operators(airflow, sql):
         idle = task.startswith("empty.") and task != "empty.graph-start"
         assert state == ("skipped" if idle else "success"), airflow.tasks()
     assert airflow.rows("SELECT try_number FROM task_instance WHERE task_id = 'load.load'") == [(2,)]
-    assert not airflow.rows("SELECT key FROM variable WHERE description LIKE '% operators/%'")
+    kept = "SELECT key FROM variable WHERE description LIKE '% operators/%'"
+    airflow.wait("the callbacks to delete what tries kept", lambda: not airflow.rows(kept))
     shown = str(airflow.rows("SELECT rendered_fields FROM rendered_task_instance_fields"))
     assert "token" in shown and "sum 2" not in shown, shown
     return ["handed down", "load", "sum 2"]

@@ -27,7 +27,8 @@ with DAG(
     default_args={"retry_delay": timedelta(seconds=1)},
 ):
     fresh = StreamStalenessCheck(task_id="fresh", streams="changes")
-    wait = StreamHasDataSensor(task_id="wait", streams="changes", poke_interval=1)
+    # A busy Airflow fails a task whose trigger fires before the process that deferred it has gone.
+    wait = StreamHasDataSensor(task_id="wait", streams="changes", poke_interval=1, retries=3)
     load = build_task_group(project, "load", overrides={"load": {"post_execute": lose_worker}})
     native = ExecuteTaskOperator(
         task_id="native", root="native", config={"token": "sum {{ 1 + 1 }}"}, poll_interval=1
