@@ -210,7 +210,10 @@ class StreamSteps:
         held = f"{pending} pending change{'' if pending == 1 else 's'}"
         held = held if pending is not None else "pending changes that cannot be counted"
         consent = f"--discard-stream {live.name}"
-        cure = f"Apply with {consent}, then backfill its consumers from the source."
+        cure = (
+            f"`flake-orch recover PATH --stream {live.name}` brings back what it can. Or apply with "
+            f"{consent}, then backfill its consumers from the source."
+        )
         if readable:
             cure = (
                 "To drain and recreate it: (1) stop the writes to its source; (2) run its consumer, as with "
