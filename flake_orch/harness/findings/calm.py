@@ -76,6 +76,22 @@ def one_batch(lab: Lab) -> Iterator[Fault]:
             yield Fault(harm, batch_cause(lab, harm.table), lab.together)
 
 
+def late_partner(lab: Lab) -> Iterator[Fault]:
+    """A statement reads two streams, and a table keeps their rows only if they come in the same batch."""
+    flow, (first, *rest) = lab.flow, lab.arrivals
+    for statement in (each for each in flow.statements if each.fills and len(set(each.use.streams)) > 1):
+        table = statement.fills[0]
+        for stream in dict.fromkeys(statement.use.streams) if table in lab.kept else ():
+            late = [change for change in first if change.source in flow.upstream(stream)]
+            if not (early := [change for change in first if change not in late]) or not late:
+                continue
+            subject = lab.rounds(early, [*late, *(rest[0] if rest else ())], *rest[1:])
+            if lost := [each for each in harms(lab, subject, [table]) if each.kind == LOST_CHANGES]:
+                how = f"if the rows that are joined come in different runs, those of {stream} last"
+                yield Fault(lost[0], Cause("always", how, statement, cures.JOIN_TABLES), subject)
+                break
+
+
 def batch_cause(lab: Lab, table: Name) -> Cause:
     return Cause("always", "if it comes in one batch with another", writer(lab, table), cures.WHOLE_BATCH)
 

@@ -20,6 +20,11 @@ DE_DUPLICATE = (
 )
 NARROW = "delete only the rows that the batch replaces: the stream does not bring earlier ones again"
 NEW_VERSION = "also insert the INSERT half of each update, as the new version (S-NET-4)"
+SUBTRACT = "subtract the DELETE half of each update, which has the old values (S-NET-4)"
+JOIN_TABLES = (
+    "join each stream to the other's table, in one transaction: a stream does not bring a row a second "
+    "time (S-CONSUME-2)"
+)
 RAISE = "mend the statement, and end the handler with RAISE so that the task fails"
 COMMIT = "end the transaction with COMMIT: what a body leaves open is rolled back (T-CTX-2)"
 STORE_FIRST = "consume and store in one transaction, or empty the work table only after it has been read"

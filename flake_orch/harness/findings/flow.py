@@ -58,7 +58,9 @@ class Lineage:
         )
 
     def reads(self, statement: Statement) -> set[Name]:
-        return self.behind([*statement.use.reads, *statement.use.stages])
+        use = statement.use
+        moved = use.writes if statement.verb == "ALTER" and use.writes[1:] else ()  # SWAP WITH, RENAME TO
+        return self.behind([*use.reads, *use.stages, *moved])
 
     def is_read(self, table: Name) -> bool:
         """By a task, a stream or a dynamic table."""
@@ -137,7 +139,6 @@ class Flow:
         """A statement that reads no table may store what its task has fetched."""
         found = self.lineage.behind([table])
         for writer in self.writers(table):
-            found.update(writer.use.writes if writer.verb == "ALTER" else ())  # SWAP WITH, RENAME TO
             queries = (each for each in self.lineage.of_task[writer.task] if not each.use.writes)
             found = found.union(
                 *map(self.lineage.reads, [writer] if writer.use.reads else [writer, *queries])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal, InvalidOperation
 
 from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES, TASK_ERROR
 from flake_orch.harness.findings import cures
@@ -68,6 +70,37 @@ def updates(lab: Lab) -> Iterator[Fault]:
         upstream = lab.flow.upstream(table)
         edit = next((each for each in edits if each.source in upstream), edits[0])
         yield Fault(Harm(LOST_CHANGES, table, edit.shown), cause, lab.rounds(*arrivals))
+
+
+def totals(lab: Lab) -> Iterator[Fault]:
+    """A running total ends above that of a row born with the last values: it holds the old ones too."""
+    adders = [each for each in lab.flow.statements if each.running_totals and each.fills]
+    edits = [change for change in lab.changes if change.edits]
+    if not adders or not edits:
+        return
+    plain = [[change for change in batch if not change.edits] for batch in lab.arrivals]
+    unedited = replace(lab, arrivals=tuple(plain))
+    born = lab.play(lab.rounds([*plain[0], *edits], *plain[1:]))
+    for adder in adders if all(each.complete and not each.gaps for each in (lab.calm, born)) else ():
+        table = adder.fills[0]
+        for column in sorted(unedited.kept.get(table, ())):  # so not a count of changes
+            if (name := lab.calm.tables[table].columns[column]) not in adder.running_totals:
+                continue
+            got, right, old = (_sum(each, table, column) for each in (lab.calm, born, unedited.calm))
+            if got > max(right, old):
+                how = f"once it is updated: {name} keeps its old value, and adds the new"
+                harm = Harm(DOUBLED_CHANGES, table, edits[0].shown)
+                yield Fault(harm, Cause("always", how, adder, cures.SUBTRACT), lab.apart)
+                break
+
+
+def _sum(trace: Trace, table: Name, column: int) -> Decimal:
+    try:
+        return abs(
+            sum((Decimal(value or 0) for (value,) in rows(trace, table, [column]).elements()), Decimal())
+        )
+    except InvalidOperation:  # such as a date that days are added to
+        return Decimal()
 
 
 def _only_closed(lab: Lab, table: Name, edited: Trace, unedited: Trace) -> Statement | None:

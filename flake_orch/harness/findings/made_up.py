@@ -54,6 +54,7 @@ def experiments(feeds: Sequence[Feed], passed: Collection[object]) -> dict[str, 
         "two changes in one batch": calm.one_batch,
         "further runs": calm.further_runs,
         "the next run": calm.next_run,
+        "a late partner": calm.late_partner,
         "an update": lambda lab: _updates(lab, feeds),
         "a repeated key": lambda lab: _repeats(lab, feeds),
         "a slower reader": upset(upsets.slower_readers),
@@ -76,7 +77,9 @@ def _updates(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
     if not (edits := _edits(lab, feeds, NUMBERS[0])) or not lab.kept:
         return
     second = [*edits, *(change for batch in rest[:1] for change in batch)]
-    yield from keys.updates(replace(lab, arrivals=(first, second, *rest[1:])))
+    edited = replace(lab, arrivals=(first, second, *rest[1:]))
+    yield from keys.updates(edited)
+    yield from keys.totals(edited)
     # Where old versions are deleted by a statement of their own, that too must see the whole batch.
     deletes = (each for each in lab.flow.statements if each.verb == "DELETE" and each.use.streams)
     for delete in deletes if rest else ():

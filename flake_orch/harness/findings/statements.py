@@ -77,6 +77,18 @@ class Statement:
             each.this.name for update in updates for each in update.expressions if isinstance(each, exp.EQ)
         }
 
+    @property
+    def running_totals(self) -> set[str]:
+        """The columns that it adds to, as with SET total = total + amount."""
+        updates = [self._tree] if isinstance(self._tree, exp.Update) else self.matches
+        pairs = (each for update in updates for each in update.expressions if isinstance(each, exp.EQ))
+        return {
+            each.this.name
+            for each in pairs
+            for addition in each.expression.find_all(exp.Add)
+            if any(column.name == each.this.name for column in addition.find_all(exp.Column))
+        }
+
 
 def _tree(use: StatementUse) -> exp.Expr | None:
     if use.header.verb in ("INSERT", "UPDATE", "DELETE", "MERGE"):

@@ -79,7 +79,8 @@ class Writer:
 
 def writers(inputs: Inputs) -> Iterator[Writer]:
     for statement in inputs.needs.statements:
-        if statement.said.task and statement.flows() and not (writer := Writer(statement, inputs)).flushes:
+        writes = statement.said.task and statement.flows() and not statement.swapped
+        if writes and not (writer := Writer(statement, inputs)).flushes:
             yield writer
 
 

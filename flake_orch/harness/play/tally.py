@@ -21,16 +21,19 @@ class Tally(Observer):
     ) -> None:
         self._storage, self._executions, self._rows = storage, executions, rows
         self._tasks: dict[Transaction, Name] = {}
+        self._names: dict[Transaction, dict[int, Name]] = {}  # a SWAP may come before a held commit lands
 
     def wrote(self, read: Read, streams: Sequence[Offset]) -> None:
         if read.transaction and (execution := self._executions.get(read.session)):
             self._tasks[read.transaction] = execution.task
+            self._names[read.transaction] = {table.id: table.name for table in read.transaction.written}
 
     def committing(self, transaction: Transaction) -> None:
+        names = self._names.pop(transaction, {})
         if task := self._tasks.pop(transaction, None):
             for table in (each for each in transaction.written if not each.released):
                 counts = (
                     f"(SELECT count(*) FROM {k}{table.id} WHERE _from = {transaction.id})" for k in "th"
                 )
                 ((count,),) = self._storage.run(f"SELECT {' + '.join(counts)}")
-                self._rows[task, table.name] += count
+                self._rows[task, names.get(table.id, table.name)] += count

@@ -62,6 +62,8 @@ class Needs:
         self.statements = [Statement(lineage, each) for each in dict.fromkeys(said)]
         pipes = session.catalog.each(Pipe)
         self.statements += [Statement(lineage, Said(p.definition, p.name.context), p) for p in pipes]
+        for swap in (each for each in self.statements if each.swapped):
+            swap.direct({name for each in self.statements for name in each.selected})
         self.uses = Uses()
         self.roles: dict[Owner, Role] = defaultdict(lambda: Role(0))
         self.joins: dict[tuple[Slot, Slot], None] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class Statement(Filler):
         self.tree: exp.Expr | None = None
         self.scopes: list[Scope] = []  # the outermost
         self.filled: list[Name] = []
+        self.swapped: tuple[Name, ...] = ()  # the two tables of a SWAP WITH
         self._flows: list[Flow] | None = None
         with suppress(SqlError):
             self._declare()
@@ -65,6 +66,23 @@ class Statement(Filler):
             self.filled = [self._name(tree.this)]
         elif isinstance(tree, exp.MultitableInserts):
             self.filled = [self._name(each.this.this) for each in tree.expressions]
+        elif isinstance(tree, exp.Alter) and (swap := tree.find(exp.SwapTable)):
+            self.swapped = self._name(tree.this), self._name(swap.this)
+
+    def direct(self, used: Collection[Name]) -> None:
+        """Read a SWAP as a copy: out of the table that tasks fill, or else into the one that they use."""
+        sources = [name for name in self.swapped if self.lineage.fillers.get(name)]
+        sources = sources or [name for name in self.swapped if name not in used]
+        if len(sources) == 1 and (targets := [name for name in self.swapped if name not in sources]):
+            self.tree, self.filled = parse(f"INSERT INTO {targets[0]} SELECT * FROM {sources[0]}"), targets
+            self.lineage.fillers[targets[0]].append(self)
+
+    @property
+    def selected(self) -> Iterator[Name]:
+        """The tables in its queries."""
+        for query in self.tree.find_all(exp.From, exp.Join, exp.Merge) if self.tree else ():
+            with suppress(SqlError):
+                yield self._name(query.args["using"] if isinstance(query, exp.Merge) else query.this)
 
     def _declare_copy(self, cursor: Cursor) -> None:
         load, drops, context = read_copy(cursor), self.lineage.drops, self.said.context
