@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError
 from flake_orch.harness.checking import Checker, Progress, scenario_files
-from flake_orch.harness.diff.comparison import Comparison
+from flake_orch.harness.diff.comparison import Comparison, TableChange
 from flake_orch.harness.diff.reach import BODY, Edit, Reach, edits
 from flake_orch.harness.diff.traces import VIEW_ROWS, run_changes, table_changes
 from flake_orch.harness.finding import Finding
@@ -164,16 +164,22 @@ def _departures(before: _Side, after: _Side, found: list[Edit]) -> Iterator[Scen
 def _compare(found: Comparison, before: _Side, after: _Side, scenarios: list[Scenario]) -> None:
     """A scenario that only one version can play, as when a source gains a column, is passed over."""
     passed_over: list[str] = []
+
+    def play(scenario: Scenario) -> tuple[Trace, Trace]:
+        ours, theirs = before.fitted(scenario, after), after.fitted(scenario, before)
+        return before.trace(old_plays, ours), after.trace(new_plays, theirs)
+
+    def further_tables(scenario: Scenario, old: Trace, new: Trace) -> list[TableChange]:
+        twin = cache(partial(old_plays.one, before.fitted(scenario, after), Variant(other_ids=True)))
+        known = {each.name for each in found.tables}
+        return [each for each in table_changes(scenario.name, old, new, twin) if each.name not in known]
+
     with ExitStack() as stack:
         old_plays, new_plays = (stack.enter_context(NativePlays(each.project)) for each in (before, after))
         for scenario in (each for n, each in enumerate(scenarios) if each not in scenarios[:n]):
             before.checker.progress(f"{scenario.name}: both versions")
-            ours = before.fitted(scenario, after)
             try:
-                old, new = (
-                    before.trace(old_plays, ours),
-                    after.trace(new_plays, after.fitted(scenario, before)),
-                )
+                old, new = play(scenario)
             except FlakeOrchError as error:
                 passed_over.append(str(error))
                 continue
@@ -181,11 +187,17 @@ def _compare(found: Comparison, before: _Side, after: _Side, scenarios: list[Sce
                 passed_over += [*old.gaps, *new.gaps]
                 continue
             found.scenarios.append(scenario.name)
-            twin = cache(partial(old_plays.one, ours, Variant(other_ids=True)))
-            tables, tasks = {each.name for each in found.tables}, {each.task for each in found.runs}
+            tasks = {each.task for each in found.runs}
             moved = list(run_changes(scenario.name, old, new))
             found.runs += [each for each in moved if each.task not in tasks]
-            if not (moved and scenario.tasks):  # or the scenario's failures hit other runs in each version
-                changes = table_changes(scenario.name, old, new, twin)
-                found.tables += [each for each in changes if each.name not in tables]
+            if moved and scenario.tasks:  # its failures hit other runs in each version
+                continue
+            changes = further_tables(scenario, old, new)
+            if changes and found.runs and scenario.generated:
+                # Rows that the next run would bring are late, which the runs show, and not missing.
+                longer = replace(scenario, duration=2 * scenario.duration)
+                with suppress(FlakeOrchError):
+                    old, new = play(longer)
+                    changes = changes if old.gaps or new.gaps else further_tables(longer, old, new)
+            found.tables += changes
     found.unknown += dict.fromkeys(passed_over)
