@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -67,8 +68,22 @@ def test_a_near_miss_and_a_view_that_no_task_reads_are_seen(changed, edit, table
     assert [each.name for each in changed(edit).tables] == [f"SHOP.ETL.{table}"]
 
 
+def test_where_nulls_sort_within_a_group_is_seen(changed):
+    base = """CREATE DATABASE shop; CREATE SCHEMA etl; CREATE TABLE raw (id INT, k STRING, v INT);
+    CREATE TABLE best LIKE raw; CREATE TASK load SCHEDULE = '10 MINUTE' AS INSERT OVERWRITE INTO best
+    SELECT * FROM raw QUALIFY RANK() OVER (PARTITION BY k ORDER BY v DESC) = 1"""
+    assert [each.name for each in changed(("DESC", "DESC NULLS LAST"), base=base).tables] == ["SHOP.ETL.BEST"]
+
+
 def test_schedules_that_agree_for_days_are_told_apart(changed):
     assert [each.task for each in changed(("* * * * UTC", "* * * 1-5 UTC")).runs] == ["SHOP.ETL.LOAD"]
+
+
+def test_rows_that_only_come_later_are_not_shown_as_missing():
+    folder = Path(__file__).parents[2] / "examples" / "clicks"
+    found = diff(flake_orch.load(folder / "before"), flake_orch.load(folder / "after"))
+    (clicks,) = (each for each in found.tables if each.name == "WEB.ETL.CLICKS")
+    assert clicks.summary == "has 2 rows where it had 3"  # the old files double one
 
 
 def test_a_deployment_that_would_be_refused_outranks_the_rest(changed):

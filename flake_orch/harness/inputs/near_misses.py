@@ -88,6 +88,7 @@ class _Cases:
         yield from islice(self._neighbours(), MAX_NEIGHBOURS)
         yield from self._repeats()
         yield from self._changes()
+        yield from self._gaps()
 
     def _rows(self, number: int, values: Mapping[Field, Any], twist: int = 0) -> dict[Rows, list[Row]]:
         return {
@@ -161,6 +162,21 @@ class _Cases:
                         s: model[s] for s, each in feed.fields.items() if not each.key and each is not varied
                     }
             yield Case("rows that are alike", {feed: first[feed] + second[feed] for feed in self.feeds})
+
+    def _gaps(self) -> Iterator[Case]:
+        """A group in which one row lacks a value, to show where NULLs sort and whether they count."""
+        nullable = [each for each in self.fields if not each.key and each.fits(None)]
+        for varied in nullable[: MAX_ALONE // 2]:
+            for label, same_key in (("NULLs", False), ("a key twice, once with a NULL", True)):
+                first = self._rows(number := next(self.numbers), {})
+                second = self._rows(number if same_key else next(self.numbers), {})
+                for feed in self.feeds:
+                    for model, row in zip(first[feed], second[feed], strict=True):
+                        own = ((s, each) for s, each in feed.fields.items() if not each.key)
+                        row |= {s: None if each is varied else model[s] for s, each in own}
+                    if same_key and varied not in feed.fields.values():
+                        second[feed] = []
+                yield Case(label, {feed: first[feed] + second[feed] for feed in self.feeds})
 
     def _crowds(self, size: int) -> Iterator[Case]:
         """One large group, whether it is formed by the key or by the other columns."""
