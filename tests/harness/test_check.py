@@ -64,7 +64,7 @@ def test_polling_lag_clocks_and_generated_ids_are_no_difference(backends):
 
 
 def test_the_same_gap_on_every_backend_is_inconclusive(backends):
-    it = project("CREATE TASK t SCHEDULE = '1 MINUTE' AS SELECT SNOWFLAKE.CORTEX.SENTIMENT('x')")
+    it = project("CREATE TASK t SCHEDULE = '1 MINUTE' AS SELECT ST_MAKEPOINT(1, 2)")
     report = check(it, [Scenario("gap", 60)], map(backends, BOTH))
     assert (report.verdict, report.exit_code, report.outcomes[0].findings) == ("inconclusive", 5, [])
     assert "unsupported" in report.reasons[0]
@@ -78,7 +78,7 @@ def test_a_gap_in_a_steps_own_query_is_inconclusive_whether_or_not_it_is_caught(
 def t():
     with snowflake.connector.connect() as connection:
         try:
-            connection.cursor().execute("SELECT SNOWFLAKE.CORTEX.SENTIMENT('x')")
+            connection.cursor().execute("SELECT ST_MAKEPOINT(1, 2)")
         except Exception:
             {handler}
         connection.cursor().execute("DELETE FROM sink")
@@ -203,7 +203,7 @@ def test_a_failure_keeps_earlier_commits_and_drops_the_last():
     ("sql", "scenario", "message"),
     [
         ("\nCREATE TASK t SCHEDULE = '5M' AS SELECT 1;", "duration: 1h", "p.sql:2: Invalid schedule"),
-        ("\nCREATE STREAM z ON TABLE gone;\nCREATE TASK t AS SELECT * FROM z", "duration: 1h", "p.sql:2: "),
+        ("\nCREATE STREAM z ON VIEW sink;\nCREATE TASK t AS SELECT * FROM z", "duration: 1h", "p.sql:2: "),
         ("CREATE TASK t AS SELECT 1", "duration: soon", "s.yaml:1: duration: expected a duration"),
         (
             "CREATE TASK t AS SELECT 1",
