@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/flake-orch check examples/orders
 
 test: install
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-live: install
 	$(BIN)/pytest -q -m live

@@ -14,7 +14,7 @@ from flake_orch.cli import app
 from tests.support.clients import with_connections
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 
 
@@ -66,7 +66,7 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_reference_names_every_option():
-    text = (ROOT / "docs" / "commands.md").read_text()
+    text = (ROOT / "docs/reference/commands.md").read_text()
     shared = text[text.index("| Shared") :]
     rows = {re.search(r"`(\w+)", row)[1]: row for row in text.splitlines() if re.match(r"\| \[?`[a-z]", row)}
     rows["check"] += rows["simulate"]

@@ -13,7 +13,9 @@ TESTS = Path(__file__).parent
 CASES = [case for path in sorted((TESTS / "rules").glob("*.sql")) for case in read_cases(path)]
 RULE = r"\b[TMSX]-[A-Z]+-\d+\b"
 GRADES = dict(
-    re.findall(rf"^\| ({RULE}) \| ([DOAU]) ", (TESTS.parent / "docs/rules.md").read_text("utf-8"), re.M)
+    re.findall(
+        rf"^\| ({RULE}) \| ([DOAU]) ", (TESTS.parent / "docs/reference/rules.md").read_text("utf-8"), re.M
+    )
 )
 
 

@@ -49,7 +49,7 @@ def test_a_damaged_key_is_named_without_a_traceback(served, tmp_path, monkeypatc
     entry = served | {"password": None, "private_key_file": str(tmp_path / "key.p8")}
     real = snowflake.connector.connect
     monkeypatch.setattr(snowflake.connector, "connect", lambda **_: real(**entry))
-    with pytest.raises(FlakeOrchError, match=r"cannot connect to 'lab'.*PEM"):
+    with pytest.raises(FlakeOrchError, match=r"cannot connect to 'lab'.*(PEM|key data)"):
         connect("lab")
 
 

@@ -342,5 +342,5 @@ def test_files_with_no_task_and_no_stream_are_inconclusive(file):
 
 
 def test_the_manual_lists_every_code():
-    page = (Path(__file__).parents[2] / "docs" / "lint.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/lint.md").read_text()
     assert [code for code in FIXES if f"`{code}`" not in page] == []

@@ -1,4 +1,4 @@
-"""The commands of docs/migrating.md, in order, and the command line's refusals."""
+"""The commands of docs/guides/migrating.md, in order, and the command line's refusals."""
 
 import json
 import re
@@ -15,7 +15,9 @@ ROOT = Path(__file__).parents[2]
 
 def test_every_command_of_the_guide_succeeds(cli, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    commands = re.findall(r"^\$ flake-orch (.*)", (ROOT / "docs/migrating.md").read_text(), re.MULTILINE)
+    commands = re.findall(
+        r"^\$ flake-orch (.*)", (ROOT / "docs/guides/migrating.md").read_text(), re.MULTILINE
+    )
     with Emulator() as account, account.serve() as params:
         connection = account.connect()
         deploy.apply(

@@ -1,4 +1,4 @@
-"""A pipeline's life under the grants of docs/privileges.md, and without each of them."""
+"""A pipeline's life under the grants of docs/guides/privileges.md, and without each of them."""
 
 import re
 from contextlib import closing

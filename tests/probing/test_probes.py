@@ -152,7 +152,7 @@ def test_a_probe_holds_on_the_emulator_and_differs_on_an_altered_one(account, mo
 
 
 def test_every_unknown_rule_has_a_probe():
-    rules = (Path(__file__).parents[2] / "docs" / "rules.md").read_text("utf-8")
+    rules = (Path(__file__).parents[2] / "docs/reference/rules.md").read_text("utf-8")
     assert set(re.findall(r"^\| (\S+) \| U ", rules, re.M)) <= PROBES.keys()
 
 

@@ -122,7 +122,7 @@ class StandIn:
 class Stage:
     """The graph is created by plain SQL, so at first the account has no record of it.
 
-    The cutover and the orchestrators log in as the users of docs/privileges.md.
+    The cutover and the orchestrators log in as the users of docs/guides/privileges.md.
     """
 
     def __init__(self, account, folder, schedule=CRON, more="", edit=str):

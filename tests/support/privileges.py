@@ -1,11 +1,11 @@
-"""The users of docs/privileges.md, with exactly its grants and restricted tokens."""
+"""The users of docs/guides/privileges.md, with exactly its grants and restricted tokens."""
 
 import re
 from pathlib import Path
 
 from flake_orch.sql.syntax.split import split, statement_text
 
-PAGE = (Path(__file__).parents[2] / "docs" / "privileges.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guides/privileges.md").read_text("utf-8")
 _BLOCKS = re.findall(r"```sql\n(CREATE .*?)```", PAGE, re.S)
 STATEMENTS = [statement_text(each) for each in split("\n".join(_BLOCKS))]
 GRANTS = [each for each in STATEMENTS if each.startswith("GRANT") and not each.startswith("GRANT ROLE")]

@@ -45,7 +45,7 @@ def every_second(action):
 def running_account(project, locked_down=False):
     """A served emulator on the wall clock: it, the connector's arguments, and a function that runs SQL.
 
-    If it is `locked_down`, the users of docs/privileges.md are its `logins`, and own the project.
+    If it is `locked_down`, the users of docs/guides/privileges.md are its `logins`, and own the project.
     """
     with Emulator() as account:
         account.load(project)

@@ -1,4 +1,4 @@
-"""The privileges that each piece of work takes. docs/privileges.md says the same in words."""
+"""The privileges that each piece of work takes. docs/guides/privileges.md says the same in words."""
 
 from __future__ import annotations
 

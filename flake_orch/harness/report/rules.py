@@ -1,4 +1,4 @@
-"""The rules that a report names, in a few words each. docs/rules.md has them in full."""
+"""The rules that a report names, in a few words each. docs/reference/rules.md has them in full."""
 
 from __future__ import annotations
 
