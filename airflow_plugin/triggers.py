@@ -36,7 +36,8 @@ class Poller:
     async def ask(self, question: Callable[[TaskSession], T]) -> T | None:
         """None if the account could not be reached. A statement that it refuses raises."""
         # Not `to_thread`: on Airflow 3.2 and before, looking up a connection there breaks the triggerer.
-        return await sync_to_async(self._ask, thread_sensitive=False)(question)
+        # Shielded, or a cancellation loses the message by which Airflow knows to call `on_kill`.
+        return await asyncio.shield(sync_to_async(self._ask, thread_sensitive=False)(question))
 
     def _ask(self, question: Callable[[TaskSession], T]) -> T | None:
         from snowflake.connector import Error

@@ -46,6 +46,7 @@ attributes:
 
 @pytest.fixture
 def folder(tmp_path, served, monkeypatch):
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))  # loading leaves stand-ins for packages
     monkeypatch.setenv("SECRET", served["password"])
     defs = DEFS.format(json.dumps(served | {"password": "{{ env.SECRET }}"}))
     for name, text in (FILES | {"shop/defs/orders/defs.yaml": defs}).items():
