@@ -90,7 +90,7 @@ defs = dg.Definitions(jobs=[job], schedules=[dg.ScheduleDefinition(job=job, cron
         it, [Scenario("gap", 60)], [backends("dagster")], user_code={"dagster": tmp_path / "defs.py"}
     )
     assert report.exit_code == 5, report.text()
-    assert "SENTIMENT, in step job.t" in report.reasons[0]
+    assert "ST_MAKEPOINT, in step job.t" in report.reasons[0]
 
 
 def test_one_step_that_runs_several_bodies_is_inconclusive_not_diverged(backends, tmp_path):
