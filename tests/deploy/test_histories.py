@@ -12,15 +12,15 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from flake_orch import deploy
 from flake_orch.emulator import Emulator
 from flake_orch.errors import FlakeOrchError, Refused
 from tests.support.deploying import Site
 from tests.support.lanes import SOURCE, VALUES, Lane, Orchestrator
+from tests.support.machines import play_histories
 
 TALLY = Counter()
 STYLES = ("staged", "staged", "direct", "merged", "called")
@@ -236,16 +236,6 @@ class Histories(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("histories", [6, pytest.param(5000, marks=pytest.mark.long)])
 def test_no_history_loses_doubles_or_misplaces_a_row(histories):
-    TALLY.clear()
-    search = settings(
-        max_examples=histories,
-        stateful_step_count=4,
-        suppress_health_check=list(HealthCheck),
-        phases=[Phase.generate],
-    )
-    try:
-        run_state_machine_as_test(Histories, settings=search)
-    finally:
-        print(dict(TALLY))
+    play_histories(Histories, histories, TALLY)
     assert TALLY["histories"] >= histories
     assert TALLY["refused"] < TALLY["plans"] / 3

@@ -8,9 +8,8 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from snowflake.connector import ProgrammingError
 
 from flake_orch import deploy
@@ -19,6 +18,7 @@ from flake_orch.sql.syntax.split import split, statement_text
 from flake_orch.warehouse.history import FAILED, task_history
 from flake_orch.warehouse.tasks import list_tasks
 from tests.support.lanes import SOURCE, Lane
+from tests.support.machines import play_histories
 
 TALLY = Counter()
 TABLES, COLUMNS = ["src", "dst0", "wk0", "spare"], ["a", "c", "z"]
@@ -139,17 +139,7 @@ class Scripts(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("histories", [15, pytest.param(5000, marks=pytest.mark.long)])
 def test_a_script_that_passes_harms_nothing(histories):
-    TALLY.clear()
-    search = settings(
-        max_examples=histories,
-        stateful_step_count=4,
-        suppress_health_check=list(HealthCheck),
-        phases=[Phase.generate],
-    )
-    try:
-        run_state_machine_as_test(Scripts, settings=search)
-    finally:
-        print(dict(TALLY))
+    play_histories(Scripts, histories, TALLY)
     assert TALLY["passed"] - TALLY["invalid"] > histories / 10
     assert TALLY["refused"]
     assert TALLY["hazardous"]
