@@ -8,11 +8,12 @@ from typing import Any
 
 from airflow_plugin import compat
 
+_RECOVERY = {"retries": 3, "retry_delay": timedelta(seconds=10)}
+
 
 def recovery(default_args: Mapping[str, Any] | None) -> dict[str, Any]:
     """Airflow's own retries serve only a step that broke, as when its worker is lost; never a failed body."""
-    ours = {"retries": 3, "retry_delay": timedelta(seconds=10)}
-    return {key: value for key, value in ours.items() if key not in (default_args or ())}
+    return {key: value for key, value in _RECOVERY.items() if key not in (default_args or ())}
 
 
 def first_try(ti: Any, retries: int | None) -> int:

@@ -9,7 +9,7 @@ from airflow_plugin import ids
 from airflow_plugin.graph.lineage import Lineage
 from airflow_plugin.graph.operators import SnowflakeTask
 from airflow_plugin.graph.plan import log
-from flake_orch.model import Graph, Name, Project
+from flake_orch.model import Graph, Name, Project, Task
 from flake_orch.model.labels import split_labels
 from flake_orch.runtime.notifications import Notify
 from flake_orch.runtime.options import Options
@@ -47,6 +47,11 @@ def by_name(project: Project, overrides: Overrides | None) -> dict[Name, Mapping
     return {project.task(name).name: arguments for name, arguments in (overrides or {}).items()}
 
 
+def description(task: Task) -> str | None:
+    text = task.comment and split_labels(task.comment)[0]
+    return redact(text) if text else None
+
+
 def operators_of(
     graph: Graph, lineage: Lineage, overrides: Mapping[Name, Mapping[str, Any]], **place: Any
 ) -> dict[Name, SnowflakeTask]:
@@ -54,7 +59,7 @@ def operators_of(
     for task in graph.tasks:
         arguments: dict[str, Any] = {
             "task_id": ids.identifier(task.name.name),
-            "doc_md": redact(split_labels(task.comment)[0] or "") or None,
+            "doc_md": description(task),
         }
         arguments |= lineage.of(task)
         operators[task.name] = SnowflakeTask(

@@ -9,21 +9,27 @@ from airflow.sdk import DAG, Asset, AssetWatcher
 from airflow.sdk.definitions.timetables.assets import AssetTriggeredTimetable
 
 from airflow_plugin import ids
-from airflow_plugin.graph.building import Overrides, by_name, checked_options, operators_of, refusal_of
+from airflow_plugin.graph.building import (
+    Overrides,
+    by_name,
+    checked_options,
+    description,
+    operators_of,
+    refusal_of,
+)
 from airflow_plugin.graph.lineage import Lineage
 from airflow_plugin.graph.plan import DEFAULT_CONN_ID, Plan
 from airflow_plugin.graph.wiring import wire
 from airflow_plugin.scheduling.timetable import TaskTimetable
 from airflow_plugin.triggers import ConditionWatcher
+from flake_orch.collector import uncollected
 from flake_orch.errors import FlakeOrchError
 from flake_orch.model import Name, OverlapPolicy, Project
-from flake_orch.model.labels import split_labels
 from flake_orch.model.task import TRIGGER_INTERVAL
 from flake_orch.runtime.decisions import overlap_policy
 from flake_orch.runtime.functions import condition_sql
 from flake_orch.runtime.inherited import with_inherited
 from flake_orch.runtime.notifications import Notify
-from flake_orch.sql.redaction import redact
 
 # Snowflake sets no limit on overlapping runs, and Airflow needs one.
 MAX_OVERLAPPING_RUNS = 1000
@@ -34,6 +40,7 @@ PAUSING = (
 )
 
 
+@uncollected()
 def build_dags(
     project: Project,
     conn_id: str = DEFAULT_CONN_ID,
@@ -73,9 +80,7 @@ def build_dags(
             raise FlakeOrchError(
                 f"two graphs would both be the DAG {name!r}; give {root.name} another dag_id"
             )
-        dags[name] = dag = new_dag(
-            name, {"description": redact(split_labels(root.comment)[0] or "") or None, **dag_options}
-        )
+        dags[name] = dag = new_dag(name, {"description": description(root), **dag_options})
         plan = Plan(graph, conn_id, options, on_error, on_success, refusal)
         wire(plan, operators_of(graph, lineage, named, dag=dag), lineage.streams(graph), dag)
         schedule(plan, dag, dag_options)

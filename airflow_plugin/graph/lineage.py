@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
@@ -9,6 +10,8 @@ from airflow_plugin.compat import asset, inlets
 from flake_orch.model import Graph, Name, Project, Task
 from flake_orch.sql.references import Resolver
 from flake_orch.sql.references.lineage import from_tokens
+
+_quoted = lru_cache(partial(quote, safe="$"))
 
 
 class Lineage:
@@ -32,7 +35,7 @@ class Lineage:
 
     def _asset(self, name: Name) -> Any:
         if name not in self._assets:
-            parts = [quote(part, safe="$") for part in name]
+            parts = list(map(_quoted, name))
             uri = f"snowflake://{self._account}/{'/'.join(parts)}" if self._account else ".".join(parts)
             group = "stream" if name in self._resolver.streams else "table"
             # Named by its URI, as the provider's are: Airflow fails tasks that give one URI two names.

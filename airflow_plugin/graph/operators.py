@@ -57,6 +57,15 @@ class SnowflakeTask(Verbatim):
     operator_extra_links = (QueryLink(),)
     ui_color = "#e1f3fb"
     definition: Task
+    sql: str  # as shown, with secrets masked
+    when: str | None
+    body: str
+    name: str | None
+    condition: str | None
+    warehouse: str | None
+    finalizer: bool
+    started: bool
+    properties: Mapping[str, Value]
     link = _account = ""
     _step: TaskStep | None = None
 
@@ -73,9 +82,10 @@ class SnowflakeTask(Verbatim):
         **kwargs: Any,
     ) -> None:
         super().__init__(**recovery(kwargs.get("default_args")) | kwargs)
-        self.body, self.name, self.condition, self.warehouse = sql, name, when, warehouse
-        self.sql, self.when = redact(sql), when and redact(when)
-        self.finalizer, self.started, self.properties = finalizer, started, properties or {}
+        # Past Airflow's `__setattr__`, which is slow and has nothing to do for these.
+        vars(self).update(sql=redact(sql), when=when and redact(when))
+        vars(self).update(body=sql, name=name, condition=when, warehouse=warehouse)
+        vars(self).update(finalizer=finalizer, started=started, properties=properties or {})
 
     def execute(self, context: Any) -> None:
         if not hasattr(self, "plan"):

@@ -29,7 +29,7 @@ def wire(
     common: dict[str, Any] = recovery(inherited) | {"dag": dag, "task_group": group}
     for task in graph.tasks:
         operator = operators[task.name]
-        operator.plan, operator.definition = plan, task
+        vars(operator).update(plan=plan, definition=task)
         plan.task_ids[task.name.name] = operator.task_id
     start = GraphStart(task_id=ids.START, params={PARAM: Rules.of(plan, streams).to_json()}, **common)
     end = GraphEnd(task_id=ids.END, trigger_rule=TriggerRule.ALL_DONE, **common)

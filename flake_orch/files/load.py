@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from flake_orch.collector import uncollected
 from flake_orch.errors import FlakeOrchError
 from flake_orch.files.origin import ASSUMED_DATABASE as ASSUMED_DATABASE
 from flake_orch.files.origin import Origin
@@ -23,19 +23,7 @@ from flake_orch.sql.syntax.use import given_context
 StrPath = str | os.PathLike[str]
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Tokens are many and form no cycles, so looking for garbage among them only takes time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-@_uncollected()
+@uncollected()
 def load(
     path: StrPath | Iterable[StrPath],
     *,

@@ -23,6 +23,7 @@ _PLAIN = re.compile(r"[A-Z_][A-Z0-9_$]*")
 _PART = re.compile(r'\s*(?:"((?:[^"]|"")+)"|([^\W\d][\w$]*)|)\s*(\.|\Z)')
 
 
+@lru_cache(maxsize=4096)
 def quote(part: str) -> str:
     """One identifier as SQL, in quotes only where it needs them."""
     if _PLAIN.fullmatch(part) and part not in RESERVED and part != "WINDOW":

@@ -67,12 +67,15 @@ class Task:
     success_integration: str | None = None
     execute_as_user: str | None = None
     comment: str | None = None
-    parameters: Mapping[str, Value] = field(default_factory=dict, hash=False)  # only those set on the task
+    parameters: Mapping[str, Value] = field(default_factory=dict)  # only those set on the task
     owner: str | None = None
     started: bool | None = None  # None: neither resumed nor suspended since it was created
     labels: tuple[Label, ...] = field(default=(), compare=False)
     defined_at: Source | None = field(default=None, compare=False)
     body_at: Source | None = field(default=None, compare=False)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def but(self, **changes: Any) -> Task:
         """As `dataclasses.replace`, in a fifth of the time: loading a task takes several."""

@@ -38,17 +38,18 @@ def review(project: Project, *, on_error: bool = False, on_success: bool = False
     resolver = Resolver(project)
     changes: list[Change] = []
     for graph in project.graphs:
-        changes += _graph_changes(graph, on_error, on_success)
-        for task in reachable(graph):
+        running = reachable(graph)
+        changes += _graph_changes(graph, {task.name for task in running}, on_error, on_success)
+        for task in running:
             changes += _task_changes(task)
-            if any(word in task.body.upper() for word in _WORTH_READING):
+            if any(map(task.body.upper().__contains__, _WORTH_READING)):
                 changes += _body_changes(project, resolver, task)
     return list(dict.fromkeys(changes))
 
 
 def accepted(change: Change, project: Project, options: Options) -> bool:
-    named = options.accepts(change.code, change.task)
-    return not change.needs_consent or named or bool(project.settings.accepted(change.code, change.task))
+    what = change.code, change.task
+    return not change.needs_consent or options.accepts(*what) or bool(project.settings.accepted(*what))
 
 
 def require_translatable(
@@ -67,7 +68,7 @@ def require_translatable(
     return changes
 
 
-def _graph_changes(graph: Graph, on_error: bool, on_success: bool) -> Iterator[Change]:
+def _graph_changes(graph: Graph, running: set[Name], on_error: bool, on_success: bool) -> Iterator[Change]:
     root = graph.root
     if root.error_integration and not on_error:
         message = f"nothing would tell {root.error_integration} of failures; pass an on_error callback"
@@ -75,7 +76,6 @@ def _graph_changes(graph: Graph, on_error: bool, on_success: bool) -> Iterator[C
     if root.success_integration and not on_success:
         message = f"nothing would tell {root.success_integration} of successes; pass an on_success callback"
         yield Change("success-integration", root.name, message, root.defined_at)
-    running = {task.name for task in reachable(graph)}
     for task in graph.tasks:
         if task.name not in running:
             why = "lies below a suspended task" if graph.started(task) else "is suspended"

@@ -56,9 +56,9 @@ class Resolver:
         self._tasks: dict[Task, References] = {}
 
     def task(self, task: Task) -> References:
-        if task not in self._tasks:
-            self._tasks[task] = self.sql(task.body, task.name.context, task.body_at)
-        return self._tasks[task]
+        if (found := self._tasks.get(task)) is None:
+            found = self._tasks[task] = self.sql(task.body, task.name.context, task.body_at)
+        return found
 
     def sql(self, text: str, context: Context, source: Source | None = None) -> References:
         """For one statement or block."""

@@ -38,16 +38,16 @@ class StatementUse:
 
     @cached_property
     def writes(self) -> tuple[Name, ...]:
-        return _once([resolved(self.mentions.writes, self.context)])
+        return tuple(dict.fromkeys(resolved(self.mentions.writes, self.context)))
 
     @cached_property
     def stages(self) -> tuple[Name, ...]:
         return _once([resolved(self.mentions.stages, self.context)])
 
-    @cached_property
+    @property
     def streams(self) -> tuple[Name, ...]:
         """Those of `reads` that are the project's streams."""
-        return tuple(name for name in self.reads if name in self.known_streams)
+        return tuple(filter(self.known_streams.__contains__, self.reads))
 
     @cached_property
     def unseen(self) -> str | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 
 from flake_orch.errors import SqlError
 from flake_orch.model import Context, Name
@@ -16,9 +15,11 @@ from flake_orch.sql.syntax.tokens import Cursor
 
 def resolved(names: Iterable[Parts], context: Context) -> Iterator[Name]:
     for parts in names:
-        with suppress(SqlError):
+        try:
             if UNKNOWN not in "".join(parts):
                 yield context.resolve(parts)
+        except SqlError:
+            continue
 
 
 class Views:
@@ -44,11 +45,12 @@ class Views:
 
     def unread(self, found: Mentions, context: Context) -> bool:
         """Whether the statement, or anything behind it, does not parse. It may then read anything."""
-        return self._walk([], [(found, context)])[1]
+        return any(each.unread for each, _ in self._walk([], [(found, context)])[1])
 
     def _walk(
         self, names: list[Name], queue: list[tuple[Mentions, Context]]
-    ) -> tuple[tuple[Name, ...], bool]:
+    ) -> tuple[tuple[Name, ...], list[tuple[Mentions, Context]]]:
+        """What is read, and every statement on the way."""
         reads, called = dict.fromkeys(names), set[Name]()
         queue += [(self._of(self.texts[name]), name.context) for name in reads if self.texts.get(name)]
         for found, context in queue:
@@ -56,12 +58,13 @@ class Views:
                 if name not in reads and self.texts.get(name):
                     queue.append((self._of(self.texts[name]), name.context))
                 reads[name] = None
-            calls = (parts for kind, parts in found.others if kind == "FUNCTION") if self._functions else ()
-            for name in resolved(calls, context):
-                if self._functions and name not in called:
+            if not self._functions:
+                continue
+            for name in resolved((parts for kind, parts in found.others if kind == "FUNCTION"), context):
+                if name not in called:
                     called.add(name)
                     queue += [(self._of(_query(each)), name.context) for each in self._functions(name)]
-        return tuple(reads), any(found.unread for found, _ in queue)
+        return tuple(reads), queue
 
     def _of(self, text: str) -> Mentions:
         if text not in self._parsed:
