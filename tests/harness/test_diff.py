@@ -76,7 +76,9 @@ def test_where_nulls_sort_within_a_group_is_seen(changed):
 
 
 def test_schedules_that_agree_for_days_are_told_apart(changed):
-    assert [each.task for each in changed(("* * * * UTC", "* * * 1-5 UTC")).runs] == ["SHOP.ETL.LOAD"]
+    found = changed(("* * * * UTC", "* * * 1-5 UTC"))
+    assert [each.task for each in found.runs] == ["SHOP.ETL.LOAD"]
+    assert found.tables == []  # Saturday's rows come on Monday
 
 
 def test_rows_that_only_come_later_are_not_shown_as_missing():

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache, partial
 from itertools import islice, zip_longest
 from pathlib import Path
 
 from flake_orch.errors import FlakeOrchError
 from flake_orch.harness.checking import Checker, Progress, scenario_files
-from flake_orch.harness.diff.comparison import Comparison, TableChange
+from flake_orch.harness.diff.comparison import Comparison, RunChange, TableChange
 from flake_orch.harness.diff.reach import BODY, Edit, Reach, edits
 from flake_orch.harness.diff.traces import VIEW_ROWS, run_changes, table_changes
 from flake_orch.harness.finding import Finding
@@ -32,6 +32,7 @@ from flake_orch.model import Name, Project
 
 __all__ = ["Comparison", "diff"]
 _TICKS_COMPARED = 20_000
+_TICKS_AWAITED = 1000
 
 
 def diff(
@@ -161,6 +162,18 @@ def _departures(before: _Side, after: _Side, found: list[Edit]) -> Iterator[Scen
             yield from extra.departure(after.project, after.checker.inputs, graph, instant)
 
 
+def _time_to_catch_up(scenario: Scenario, moved: list[RunChange], *sides: _Side) -> float:
+    """Twice as long, or past the next tick of each graph whose runs moved if that takes few runs."""
+    start, length = scenario.start, timedelta(seconds=scenario.duration)
+    names = {each.task for each in moved}
+    roots = (graph.root for side in sides for graph in side.project.graphs)
+    schedules = [root.schedule for root in roots if root.schedule and str(root.name) in names]
+    due = [tick for each in schedules for tick in islice(each.ticks(start + length, start), 1)]
+    end = max(due, default=start + length) + length
+    soon = all(max(islice(each.ticks(start), _TICKS_AWAITED), default=end) >= end for each in schedules)
+    return (end - start if soon else 2 * length).total_seconds()
+
+
 def _compare(found: Comparison, before: _Side, after: _Side, scenarios: list[Scenario]) -> None:
     """A scenario that only one version can play, as when a source gains a column, is passed over."""
     passed_over: list[str] = []
@@ -195,7 +208,7 @@ def _compare(found: Comparison, before: _Side, after: _Side, scenarios: list[Sce
             changes = further_tables(scenario, old, new)
             if changes and found.runs and scenario.generated:
                 # Rows that the next run would bring are late, which the runs show, and not missing.
-                longer = replace(scenario, duration=2 * scenario.duration)
+                longer = replace(scenario, duration=_time_to_catch_up(scenario, moved, before, after))
                 with suppress(FlakeOrchError):
                     old, new = play(longer)
                     changes = changes if old.gaps or new.gaps else further_tables(longer, old, new)
