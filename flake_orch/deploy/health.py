@@ -102,6 +102,8 @@ class Status:
         for problem in self.problems:
             yield f"{problem.kind}: {problem.object} {problem.message}"
             yield f"    cure: {problem.cure}"
+        if not self.graphs:
+            yield "This role sees no task graph here."
         if not self.problems:
             yield f"Nothing needs attention at {_time(self.time)}."
 

@@ -95,7 +95,7 @@ def _retry(connection: Connection, root: LiveTask) -> RunHandle:
     name = root.task.name
     failed = [rows for rows in _worked(connection, root) if graph_state(name, rows) in (FAILED, CANCELLED)]
     if not failed:
-        raise FlakeOrchError(f"{name} is not the root of any run that failed in the last seven days")
+        raise FlakeOrchError(f"nothing to retry: no run of {name} in the last seven days is still failed")
     try:
         return retry_run(connection, name, failed[-1])
     except WarehouseError as error:

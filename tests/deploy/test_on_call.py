@@ -59,7 +59,7 @@ def test_a_retry_needs_a_failed_run_of_the_same_graph(failed, site, sql):
     sql("ALTER TASK load SUSPEND; ALTER TASK publish MODIFY AS SELECT 1;" + DAILY)
     with pytest.raises(Refused, match="has changed"):
         deploy.run(site.connection, "load", retry=True)
-    with pytest.raises(FlakeOrchError, match="any run that failed"):
+    with pytest.raises(FlakeOrchError, match="nothing to retry"):
         deploy.run(site.connection, "daily", retry=True)
 
 
