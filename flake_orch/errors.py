@@ -35,6 +35,10 @@ class Refused(FlakeOrchError):
     exit_code = 4
 
 
+class NoSql(FlakeOrchError):
+    """A folder holds no file to read."""
+
+
 class SqlError(FlakeOrchError):
     """A statement that Snowflake refuses, with Snowflake's error number."""
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-from flake_orch.errors import FlakeOrchError, Source
+from flake_orch.errors import FlakeOrchError, NoSql, Source
 from flake_orch.model.settings import Settings
 
 MAX_FILE_BYTES = 20_000_000
@@ -80,7 +80,7 @@ def sql_files(paths: Iterable[Path], settings: Settings) -> list[Path]:
             parts = [folder / os.path.relpath(each, folder.resolve()) for each in settings.paths]
         files = [file for part in parts for file in _expand(part) if not _excluded(file, settings)]
         if not files:
-            raise FlakeOrchError(f"{path}: there is no .sql file to read here")
+            raise NoSql(f"{path}: there is no .sql file to read here")
         found += files
     return list({os.path.abspath(file): file for file in found}.values())  # noqa: PTH100
 

@@ -339,6 +339,9 @@ def test_files_with_no_task_and_no_stream_are_inconclusive(file):
     file.write_text(TABLES)
     result = CliRunner().invoke(app, ["lint", str(file)])
     assert (result.exit_code, "Nothing found" in result.output) == (5, False)
+    file.rename(file.with_suffix(".tf"))
+    result = CliRunner().invoke(app, ["lint", str(file.parent)])
+    assert (result.exit_code, "no .sql file" in result.output) == (5, True)
 
 
 def test_the_manual_lists_every_code():

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from flake_orch.cli import options
+from flake_orch.errors import NoSql
 
 if TYPE_CHECKING:
     from flake_orch.model import Diagnostic
@@ -32,8 +33,15 @@ def command(
 ) -> None:
     """Find the mistakes that can be seen without running."""
     from flake_orch.lint import lint
+    from flake_orch.model import Project
 
-    project = options.read_project(paths, database, schema, variables)
+    try:
+        project = options.read_project(paths, database, schema, variables)
+    except NoSql as error:
+        if len(paths) > 1:  # the others were not read
+            raise
+        print(error, file=sys.stderr)
+        project = Project()
     found, seen = lint(project), project.tasks or project.streams
     counts = Counter(each.severity for each in found)
     if as_json:
