@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,13 +25,12 @@ from flake_orch.files.settings import find_settings
 from flake_orch.files.tooling import find_config
 from flake_orch.model import Context, Name, Project, Statement, Task
 from flake_orch.sql.references import Resolver, StatementUse, tree
-from flake_orch.sql.syntax.header import Header, read_header
+from flake_orch.sql.syntax.header import Header, is_query, read_header
 from flake_orch.sql.syntax.tokens import END, STRING, Cursor, string_value
 from flake_orch.sql.syntax.use import given_context
 from flake_orch.warehouse.connection import Connection
 
-_CHAINED = re.compile(r"->>\s*(?:CREATE|ALTER|DROP|INSERT|MERGE|UPDATE|DELETE|TRUNCATE|CALL|EXECUTE)\b", re.I)
-_RENAMING = re.compile(r"SEARCH_PATH(?=\s*=)|QUOTED_IDENTIFIERS_IGNORE_CASE(?=\s*=\s*'?TRUE)", re.I)
+_CHAINED = "a statement chained with ->>"
 
 
 def guard(
@@ -71,11 +70,26 @@ def guard(
         (f"it uses a role that may see other streams: {unusable_role(r)}", Source(str(file), 0))
         for r in unusable
     ]
-    unread += [
-        ("a statement chained with ->>", Source(str(file), text.count("\n", 0, found.start()) + 1))
-        for found in _CHAINED.finditer(text)
-    ]
+    unread += [(_CHAINED, Source(str(file), text.count("\n", 0, at) + 1)) for at in _chained(text)]
     return Judgement((*judge.findings, *(Finding(source, "", _unknown(what)) for what, source in unread)))
+
+
+def _chained(text: str) -> Iterator[int]:
+    """Where `->>` leads to anything but a query."""
+    with suppress(SqlError):  # what does not tokenize is reported where it is read
+        cursor = Cursor(text) if "->>" in text else Cursor("")
+        for token in cursor.after("->>"):
+            cursor.index = cursor.tokens.index(token, cursor.index)
+            if not is_query(cursor):
+                yield token.start
+
+
+def _renaming(setting: Cursor) -> str | None:
+    """The session parameter by which later names may mean other objects."""
+    if setting.sets("SEARCH_PATH"):
+        return "SEARCH_PATH"
+    folding = "QUOTED_IDENTIFIERS_IGNORE_CASE"
+    return folding if "TRUE" in setting.sets(folding) else None
 
 
 def _unknown(what: str) -> Label:
@@ -125,11 +139,13 @@ class _Judge:
             statement = replace(statement, text="SELECT" + statement.text[len("CALL") :])
         found = self.resolver.sql(statement.text, statement.context, statement.source)
         unseen = [*found.unseen, *filter(None, [self.doubt])]
+        inner = (step.text for step in found.steps if step.text != statement.text)
+        unseen += [_CHAINED for text in inner if any(_chained(text))]
         for step in found.steps:
-            if step.header.verb == "USE" and not re.match(r"USE\s+(?:WAREHOUSE|SECONDARY)", step.text, re.I):
+            if step.header.verb == "USE" and Cursor(step.text).peek(1).key not in ("WAREHOUSE", "SECONDARY"):
                 self.doubt = f"the USE inside the statement at {statement.source} may change what it means"
-            elif step.header.kind == "SESSION" and (setting := _RENAMING.search(step.text)):
-                self.doubt = f"{setting[0].upper()} may change what its names mean"
+            elif step.header.kind == "SESSION" and (setting := _renaming(Cursor(step.text))):
+                self.doubt = f"{setting} may change what its names mean"
             finding = Finding(step.source, step.text, HARMLESS)
             try:
                 finding.label = self._label(step, finding)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 from flake_orch.deploy.governance import unprotects
@@ -30,7 +29,6 @@ SOURCE_KINDS = (
 )
 _UNLISTED = ("ICEBERG TABLE", "HYBRID TABLE", "INTERACTIVE TABLE")  # not every account can SHOW these
 _NOT_COLUMNS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "FOREIGN", "CLUSTERING", "SEARCH", "ROW", "ALL")
-_UNTRACKS = re.compile(r" (?:CHANGE_TRACKING|ENABLE) = (?!'?TRUE)|^ UNSET .*\bCHANGE_TRACKING ")
 
 
 def _within(name: Path, path: Path) -> bool:
@@ -232,7 +230,9 @@ class Sources:
         return None
 
     def _untracks(self, kind: str, cursor: Cursor, path: Path) -> Label | None:
-        if _UNTRACKS.search(cursor.spaced()) and (on := self.watching(kind, path)):
+        off = {*cursor.sets("CHANGE_TRACKING"), *cursor.sets("ENABLE")} - {"TRUE"}
+        unset = cursor.at("UNSET") and cursor.after("CHANGE_TRACKING")
+        if (off or unset) and (on := self.watching(kind, path)):
             reason = f"it turns change tracking off, which breaks {streams_named(on)}"
             return Label(Risk.UNRECOVERABLE, reason)
         return None

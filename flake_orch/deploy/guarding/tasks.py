@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from functools import cached_property
 
@@ -98,16 +97,16 @@ class Tasks:
 
     def revoke(self, cursor: Cursor) -> Label:
         """T-PRIV-1."""
-        privileges = cursor.until("ON").upper()
-        if cursor.accept("ON", "ACCOUNT") and re.search(
-            r"\bALL\b|\bEXECUTE\s+(?:MANAGED\s+)?TASK", privileges
-        ):
-            warehouse, serverless = None, not re.search(r"\bALL\b|\bEXECUTE\s+TASK", privileges)
-        elif cursor.accept("ON", "WAREHOUSE") and re.search(r"\b(?:ALL|USAGE)\b", privileges):
+        privileges = Cursor(cursor.until("ON"))
+        every = privileges.at("ALL")
+        executing = every or bool(privileges.after("EXECUTE", "TASK"))
+        if cursor.accept("ON", "ACCOUNT") and (executing or privileges.after("EXECUTE", "MANAGED", "TASK")):
+            warehouse, serverless = None, not executing
+        elif cursor.accept("ON", "WAREHOUSE") and (every or privileges.after("USAGE")):
             warehouse, serverless = cursor.identifier(), False
         else:
             return HARMLESS
-        if privileges.startswith("GRANT") or not cursor.accept("FROM"):  # only the grant option goes
+        if privileges.at("GRANT") or not cursor.accept("FROM"):  # only the grant option goes
             return HARMLESS
         cursor.accept("ROLE")
         role = cursor.identifier()

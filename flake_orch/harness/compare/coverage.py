@@ -16,6 +16,7 @@ from flake_orch.model import Cron, Graph, Name, OverlapPolicy, Project, Schedule
 from flake_orch.model.condition import COMPLETION_STATE, PREDECESSORS_STATE
 from flake_orch.model.task import RETRY_ATTEMPTS, SUSPEND_AFTER, TIMEOUT_MS
 from flake_orch.runtime.decisions import reachable
+from flake_orch.sql.syntax.tokens import Cursor
 
 # The rules graded U that a run can be seen to rest on.
 ASSUMED = frozenset(
@@ -57,7 +58,7 @@ def _rules(project: Project, scenario: Scenario, native: Trace) -> Rules:
     yield (
         "S-NET-9",
         True,
-        any(sources & w.tables.keys() and "OVERWRITE" in w.text.upper() for w in native.writes),
+        any(sources & w.tables.keys() and Cursor(w.text).at("INSERT", "OVERWRITE") for w in native.writes),
     )
     yield "S-STALE-4", True, native.stale
 

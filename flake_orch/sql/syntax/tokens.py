@@ -235,6 +235,16 @@ class Cursor:
             return ""
         return self.text[self.tokens[index].start : self.tokens[self.index - 1].end]
 
+    def after(self, *keys: str) -> list[Token]:
+        """The token that follows each place, from here on, where `keys` stand together."""
+        ahead, size = self.tokens[self.index :], len(keys)
+        found = tuple(token.key for token in ahead)
+        return [ahead[at + size] for at in range(len(ahead) - size) if found[at : at + size] == keys]
+
+    def sets(self, name: str) -> list[str]:
+        """The values in each `name = value` from here on, unquoted and in upper case."""
+        return [value.key.strip("'").upper() for value in self.after(name, "=")]
+
     def spaced(self) -> str:
         """The tokens still to come, in upper case and each between spaces, for searching."""
         return " " + " ".join(token.key.upper() for token in self.tokens[self.index :])
