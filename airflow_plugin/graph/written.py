@@ -20,6 +20,7 @@ from airflow_plugin.graph.wiring import wire
 from flake_orch.errors import FlakeOrchError, SqlError
 from flake_orch.files.build import task as build_task
 from flake_orch.model import Graph, Name, Project, Task
+from flake_orch.model.walks import reached
 from flake_orch.runtime.notifications import Notify
 
 
@@ -94,14 +95,8 @@ def _project(dag: DAG, operators: Mapping[Name, SnowflakeTask], of_root: Mapping
 
 def _predecessors(operator: SnowflakeTask, names: Mapping[str, Name]) -> list[Name]:
     """The nearest SnowflakeTasks above it, looking through any other operators."""
-    found, seen, queue = [], set(), list(operator.upstream_list)
-    for each in queue:
-        if each.task_id in names and each.task_id not in seen:
-            found.append(names[each.task_id])
-        elif each.task_id not in seen:
-            queue += each.upstream_list
-        seen.add(each.task_id)
-    return sorted(found)
+    above = reached(operator.upstream_list, lambda each: () if each.task_id in names else each.upstream_list)
+    return sorted(names[each.task_id] for each in above if each.task_id in names)
 
 
 def _definition(

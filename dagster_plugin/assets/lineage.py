@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from flake_orch.model import Name, Project, Task
+from flake_orch.model.walks import reached
 from flake_orch.sql.references import Resolver, StatementUse
 from flake_orch.sql.references.lineage import from_tokens
 
@@ -79,9 +80,4 @@ class Lineage:
 
 
 def _reaches(below: dict[Name, list[Name]], start: Name, goal: Name) -> bool:
-    seen, queue = {start}, [start]
-    while queue and goal not in seen:
-        following = set(below.get(queue.pop(), ())) - seen
-        seen |= following
-        queue += following
-    return goal in seen
+    return goal in reached([start], lambda name: below.get(name, ()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -12,11 +11,11 @@ from flake_orch.model.names import for_show, quote
 from flake_orch.sql.syntax.header import namespace
 from flake_orch.warehouse.connection import Connection, Record, WarehouseError, query
 from flake_orch.warehouse.session import session_context
+from flake_orch.warehouse.show import stored_parts
 
 OWNERSHIP = "OWNERSHIP"
 WATCHING = ("MONITOR", "OPERATE")
 UNKNOWN_SIGNATURE = "(<its argument types>)"
-_PART = re.compile(r'"((?:[^"]|"")+)"|([^.]+)')
 Path = tuple[str, ...]
 
 
@@ -65,7 +64,7 @@ class Need(NamedTuple):
 
 
 def _path(kind: str, text: str) -> Path:
-    parts = [quoted.replace('""', '"') or plain for quoted, plain in _PART.findall(text)]
+    parts = stored_parts(text)
     if kind in ("PROCEDURE", "FUNCTION"):  # its signature follows its name, inside any quotes
         return (*parts[:2], parts[2].partition("(")[0])
     if kind in ("ROLE", "WAREHOUSE", "DATABASE"):

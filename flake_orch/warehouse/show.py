@@ -97,11 +97,13 @@ def owning_role(row: Record) -> str | None:
     return row.get("owner") or None if (row.get("owner_role_type") or "ROLE") == "ROLE" else None
 
 
-def stored_name(text: str, context: Context) -> Name:
+def stored_parts(text: str) -> list[str]:
     """A name as SHOW prints it: quoted or not, each part already has its stored case."""
-    return context.resolve(
-        [quoted.replace('""', '"') or plain for quoted, plain in _STORED_PART.findall(text)]
-    )
+    return [quoted.replace('""', '"') or plain for quoted, plain in _STORED_PART.findall(text)]
+
+
+def stored_name(text: str, context: Context) -> Name:
+    return context.resolve(stored_parts(text))
 
 
 def account_time(connection: Connection) -> datetime:

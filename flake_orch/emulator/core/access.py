@@ -13,6 +13,7 @@ from typing import NamedTuple
 from flake_orch.emulator.core.catalog import Container, Object
 from flake_orch.emulator.core.governance import Attached
 from flake_orch.model import Value
+from flake_orch.model.walks import reached
 
 SYSTEM_ROLES = ("ACCOUNTADMIN", "ORGADMIN", "PUBLIC", "SECURITYADMIN", "SYSADMIN", "USERADMIN")
 
@@ -87,12 +88,8 @@ class Access:
 
     def inherited(self, *roles: str) -> frozenset[str]:
         """`roles` and every role below them."""
-        found, queue = set(), [*roles, "PUBLIC"]
-        while queue:
-            if (each := queue.pop()) not in found:
-                found.add(each)
-                queue += self.granted_roles.get(Securable("ROLE", (each,)), ())
-        return frozenset(found)
+        below = self.granted_roles
+        return frozenset(reached([*roles, "PUBLIC"], lambda role: below.get(Securable("ROLE", (role,)), ())))
 
     def active(self, *roles: str) -> Roles:
         if self.assumed(roles[0]):

@@ -12,6 +12,7 @@ from flake_orch.emulator.core.clock import Timer
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.model import Graph, Name, Task
 from flake_orch.model.graph import followers, graph_of
+from flake_orch.model.walks import reached
 from flake_orch.sql.syntax.render import render_task
 
 
@@ -79,13 +80,7 @@ class TaskObject(Object):
 
     def descendants(self) -> dict[Name, TaskObject]:
         """Itself and every task below it."""
-        found, queue = {self.name: self}, [self]
-        while queue:
-            for task in queue.pop().followers:
-                if task.name not in found:
-                    found[task.name] = task
-                    queue.append(task)
-        return found
+        return {task.name: task for task in reached([self], lambda each: each.followers)}
 
     def current_graph(self) -> Graph:
         return graph_of(self.definition, followers(t.definition for t in self.descendants().values()))
