@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from flake_orch.deploy.lineage import Usage
-from flake_orch.deploy.stars import copied, expanded, outgrown
+from flake_orch.deploy.select_star import copied, expanded, outgrown
 from flake_orch.model import Name, Task
 from flake_orch.sql.references import StatementUse, tree
 from flake_orch.sql.references.views import resolved

@@ -10,7 +10,7 @@ from flake_orch.deploy.guarding.retention import Retention
 from flake_orch.deploy.guarding.world import World, show_path
 from flake_orch.deploy.lineage import rests_on
 from flake_orch.deploy.pending import hidden_sql, hides, offset_source
-from flake_orch.deploy.stars import outgrown
+from flake_orch.deploy.select_star import outgrown
 from flake_orch.deploy.steps import Risk
 from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Name, StreamMode

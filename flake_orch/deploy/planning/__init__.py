@@ -13,8 +13,8 @@ from flake_orch.deploy.planning.groups import Group, find_groups, settle
 from flake_orch.deploy.planning.manifests import Manifests
 from flake_orch.deploy.planning.objects import ObjectSteps, container_steps
 from flake_orch.deploy.planning.remarks import remark
-from flake_orch.deploy.planning.succession.heirs import Heirs
-from flake_orch.deploy.planning.succession.offsets import Offsets
+from flake_orch.deploy.planning.renames.heirs import Heirs
+from flake_orch.deploy.planning.renames.offsets import Offsets
 from flake_orch.deploy.planning.survey import CONTAINERS, KINDS, project_keys, survey
 from flake_orch.deploy.planning.tasks import GroupSteps
 from flake_orch.deploy.privileges import lacking_for_steps, missing_privileges, unusable_role, usable

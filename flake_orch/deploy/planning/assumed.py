@@ -7,7 +7,7 @@ from functools import cache
 
 from flake_orch.deploy.columns import declared
 from flake_orch.deploy.planning.draft import Draft
-from flake_orch.deploy.planning.succession.heirs import Heirs
+from flake_orch.deploy.planning.renames.heirs import Heirs
 from flake_orch.deploy.planning.survey import deployed_definitions, project_keys
 from flake_orch.deploy.shapes import misfit, names_used
 from flake_orch.model import Definition, Name, Project

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.groups import Group
-from flake_orch.deploy.planning.succession.heirs import Heirs
+from flake_orch.deploy.planning.renames.heirs import Heirs
 from flake_orch.deploy.privileges import unwatched_warehouses
 from flake_orch.model import Graph, Name
 from flake_orch.model.graph import graphs_of

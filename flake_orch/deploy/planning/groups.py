@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from flake_orch.deploy.planning.draft import Draft
-from flake_orch.deploy.planning.succession.heirs import Heirs
+from flake_orch.deploy.planning.renames.heirs import Heirs
 from flake_orch.errors import SqlError
 from flake_orch.model import Graph, Name, Project, Task
 from flake_orch.model.links import check_resumable

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from flake_orch.deploy.planning.draft import Draft
-from flake_orch.deploy.planning.succession.coverage import Coverage
+from flake_orch.deploy.planning.renames.coverage import Coverage
 from flake_orch.deploy.planning.survey import PRUNABLE, project_keys
 from flake_orch.deploy.steps import Checkout, Phase, PlanStep
 from flake_orch.model import Context, Name, Task

@@ -10,12 +10,12 @@ from flake_orch.deploy.compare import diff, routine_diff, same_routine, same_sql
 from flake_orch.deploy.governance import attached, unprotects
 from flake_orch.deploy.planning import drift
 from flake_orch.deploy.planning.draft import Draft
+from flake_orch.deploy.planning.renames.offsets import Offsets
 from flake_orch.deploy.planning.streams import StreamSteps
-from flake_orch.deploy.planning.succession.offsets import Offsets
 from flake_orch.deploy.planning.survey import CONTAINERS, deployed_definitions, project_scopes
 from flake_orch.deploy.planning.tables import TableSteps, adds_column
 from flake_orch.deploy.planning.views import View, is_outgrown
-from flake_orch.deploy.stars import outgrown, starred
+from flake_orch.deploy.select_star import outgrown, starred
 from flake_orch.deploy.steps import PlanStep, Risk
 from flake_orch.errors import Refused
 from flake_orch.model import Context, Name, Project

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.groups import Group
-from flake_orch.deploy.planning.succession.coverage import MAY_HIDE_OBJECTS
-from flake_orch.deploy.planning.succession.heirs import Heirs
+from flake_orch.deploy.planning.renames.coverage import MAY_HIDE_OBJECTS
+from flake_orch.deploy.planning.renames.heirs import Heirs
 from flake_orch.deploy.planning.survey import CONTAINERS, KINDS, project_keys
 from flake_orch.files.reading.reader import ENABLE
 from flake_orch.model import Project

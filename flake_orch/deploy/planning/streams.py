@@ -8,7 +8,7 @@ from flake_orch.deploy.lineage import rests_on
 from flake_orch.deploy.pending import at_offset_of, hidden_sql, hides
 from flake_orch.deploy.pending import offset_source as offset_source
 from flake_orch.deploy.planning.draft import Draft
-from flake_orch.deploy.planning.succession.offsets import Offsets, Origin
+from flake_orch.deploy.planning.renames.offsets import Offsets, Origin
 from flake_orch.deploy.steps import PlanStep, Risk
 from flake_orch.model import Context, Name, Stream, StreamMode
 from flake_orch.model.names import find_name, is_called

@@ -8,9 +8,9 @@ from itertools import product
 
 from flake_orch.deploy.columns import Column, declared, nullable, queried, selected, unaddable, widens
 from flake_orch.deploy.planning.draft import Draft
-from flake_orch.deploy.planning.succession.heirs import Heirs
+from flake_orch.deploy.planning.renames.heirs import Heirs
+from flake_orch.deploy.select_star import copied
 from flake_orch.deploy.shapes import ambiguous, misfit, writes
-from flake_orch.deploy.stars import copied
 from flake_orch.deploy.steps import PlanStep
 from flake_orch.model import Name
 from flake_orch.model.names import quote

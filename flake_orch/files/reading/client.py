@@ -17,7 +17,7 @@ from flake_orch.files.templates.placeholders import fill, steers, unnamed_messag
 from flake_orch.model import Context, Diagnostic, Statement
 from flake_orch.model.project import StandIn
 from flake_orch.sql.redaction import learn
-from flake_orch.sql.syntax.size_limit import Allowance
+from flake_orch.sql.syntax.size_limit import SizeLimit
 
 MAX_DEPTH, MAX_NESTED = 20, 10_000
 Severity = Literal["error", "warning", "note"]
@@ -42,7 +42,7 @@ class Client(ABC):
         self.read: set[Path] = set()
         self._given = {name.upper() for name in variables}
         self._delimiter = ";"
-        self._allowance = Allowance()
+        self._allowance = SizeLimit()
         self._depth = self._nested = 0
         self._in_external = False
 

@@ -9,7 +9,7 @@ MAX_TOKENS = 5_000_000
 MAX_CHARACTERS = 100_000_000
 
 
-class Allowance:
+class SizeLimit:
     def __init__(self) -> None:
         self._statements = self._tokens = self._characters = 0
 

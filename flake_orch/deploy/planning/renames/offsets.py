@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from flake_orch.deploy.planning.draft import Draft
-from flake_orch.deploy.planning.succession.heirs import Heirs
+from flake_orch.deploy.planning.renames.heirs import Heirs
 from flake_orch.model import Name, Stream
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import Cursor
