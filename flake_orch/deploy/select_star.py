@@ -31,8 +31,7 @@ def outgrown(widened: Iterable[Name], views: Views) -> set[Name]:
 
 def starred(found: Mentions, context: Context) -> set[Name]:
     """What a statement's queries hand on every column of."""
-    parsed = filter(None, (tree.parse(Cursor(each.text, each.tokens).rest()) for each in found.queries))
-    return set(resolved((parts for query in parsed for parts in expanded(query)), context))
+    return set(resolved((parts for query in found.trees if query for parts in expanded(query)), context))
 
 
 def copied(create: Mentions, context: Context) -> set[Name]:

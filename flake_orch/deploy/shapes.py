@@ -133,7 +133,7 @@ def ambiguous(
 def _trees(step: StatementUse) -> list[exp.Expr | None]:
     if step.header.verb == "INSERT":  # one of constants has no query
         return [tree.parse(step.text)]
-    return [tree.parse(Cursor(each.text, each.tokens).rest()) for each in step.mentions.queries]
+    return step.mentions.trees
 
 
 def _query_of(view: str) -> str:

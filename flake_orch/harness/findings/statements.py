@@ -93,7 +93,7 @@ class Statement:
 def _tree(use: StatementUse) -> exp.Expr | None:
     if use.header.verb in ("INSERT", "UPDATE", "DELETE", "MERGE"):
         return tree.parse(use.text)
-    return next((tree.parse(query.rest()) for query in use.mentions.queries), None)
+    return next(iter(use.mentions.trees), None)
 
 
 def empties(use: StatementUse) -> bool:
