@@ -158,12 +158,3 @@ def test_common_statements_are_where_they_are_looked_for():
 
     loading.load_all()
     assert {key: HANDLERS[key].__module__.split(".", 2)[2] for key in loading.COMMON} == loading.COMMON
-
-
-def test_numbers_are_fetched_alike_from_an_account_with_large_tables(account, sql):
-    query = f"SELECT $1, $1::INT, (0.5 + $1 * 0)::NUMBER(2, 2), {10**37} "
-    query += "FROM VALUES (-1.25), (NULL), (0) ORDER BY 1"
-    plain = repr(sql(query))
-    sql("CREATE TABLE t AS SELECT 1 AS n FROM TABLE(GENERATOR(ROWCOUNT => 50000))")
-    assert account.engine.storage.large
-    assert repr(sql(query)) == plain

@@ -2,7 +2,8 @@
 
 SQL's NULL is None, which an array shows as `undefined`; JSON's null is NULL. What JSON has no type for,
 such as a date, is stored as an object whose one key is a NUL character. A real key that begins
-with one is stored with one more.
+with one is stored with one more. So are the numbers that DuckDB would round or respell, such as a DOUBLE:
+its JSON functions give back every stored value exactly as it was.
 """
 
 from __future__ import annotations
@@ -36,10 +37,14 @@ class Null(Enum):
 NULL = Null.NULL
 _TAG = "\0"
 UNDEFINED = '{"\\u0000":["UNDEFINED",""]}'
+LONG_DECIMAL = re.compile(r"^-?0\.000000|^[-\d.]{17}")  # with a fraction, it may not survive as a double
+_ESCAPE = re.compile(r"\\\\|\\u(00[01][a-f])")
 _TAGGED: dict[str, Callable[..., Variant]] = {
     "UNDEFINED": lambda _: None,
     "XML": lambda text, converted: xml.parse(text, converted, keep_space=True)[0],
     "NANOSECOND": lambda digits, tag, *rest: with_nanosecond(_TAGGED[tag](*rest), digits),
+    "DOUBLE": float,
+    "DECIMAL": Decimal,
     "BINARY": bytes.fromhex,
     "DATE": date.fromisoformat,
     "TIME": time.fromisoformat,
@@ -173,7 +178,10 @@ def _requote(match: re.Match[str]) -> str:
 
 def dumps(value: Variant) -> str:
     """The text to store."""
-    return _write(value, _stored, None, "")
+    text = _write(value, _stored, None, "")
+    if "\\u00" in text:  # DuckDB writes the digits in capitals
+        return _ESCAPE.sub(lambda found: f"\\u{found[1].upper()}" if found[1] else found[0], text)
+    return text
 
 
 def show(value: Variant, indent: int | None = None) -> str:
@@ -193,7 +201,7 @@ def _write(value: Variant, other: Callable[[Variant], str], indent: int | None, 
         return str(value).lower()
     if isinstance(value, dict):
         if other is _stored and isinstance(value, xml.Element):
-            return json.dumps({_TAG: ["XML", xml.write(value), value.converted]}, separators=(",", ":"))
+            return _tagged("XML", xml.write(value), value.converted)
         inner, colon = (margin + " " * indent, ": ") if indent else ("", ":")
         items = []
         for key in sorted(value):
@@ -206,24 +214,30 @@ def _write(value: Variant, other: Callable[[Variant], str], indent: int | None, 
         return f"[{inner}{(',' + inner).join(items)}{margin}]" if items else "[]"
     if isinstance(value, Decimal):
         text = f"{value:f}" if value else "0"
-        return text.rstrip("0").rstrip(".") if "." in text else text
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
+        text = text.rstrip("0").rstrip(".") if "." in text else text
+        long = other is _stored and "." in text and LONG_DECIMAL.match(text)
+        return _tagged("DECIMAL", text) if long else text
     return "null" if value is NULL else other(value)
+
+
+def _tagged(*parts: object) -> str:
+    return json.dumps({_TAG: parts}, separators=(",", ":"), ensure_ascii=False)
 
 
 def _stored(value: Variant) -> str:
     if value is None or isinstance(value, float):
-        return UNDEFINED if value is None else f"{value:.16e}"
+        return UNDEFINED if value is None else _tagged("DOUBLE", repr(value))
     parts: list[Any] = [kind(value), value.hex() if isinstance(value, bytes) else value.isoformat()]
     if parts[0] == "TIMESTAMP_LTZ":
         parts += [value.tzinfo.key, value.fold]
     if digits := nanosecond(value):
         parts[:0] = ["NANOSECOND", digits]
-    return json.dumps({_TAG: parts}, separators=(",", ":"))
+    return _tagged(*parts)
 
 
 def _shown(value: Variant) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
     if value is None or isinstance(value, float):
         return "undefined" if value is None else f"{value:.15e}"
     if isinstance(value, datetime):

@@ -9,7 +9,7 @@ from sqlglot import exp
 from flake_orch.emulator.query.aggregates import sketches, statistics  # noqa: F401
 from flake_orch.emulator.query.clauses import queries
 from flake_orch.emulator.query.evaluation import evaluate
-from flake_orch.emulator.query.expressions import arithmetic, to_functions  # noqa: F401  (they register themselves)
+from flake_orch.emulator.query.expressions import arithmetic, texts, to_functions  # noqa: F401  (they register themselves)
 from flake_orch.emulator.query.plan import Plan
 from flake_orch.emulator.query.planner import Planner
 from flake_orch.emulator.query.scope import Scope

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,13 +11,11 @@ from flake_orch.emulator.core.datatypes.moments import storable
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.settings import Settings
 from flake_orch.emulator.core.types import TEMPORAL, UNTYPED, SqlType, decoder, encoder, exported
+from flake_orch.emulator.query.forms import FORMS, Form, Site
 from flake_orch.emulator.query.library.conversions import convert, fit
 from flake_orch.emulator.query.scope import Scope
-from flake_orch.emulator.query.shortcuts import SHORTCUTS, Shortcut, Site
-from flake_orch.emulator.query.values import Value, known
+from flake_orch.emulator.query.values import Value, known, once
 from flake_orch.errors import SqlError, Unsupported
-
-COLUMN = re.compile(r"\w+(\.f\d)?")
 
 
 def call(
@@ -28,7 +25,7 @@ def call(
     returns: SqlType,
     nullable: Sequence[int] = (),
     name: str = "",
-    shortcut: Shortcut | None = None,
+    form: Form | None = None,
 ) -> Value:
     """`function` must be the same object each time. A NULL gives NULL, except at the `nullable` positions."""
     settings = scope.planner.settings
@@ -53,32 +50,20 @@ def call(
     def library() -> str:
         return _registered(scope, (function, strict, returns), make, arguments, _passed_as(returns))
 
-    shortcut = shortcut or SHORTCUTS.get(function)
-    quick = shortcut and _macro(scope, shortcut, arguments, returns, library)
-    return Value(_imported(_applied(quick or library(), arguments), returns), returns)
+    return Value(_translated(scope, form or FORMS.get(function), arguments, returns, library), returns)
 
 
-def _macro(
-    scope: Scope, shortcut: Shortcut, arguments: Sequence[Value], returns: SqlType, library: Callable[[], str]
-) -> str | None:
-    """The name of a macro that stands in for the library's function, if that is worth its planning."""
-    if all(each.known for each in arguments) or any(each.constant is None for each in arguments):
-        return None
-    if not scope.planner.bulky:
-        return None
-    # What is more than a column goes through a lambda, to be computed once however often it is named.
-    computed = [n for n, each in enumerate(arguments) if not (each.known or COLUMN.fullmatch(each.sql))]
-    named = [
-        each if each.known else Value(_imported(f"{'given.' * (n in computed)}a{n}", each.type), each.type)
-        for n, each in enumerate(arguments)
-    ]
-    site = Site(scope.planner.settings, returns, lambda: _imported(_applied(library(), named), returns))
-    if not (sql := shortcut(site, *named)):
-        return None
-    body = sql if returns == UNTYPED else exported(f"CAST({sql} AS {returns.storage})", returns)
-    if computed:
-        body = f"list_transform([{{{', '.join(f'a{n}: a{n}' for n in computed)}}}], lambda given: {body})[1]"
-    return scope.planner.session.storage.macro(len(arguments), body)
+def _translated(
+    scope: Scope, form: Form | None, arguments: Sequence[Value], returns: SqlType, library: Callable[[], str]
+) -> str:
+    def ask(*given: Value) -> str:
+        return _imported(_applied(library(), given), returns)
+
+    if not form or all(each.known for each in arguments) or any(each.constant is None for each in arguments):
+        return ask(*arguments)
+    settings = scope.planner.settings
+    found = once(arguments, lambda *given: form(Site(settings, returns, partial(ask, *given)), *given))
+    return found or ask(*arguments)
 
 
 def _applied(name: str, arguments: Sequence[Value]) -> str:
@@ -94,7 +79,7 @@ def rows(
     function: Callable[..., Any],
     arguments: Sequence[Value],
     fields: Sequence[Field],
-    shortcut: Shortcut | None = None,
+    form: Form | None = None,
 ) -> str:
     """SQL for the list of rows that `function` returns. Each is a struct of f0, f1 and so on."""
 
@@ -108,8 +93,7 @@ def rows(
 
     members = ", ".join(f"f{index} {each.type.storage}" for index, each in enumerate(fields))
     library = partial(_registered, scope, (function,), make, arguments, f"STRUCT({members})[]")
-    quick = shortcut and _macro(scope, shortcut, arguments, UNTYPED, library)
-    return _applied(quick or library(), arguments)
+    return _translated(scope, form, arguments, UNTYPED, library)
 
 
 def _guarded(

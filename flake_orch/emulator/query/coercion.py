@@ -21,7 +21,7 @@ from flake_orch.emulator.core.types import (
     VARIANT,
     SqlType,
 )
-from flake_orch.emulator.query import bridge, shortcuts
+from flake_orch.emulator.query import bridge, forms
 from flake_orch.emulator.query.library import arrays, number_formats
 from flake_orch.emulator.query.library.conversions import convert, convert_interval, convert_variant
 from flake_orch.emulator.query.library.strings import or_null
@@ -134,8 +134,7 @@ def cast(scope: Scope, value: Value, to: SqlType, model: Value | None = None, sa
             return Value(f"CAST(CAST({value.sql} AS DECIMAL(38, {source.scale})) AS VARCHAR)", to)
     converter = _converter(to, source.name == "VARIANT", safe)
     given = [value, model] if model else [value]
-    found = bridge.call(scope, converter, given, to, name=f"TO_{to.name}", shortcut=shortcuts.cast)
-    return found if model else shortcuts.cast_at_path(value, found)
+    return bridge.call(scope, converter, given, to, name=f"TO_{to.name}", form=forms.cast)
 
 
 def collated(value: Value, written: str) -> Value:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from operator import itemgetter
 from typing import Any
 
@@ -61,11 +60,6 @@ class Plan:
         sql = self.unnamed(read)
         columns = [exported(f"#{n}", each.type) for n, each in enumerate(self.fields, 1)]
         converters = [convert(each.type, self.zone) for each in self.fields]
-        if read.session.storage.large:  # DuckDB is slow to make Decimals, but this costs a little too
-            for index, each in enumerate(self.fields):
-                if each.type.name == "NUMBER":
-                    columns[index] = f"CAST({columns[index]} AS VARCHAR)"
-                    converters[index] = Decimal if each.type.scale else int
         if not all(each.startswith("#") for each in columns):
             sql = f"SELECT {', '.join(columns)} FROM ({sql})"
         rows = read.session.storage.run(sql)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Sequence
-from functools import cached_property
 
 from flake_orch.emulator.core.result import Field, Row
 from flake_orch.emulator.core.types import UNTYPED, VARCHAR, decoder
@@ -14,7 +13,6 @@ from flake_orch.emulator.query.plan import MARK, Effect, Plan, Slot
 from flake_orch.emulator.query.relations import Relation
 from flake_orch.emulator.query.values import Query, Value, Visible
 from flake_orch.emulator.sessions.session import Read, Session
-from flake_orch.emulator.storage.duck import BULK
 from flake_orch.emulator.storage.stored import Offset
 from flake_orch.model import Name
 
@@ -32,14 +30,8 @@ class Planner:
         self._slots: list[Slot] = []
         self._streams: dict[Offset, None] = {}
         self.sequences = 0  # how many NEXTVALs have been met
-        self.rows = 0  # as many as it is known to read from outside the tables
         self._count = 0
         self._seed = ""
-
-    @cached_property
-    def bulky(self) -> bool:
-        """Decided once, since GROUP BY must find a call spelt as it is in the select list."""
-        return self.session.storage.large or self.rows >= BULK
 
     def finish(self, query: Query) -> Plan:
         """The plan of all that has been translated since the last."""
@@ -69,7 +61,6 @@ class Planner:
         """SQL that can follow FROM."""
         self._streams.update(dict.fromkeys(relation.streams))
         self.cacheable &= relation.cacheable
-        self.rows += BULK * relation.open_ended  # files are read later
         columns = [Visible(name, Value(self.name(name), kind)) for name, kind in relation.fields]
         names = ", ".join(each.value.sql for each in columns)
         return Query(f"({self.slot(relation.rows)}) {self.name('')}({names})", columns)

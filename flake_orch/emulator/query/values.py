@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -10,10 +11,12 @@ from flake_orch.emulator.core import variant
 from flake_orch.emulator.core.datatypes.moments import nanosecond, storable
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.types import FLOAT, SEMI_STRUCTURED, UNTYPED, SqlType
+from flake_orch.emulator.query.plan import MARK
 from flake_orch.emulator.storage.duck import literal, raising, text_literal
 from flake_orch.errors import Unsupported
 
 VARIES: Any = object()
+_COLUMN = re.compile(r"\w+(\.f\d)?")
 
 
 class Value(NamedTuple):
@@ -21,7 +24,6 @@ class Value(NamedTuple):
     type: SqlType
     constant: Any = VARIES  # as the library would see it
     collates: bool = False  # its collation is from COLLATE, and so goes before a column's
-    path: tuple[str, str] | None = None  # the column and JSON path that it was taken from
 
     @property
     def known(self) -> bool:
@@ -84,6 +86,21 @@ def native(sql: str, kind: SqlType) -> Value:
 
 def listed(values: Sequence[Value]) -> str:
     return ", ".join(each.typed for each in values)
+
+
+def once(arguments: Sequence[Value], build: Callable[..., str | None]) -> str | None:
+    """The SQL that `build` makes of the arguments. Each is computed once, however often it is named."""
+    marked = [v if v.known else Value(f"{MARK}{n}{MARK}", v.type) for n, v in enumerate(arguments)]
+    if not (sql := build(*marked)):
+        return None
+    pieces = sql.split(MARK)
+    named = [int(each) for each in pieces[1::2]]
+    if all(named.count(n) == 1 or _COLUMN.fullmatch(arguments[n].sql) for n in named):
+        pieces[1::2] = [arguments[n].sql for n in named]
+        return f"({''.join(pieces)})"
+    pieces[1::2], used = [f"a{n}" for n in named], sorted({*named})
+    parameters, given = ", ".join(f"a{n}" for n in used), ", ".join(arguments[n].sql for n in used)
+    return f"invoke(lambda {parameters}: {''.join(pieces)}, {given})"
 
 
 class Visible(NamedTuple):

@@ -20,7 +20,6 @@ from flake_orch.emulator.core.result import Field, Row
 from flake_orch.emulator.core.types import SEMI_STRUCTURED, SqlType, encoder
 from flake_orch.errors import SqlError, Unsupported
 
-BULK = 1000  # rows
 _RAISED = re.compile(r"SNOWFLAKE (\d+) (\w+) (.*)", re.DOTALL)
 _MISPLACED = re.compile(
     r"cannot contain (aggregates|window function)|calls cannot be nested|one window function"
@@ -101,13 +100,7 @@ class Storage:
         self._functions: dict[Hashable, str] = {}
         self._inner: dict[int, Any] = {}
         self._failure: SqlError | None = None
-        self.appended = 0  # rows, to any table
         self.runs: Counter[int] = Counter()  # of each statement that draws random numbers
-
-    @property
-    def large(self) -> bool:
-        """Whether to spend time on each statement in order to save some on each row."""
-        return self.appended >= BULK
 
     @contextmanager
     def nested(self) -> Iterator[None]:
@@ -147,14 +140,6 @@ class Storage:
             create(name, call, list(takes), returns, null_handling="special")
             self._functions[key] = name
         return self._functions[key]
-
-    def macro(self, count: int, body: str) -> str:
-        """DuckDB's name for SQL on the arguments a0, a1 and so on."""
-        if (count, body) not in self._functions:
-            name = f"library{len(self._functions)}"
-            self.run(f"CREATE MACRO {name}({', '.join(f'a{n}' for n in range(count))}) AS {body}")
-            self._functions[count, body] = name
-        return self._functions[count, body]
 
     def run(self, sql: str, parameters: Sequence[object] | None = None) -> list[Row]:
         try:

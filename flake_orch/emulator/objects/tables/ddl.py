@@ -152,12 +152,12 @@ def _fill(request: Request, table: Table, query: str) -> None:
     typed = any(column.type is not UNTYPED for column in table.columns)
     plan = plan_query(Planner(session), parse(query))
     with session.writing(plan.streams) as read:
-        table.columns = query_columns(table.columns, plan.describe(read))
+        table.columns = query_columns(table.columns, plan.fields)
         if typed:
             plan = plan_query(Planner(session), parse(converted(query, table.columns)))
         allocate(request, table)
         try:
-            append(read, table, plan.sql(read))
+            append(read, table, plan.unnamed(read))
         except SqlError:
             table.release(request.session.storage)
             raise

@@ -85,7 +85,6 @@ def append(
     assert read.transaction
     ((count,),) = read.session.storage.run(table.insertion(rows, read.transaction.stamp), parameters)
     read.transaction.wrote(table)
-    read.session.storage.appended += count
     return int(count)
 
 
@@ -100,7 +99,6 @@ def replace_rows(read: Read, table: Table, query: str | None, chosen: str | None
     ((deleted, inserted),) = read.session.storage.run(
         table.rewrite(plan, read.transaction.stamp, report, "ID" if query else "D")
     )
-    read.session.storage.appended += inserted
     if deleted or query:
         read.transaction.wrote(table, appended=query is not None)
     return int(inserted)

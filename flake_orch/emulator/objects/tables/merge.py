@@ -87,7 +87,6 @@ def _prepare(request: Request) -> tuple[Prepared, bool]:
                 (numbers,) = session.storage.run(
                     table.rewrite(rows, read.transaction.stamp, report, operations)
                 )
-            session.storage.appended += numbers[0] if "I" in operations else 0
             if verb == "MERGE" or any(numbers):  # S-HAS-2, S-HAS-3
                 emptied = verb == "DELETE" and not session.storage.run(f"{table.rows()} LIMIT 1")
                 read.transaction.wrote(table, appended=not emptied)

@@ -85,7 +85,6 @@ def by_column(scope: Scope, rows: Sequence[Sequence[Constant]], targets: Sequenc
         return None
     fields = [Field(f"${n}") for n in range(len(targets))]
     sql = rows_sql(fields, [[text for text, _ in row] for row in rows])
-    scope.planner.rows += len(rows)
     scope = scope.inner()
     scope.source, texts = scope.planner.relation(Relation(fields, lambda _: sql))
     values: list[Value] = [

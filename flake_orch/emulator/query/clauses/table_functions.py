@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Field
-from flake_orch.emulator.core.types import BOOLEAN, INTEGER, SEMI_STRUCTURED, VARIANT, constant
-from flake_orch.emulator.query import bridge, shortcuts, values
+from flake_orch.emulator.core.types import BOOLEAN, INTEGER, SEMI_STRUCTURED, VARCHAR, VARIANT, constant
+from flake_orch.emulator.query import bridge, forms, values
 from flake_orch.emulator.query.coercion import cast
 from flake_orch.emulator.query.evaluation import evaluate, session_rows
 from flake_orch.emulator.query.expressions import calls, udfs
@@ -97,7 +97,7 @@ def expand(scope: Scope, node: exp.Expr) -> list[Visible]:
         )
         if given[0].type.name not in SEMI_STRUCTURED | {"NULL"}:
             raise errors.compilation(f"invalid type [{given[0].type}] for parameter 'INPUT'", 1007, "22023")
-        fields, items = _FLATTENED, bridge.rows(scope, _flatten, given, _FLATTENED, shortcuts.flatten)
+        fields, items = _FLATTENED, bridge.rows(scope, _flatten, given, _FLATTENED, forms.flatten)
     else:
         tokens = name.startswith("STRTOK")
         given = _arguments(scope, node, {"STRING": None, "DELIMITER": values.string(" ") if tokens else None})
@@ -112,6 +112,7 @@ def expand(scope: Scope, node: exp.Expr) -> list[Visible]:
     scope.source = f"(SELECT *, unnest({items}) AS {item} FROM ({rows}))"
     columns = [Visible(each.name, Value(f"{item}.f{n}", each.type)) for n, each in enumerate(fields)]
     if name == "FLATTEN":
+        columns[1] = Visible("PATH", Value(f"coalesce({item}.f1, '[' || {item}.f2 || ']')", VARCHAR))
         whole = calls.apply(scope, "GET_PATH", given[:2])
         columns[-1] = Visible("THIS", Value(f"coalesce({columns[-1].value.sql}, {whole.sql})", VARIANT))
         whole_type = given[0].type
@@ -165,7 +166,6 @@ def _generator(scope: Scope, node: exp.Expr) -> Query:
         raise errors.not_constant("GENERATOR")
     if (count.constant or 0) > MAX_GENERATED:
         raise Unsupported(f"GENERATOR with more than {MAX_GENERATED:,} rows")
-    scope.planner.rows += count.constant or 0
     column = scope.planner.name("")
     sql = f"SELECT NULL AS {column} FROM range({count.constant or 0})"
     return Query(sql, [Visible("", Value(column, values.NULL.type), starred=False)])

@@ -17,7 +17,6 @@ from flake_orch.emulator.query.library import FUNCTIONS, Function, objects
 from flake_orch.emulator.query.library.dates import PARTS
 from flake_orch.emulator.query.library.registry import ON_BINARY
 from flake_orch.emulator.query.scope import Scope, compiles
-from flake_orch.emulator.query.shortcuts import json_path
 from flake_orch.emulator.query.syntax import call_name, only
 from flake_orch.emulator.query.values import Value
 from flake_orch.emulator.sessions.functions import SCALARS
@@ -268,6 +267,4 @@ def element(scope: Scope, value: Value, steps: Sequence[Value]) -> Value:
         step = coercion.text(scope, step) if value.type.is_map else step
         found = coercion.cast(scope, element(scope, value._replace(type=types.VARIANT), [step]), kind)
         return element(scope, found, steps) if steps else found
-    found = bridge.call(scope, objects.follow, [value, *steps], types.VARIANT, name="GET")
-    path = scope.planner.bulky and not value.known and bridge.COLUMN.fullmatch(value.sql) and json_path(steps)
-    return found._replace(path=(value.sql, path)) if path else found
+    return bridge.call(scope, objects.follow, [value, *steps], types.VARIANT, name="GET")

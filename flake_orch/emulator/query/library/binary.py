@@ -12,7 +12,7 @@ from typing import Any
 from flake_orch.emulator.core.types import MAX_LENGTH
 from flake_orch.emulator.core.variant import NULL, Object
 from flake_orch.emulator.query.library.conversions import decode, encode
-from flake_orch.emulator.query.library.registry import FUNCTIONS, ON_BINARY, function
+from flake_orch.emulator.query.library.registry import FUNCTIONS, ON_BINARY, Function, function
 from flake_orch.emulator.query.library.strings import Data, or_null
 from flake_orch.errors import SqlError, Unsupported
 
@@ -162,32 +162,4 @@ _offer_decoders("HEX")
 _offer_decoders("BASE64")
 
 
-def _offer_on_binary(name: str) -> None:
-    """It counts bytes as it would characters."""
-    on_text = FUNCTIONS[name]
-
-    def call(*arguments: Any) -> Any:
-        found = on_text.call(
-            *(each.decode("latin-1") if isinstance(each, bytes) else each for each in arguments)
-        )
-        return found.encode("latin-1") if isinstance(found, str) else found
-
-    kinds = tuple("bytes" if each == "str" else each for each in on_text.kinds)
-    ON_BINARY[name] = on_text._replace(
-        call=call, kinds=kinds, returns="bytes" if on_text.returns == "str" else "int"
-    )
-
-
-for _name in (
-    "SUBSTR",
-    "SUBSTRING",
-    "LEFT",
-    "RIGHT",
-    "LPAD",
-    "RPAD",
-    "REVERSE",
-    "INSERT",
-    "POSITION",
-    "CHARINDEX",
-):
-    _offer_on_binary(_name)
+ON_BINARY["REVERSE"] = Function(lambda data: data[::-1], ("bytes",), 1, False, "bytes")

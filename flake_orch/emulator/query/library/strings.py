@@ -1,4 +1,4 @@
-"""String and hash functions. The simplest are DuckDB's: see expressions/natives.py."""
+"""String and hash functions. The simplest are DuckDB's: see natives.py and texts.py in expressions."""
 
 from __future__ import annotations
 
@@ -27,40 +27,9 @@ def _within_limit(length: int) -> int:
     return max(length, 0)
 
 
-@function("SUBSTR", "SUBSTRING")
-def substring(text: str, start: int, length: int = MAX_LENGTH * 8) -> str:
-    begin = max(start - 1, 0) if start >= 0 else len(text) + start
-    return text[begin : begin + length] if begin >= 0 and length > 0 else ""
-
-
-@function()
-def left(text: str, length: int) -> str:
-    return substring(text, 1, length)
-
-
-@function()
-def right(text: str, length: int) -> str:
-    return text[-length:] if length > 0 else ""
-
-
 @function()
 def reverse(text: str) -> str:
     return text[::-1]
-
-
-def _padding(text: str, width: int, pad: str) -> str:
-    missing = _within_limit(width - len(text))
-    return (pad * (missing // len(pad) + 1))[:missing] if pad else ""
-
-
-@function()
-def lpad(text: str, width: int, pad: str = " ") -> str:
-    return _padding(text, width, pad) + text[: max(width, 0)]
-
-
-@function()
-def rpad(text: str, width: int, pad: str = " ") -> str:
-    return text[: max(width, 0)] + _padding(text, width, pad)
 
 
 @function()
@@ -71,16 +40,6 @@ def repeat(text: str, times: int) -> str:
 @function()
 def space(count: int) -> str:
     return repeat(" ", count)
-
-
-@function()
-def insert(text: str, position: int, length: int, new: str) -> str:
-    return substring(text, 1, position - 1) + new + substring(text, position + length)
-
-
-@function("POSITION", "CHARINDEX")
-def position(part: str, text: str, start: int = 1) -> int:
-    return text.find(part, max(start - 1, 0)) + 1
 
 
 @function()
@@ -102,12 +61,6 @@ def translate(text: str, old: str, new: str) -> str:
 @function()
 def split(text: str, separator: str) -> Array:
     return text.split(separator) if separator else [text]
-
-
-@function()
-def split_part(text: str, separator: str, number: int) -> str:
-    parts = split(text, separator)
-    return str(parts[number - (number > 0)]) if abs(number) <= len(parts) else ""
 
 
 @function()
@@ -193,11 +146,6 @@ def md5_binary(data: Data) -> bytes:
     return _digest("md5", data)
 
 
-@function("MD5", "MD5_HEX", returns=SqlType("VARCHAR", 32))
-def md5(data: Data) -> str:
-    return md5_binary(data).hex()
-
-
 @function()
 def md5_number_lower64(data: Data) -> int:
     return int.from_bytes(md5_binary(data)[8:])
@@ -211,11 +159,6 @@ def md5_number_upper64(data: Data) -> int:
 @function()
 def sha1_binary(data: Data) -> bytes:
     return _digest("sha1", data)
-
-
-@function("SHA1", "SHA1_HEX", returns=SqlType("VARCHAR", 40))
-def sha1(data: Data) -> str:
-    return sha1_binary(data).hex()
 
 
 @function()

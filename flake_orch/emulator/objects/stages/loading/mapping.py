@@ -26,7 +26,7 @@ from flake_orch.emulator.query.supplied import SUPPLIED
 from flake_orch.emulator.query.values import Value
 from flake_orch.emulator.sessions.session import Read, Session
 from flake_orch.emulator.storage.columns import Column
-from flake_orch.emulator.storage.duck import BULK, rows_sql
+from flake_orch.emulator.storage.duck import rows_sql
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.errors import SqlError, Unsupported
 
@@ -182,18 +182,14 @@ class Mapping:
             )
             values = [f"#{position + 1}" for position in range(self.scan.width)]
             if form["TYPE"] == "JSON":
-                values = [self._parsed(read)]
+                scope = Scope.of(Planner(read.session))
+                values = [calls.apply(scope, "PARSE_JSON", [Value("field", VARCHAR)]).sql]
             parts.append(
                 f"SELECT {', '.join([*values, *self.scan.metadata_sql(file)])} FROM ({fields}) f(field)"
             )
         self._batch = " UNION ALL ".join(parts)
         append(read, self.table, self._plan.sql(read), texts)
         return [text.count("\n") + 1 for text in texts]
-
-    def _parsed(self, read: Read) -> str:
-        planner = Planner(read.session)
-        planner.rows = BULK
-        return calls.apply(Scope.of(planner), "PARSE_JSON", [Value("field", VARCHAR)]).sql
 
     def failure(self, read: Read, rows: Sequence[Row], columns: Sequence[Column] = ()) -> SqlError | None:
         """Why some of the rows would not go in. Nothing is written."""

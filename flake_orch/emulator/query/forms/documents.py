@@ -1,47 +1,47 @@
-"""Shortcuts for semi-structured values."""
+"""Semi-structured values."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 
 from flake_orch.emulator.core import variant
 from flake_orch.emulator.core.types import SEMI_STRUCTURED
-from flake_orch.emulator.query.library import (
-    objects,
-    strings,
-)
-from flake_orch.emulator.query.shortcuts.site import Site, shortcut_for, small
+from flake_orch.emulator.query.forms.site import Site, form_of, small
+from flake_orch.emulator.query.library import objects, strings
 from flake_orch.emulator.query.values import Value
 from flake_orch.emulator.storage.duck import text_literal
 
-# What DuckDB would write in another way than we store it: tagged values, floats and long decimals.
-_RESPELT = text_literal(r"\\u|NaN|Infinity|\d\.[\d.]{15}|[\d.]{16}\.\d|[\d.]{17}[],}]|0\.00000")
-# The same of a user's JSON, and what DuckDB reads more leniently.
+_KEY = re.compile(r"\w[\w .-]*")  # not XML's `@` and `$`, nor what DuckDB's paths would need escaped
+# What DuckDB would write in another way than we store it, or reads more leniently than Snowflake.
 _MISREAD = text_literal(
-    r"\\u00[01]|,\s*[]}]|-0\s*([],}]|$)"
+    r"\\u0000|,\s*[]}]|-0\s*([],}]|$)"
     r"|(^|[:,[])\s*-?((?i:nan|inf)|([\d.]+[eE][-+]?\d+|[\d.]{16,}|\d+\.0+|0\.00000\d*)\s*([],}]|$))"
 )
 
 
 def _stored(value: Value) -> str | None:
-    """SQL for its text inside a VARIANT. That is NULL for NULL, and for what only the library can write."""
-    kind, text = value.type, f"CAST({value.typed} AS VARCHAR)"
+    """SQL for its text inside a VARIANT."""
+    kind = value.type
     if kind.name == "VARCHAR":
-        plain = rf"NOT regexp_matches({text}, '[\x00-\x1f]')"
-        return f"CASE WHEN {plain} THEN CAST(to_json({text}) AS VARCHAR) END"
+        return f"CAST(to_json({value.typed}) AS VARCHAR)"
     if kind.name == "NUMBER" and kind.scale:
         return f"rtrim(rtrim(CAST(CAST({value.sql} AS DECIMAL(38, {kind.scale})) AS VARCHAR), '0'), '.')"
-    return text if kind.name in ("NUMBER", "BOOLEAN", *SEMI_STRUCTURED) else None
+    return f"CAST({value.typed} AS VARCHAR)" if kind.name in ("NUMBER", "BOOLEAN", *SEMI_STRUCTURED) else None
 
 
 def _from_stored(site: Site, members: Sequence[Value], build: Callable[[list[str]], str]) -> str | None:
     if len(texts := [text for each in members if (text := _stored(each))]) < len(members):
         return None
-    pairs = zip(members, texts, strict=True)
-    return site.where(" AND ".join(f"({v.sql} IS NULL OR {t} IS NOT NULL)" for v, t in pairs), build(texts))
+    tagged = [
+        f"regexp_matches({text}, '{variant.LONG_DECIMAL.pattern}')"
+        for kind, text in zip((each.type for each in members), texts, strict=True)
+        if kind.scale and ((kind.precision or 38) > 13 or kind.scale > 6)
+    ]
+    return site.unless(" OR ".join(tagged), build(texts)) if tagged else site.typed(build(texts))
 
 
-@shortcut_for(objects.object_construct)
+@form_of(objects.object_construct)
 def _object(site: Site, *arguments: Value) -> str | None:
     keys, members = [each.constant for each in arguments[::2]], arguments[1::2]
     if not all(isinstance(key, str) and key.isprintable() for key in keys) or len({*keys}) * 2 != len(
@@ -57,7 +57,7 @@ def _object(site: Site, *arguments: Value) -> str | None:
     return _from_stored(site, members, build)
 
 
-@shortcut_for(strings.hash_values)
+@form_of(strings.hash_values)
 def _hash(site: Site, *values: Value) -> str | None:
     def build(texts: list[str]) -> str:
         items = ", ".join(f"coalesce({text}, {text_literal(variant.UNDEFINED)})" for text in texts)
@@ -67,23 +67,23 @@ def _hash(site: Site, *values: Value) -> str | None:
     return None if any(each.type.name == "VARIANT" for each in values) else _from_stored(site, values, build)
 
 
-@shortcut_for(objects.parse_json)
+@form_of(objects.parse_json)
 def _parse_json(site: Site, text: Value, parameter: Value | None = None) -> str | None:
-    """DuckDB's own VARIANT sorts the keys. It drops a repeated one, and its quotes with it."""
+    """DuckDB's own VARIANT sorts the keys. It drops a repeated one, and so gets shorter."""
     if parameter:
         return None
-    quotes = "strlen({0}) - strlen(replace({0}, '\"', ''))".format
-    written = f"try(CAST(CAST(CAST(CAST({text.sql} AS JSON) AS VARIANT) AS JSON) AS VARCHAR))"
-    complete = f"{quotes('w')} = {quotes(text.sql)} AND w <> 'null'"
-    whole = f"list_transform([{written}], lambda w: if({complete}, w, NULL))[1]"
-    plain = f"CASE WHEN NOT regexp_matches({text.sql}, {_MISREAD}) THEN {whole} END"
-    return f"CASE WHEN {text.sql} IS NOT NULL THEN coalesce({plain}, CAST({site.library()} AS VARCHAR)) END"
+    written = "CAST(CAST(CAST(j AS VARIANT) AS JSON) AS VARCHAR)"
+    whole = f"invoke(lambda w, n: CASE WHEN strlen(w) = n AND w <> 'null' THEN w END, {written}, strlen(j))"
+    read = f"try(invoke(lambda j: {whole}, json_extract({text.sql}, '$')))"
+    plain = f"CASE WHEN NOT regexp_matches({text.sql}, {_MISREAD}) THEN {read} END"
+    asked = f"CASE WHEN {text.sql} IS NOT NULL THEN CAST({site.library()} AS VARCHAR) END"
+    return site.typed(f"coalesce({plain}, {asked})")
 
 
-def json_path(steps: Sequence[Value]) -> str | None:
+def _json_path(steps: Sequence[Value]) -> str | None:
     path = "$"
     for step in steps:
-        if isinstance(step.constant, str) and step.constant.replace("-", "_").isidentifier():
+        if isinstance(step.constant, str) and _KEY.fullmatch(step.constant):
             path += f'."{step.constant}"'
         elif (index := small(step)) is not None:
             path += f"[{index}]"
@@ -92,20 +92,23 @@ def json_path(steps: Sequence[Value]) -> str | None:
     return path
 
 
-@shortcut_for(objects.follow)
+@form_of(objects.follow)
 def _follow(site: Site, value: Value, *steps: Value) -> str | None:
-    if not (path := json_path(steps)):
+    if not (path := _json_path(steps)):
         return None
-    sure = f"NOT regexp_matches({value.sql}, {_RESPELT})"
-    return site.where(sure, f"json_extract({value.sql}, {text_literal(path)})")
+    found = f"json_extract({value.sql}, {text_literal(path)})"
+    if path.endswith("]"):
+        return f"invoke(lambda e: CASE WHEN e <> {text_literal(variant.UNDEFINED)} THEN e END, {found})"
+    return found
 
 
 def flatten(site: Site, value: Value, path: Value, outer: Value, recursive: Value, mode: Value) -> str | None:
-    """For arrays that have elements."""
+    """For arrays."""
     if (path.constant, recursive.constant) != ("", False) or mode.constant not in ("BOTH", "ARRAY"):
         return None
-    stored = f"CAST({value.sql} AS VARCHAR)"
-    sure = f"{stored}[1] = '[' AND {stored} <> '[]' AND NOT regexp_matches({stored}, {_RESPELT})"
-    row = "{f0: NULL, f1: '[' || (n - 1) || ']', f2: CAST(n - 1 AS DECIMAL(38, 0)), f3: item, f4: NULL}"
+    unusual = f"NOT starts_with({value.sql}, '[') OR contains({value.sql}, 'UNDEFINED')"
+    if outer.constant is not False:
+        unusual += f" OR coalesce({value.sql} = '[]', true)"
+    row = "{f0: NULL, f1: NULL, f2: CAST(n - 1 AS DECIMAL(38, 0)), f3: item, f4: NULL}"
     rows = f"list_transform(json_extract({value.sql}, '$[*]'), lambda item, n: {row})"
-    return f"CASE WHEN {sure} THEN {rows} ELSE {site.library()} END"
+    return f"CASE WHEN {unusual} THEN {site.library()} ELSE {rows} END"

@@ -1,4 +1,4 @@
-"""DuckDB's shortcuts give what the library does."""
+"""The SQL for a function's usual arguments gives what the library does."""
 
 import json
 import random
@@ -8,9 +8,8 @@ from decimal import Decimal
 
 import pytest
 
-from flake_orch.emulator import Emulator
-from flake_orch.emulator.query import bridge, shortcuts
-from flake_orch.emulator.storage.duck import BULK
+from flake_orch.emulator.core.types import constant
+from flake_orch.emulator.query import bridge
 from flake_orch.errors import SqlError
 from flake_orch.sql.syntax.tokens import string_literal
 
@@ -44,6 +43,7 @@ TEXTS += [
     "9" * 15 + "000",
 ]
 TEXTS += ["2024-02-29 01:02:03.5", "-0", "-0.0", "0.1", "123456789.123456789012345678"]
+TEXTS += ["1_0", "9" * 45, "0." + "4" * 45, r"\u001f\u0000", "UNDEFINED", "\x0b\x1b\x7f\u2028"]
 ODD_JSON = [
     '{"a":1,"a":1}',
     '[{"b":{},"b":2}]',
@@ -89,6 +89,7 @@ def document(draw, depth=2):
         return "{" + ",".join(f'"{key}":{each}' for key, each in members.items()) + "}"
     scale = draw.choice([0, 1, 2, 7, 14, 15, 16, 20])
     numbers = [f"{number(draw, draw.choice([1, 2, 9, 15, 17]), scale):f}", draw.choice(["1.5e0", "NaN", "7"])]
+    numbers += [draw.choice(["0.000001", "-0.0000009", "10.0000001", f"-{'9' * 30}"])]
     return draw.choice(
         [*numbers, json.dumps(draw.choice(TEXTS)), draw.choice(["null", "true", "[undefined]"])]
     )
@@ -120,13 +121,12 @@ CASTS = [
     "TIMESTAMP",
     "TIMESTAMP(3)",
 ]
-LISTED = """p / n; n / p; big / p; big / big; n / 3; 1 / (n + 1); DIV0(p, n); DIV0(big, p); ROUND(p);
+LISTED = """p / NULLIF(n, 0); n / NULLIF(p, 0); big / NULLIF(p, 0); big / NULLIF(big, 0); n / 3; p / -0.7;
+    DIV0(p, n); DIV0(big, p); ROUND(p);
     ROUND(p, 2); ROUND(p, 5); ROUND(big, 1); ROUND(f); ROUND(f, 2); ROUND(p / 7, 1); FLOOR(p); CEIL(p);
     TRUNC(p); FLOOR(f); CEIL(f); TRUNC(f); CEIL(big); FLOOR(n); f::INT; f::NUMBER(12, 2); f::NUMBER(38, 12);
     DATEADD(hour, n, z); YEAR(d + n); TO_CHAR(t, 'Dy, DD Mon YY hh12:mi:ss.FF6 MMMM'); TO_CHAR(d, s) || d;
-    SUBSTR(s, n); SUBSTR(s, 2, n); SUBSTR(s || s, n, n); SUBSTR(s, p, 2); LEFT(s, 2); RIGHT(s, 2);
-    RIGHT(s, 0); LPAD(s, 4); LPAD(s, 5, 'é0'); RPAD(s, 2, 'x'); RPAD(s, 0); SPLIT_PART(s, '-', 2);
-    SPLIT_PART(s, '--', 1); POSITION('-', s); POSITION(s, 'a-12'); MD5(s); SHA1(s); SHA2(s); SHA2(p, 256);
+    SHA2(s); SHA2(p, 256); s::VARCHAR(3); v::VARCHAR; -1e15 / NULLIF(n, 0);
     v:a; v:a.a; v:"b-c"[1]; v[0]; v[1]:"é"; v:A; v:none; w[0]; TYPEOF(v:a.A); v:a.a::STRING;
     OBJECT_CONSTRUCT('a', d, 'b', f):a::STRING || d; ARRAY_CONSTRUCT(f, n)[0] || d;
     TO_VARIANT(d)::STRING || d; OBJECT_CONSTRUCT('z', s, 'é"', p, 'Z', n, 'v', v, 'b', n > 0, 'c', 1.50);
@@ -135,7 +135,7 @@ LISTED = """p / n; n / p; big / p; big / big; n / 3; 1 / (n + 1); DIV0(p, n); DI
     REGEXP_LIKE(s, '\\\\W?\\\\w+'); s RLIKE '[a-z]{4}.*'"""
 EXPRESSIONS = [
     *LISTED.split(";"),
-    *(f"DATEADD({part}, n, {each})" for part in PARTS for each in "dt"),
+    *(f"DATEADD({part}, n % 200000, {each})" for part in PARTS for each in "dt"),
     *(f"DATEDIFF({part}, {pair})" for part in PARTS if part != "week" for pair in ("d, t", "t, u")),
     *(f"DATE_TRUNC({part}, {each})" for part in PARTS for each in "dt"),
     *(f"DATE_PART({part}, {each})" for part in [*PARTS[:3], *PARTS[4:-1], "dow", "doy"] for each in "dtz"),
@@ -166,13 +166,8 @@ def make_samples(sql):
     sql(f"INSERT INTO samples SELECT $1, {', '.join(read)} FROM VALUES {values}")
 
 
-@pytest.fixture(autouse=True)
-def large(account):
-    account.engine.storage.appended = BULK
-
-
-def test_shortcuts_agree_with_the_library(sql, monkeypatch):
-    guarded, asked = bridge._guarded, []
+def test_forms_agree_with_the_library(sql, monkeypatch):
+    guarded, translated, asked = bridge._guarded, bridge._translated, []
 
     def forgiving(*arguments):  # so that one query shows every row, and a row that fails shows as NULL
         compute = guarded(*arguments)
@@ -192,14 +187,11 @@ def test_shortcuts_agree_with_the_library(sql, monkeypatch):
     monkeypatch.setattr(bridge, "_guarded", forgiving)
     make_samples(sql)
     quick = {each: run(each, "quick") for each in QUERIES}
-    monkeypatch.setattr(shortcuts, "cast", None)
-    monkeypatch.setattr(shortcuts, "flatten", None)
-    monkeypatch.setattr(shortcuts, "cast_at_path", lambda _, otherwise: otherwise)
-    monkeypatch.setattr(bridge, "SHORTCUTS", {})
+    monkeypatch.setattr(bridge, "_translated", lambda scope, _, *rest: translated(scope, None, *rest))
     for query, (rows, calls) in quick.items():
         expected, all_calls = run(query, "slow")
         assert rows == expected, query
-        assert calls < all_calls, f"{query} has no shortcut"
+        assert calls < all_calls, f"{query} has no form"
 
 
 def test_an_argument_is_computed_once(sql):
@@ -209,7 +201,50 @@ def test_an_argument_is_computed_once(sql):
     assert sql(f"SELECT {nested}, COUNT(*) / 2 FROM VALUES ('{'x' * 21}') GROUP BY {nested}") == [("x", 0.5)]
 
 
-def test_random_values_are_the_same_with_and_without_shortcuts(sql):
-    query = "SELECT UUID_STRING(), RANDOM() / 2 FROM TABLE(GENERATOR(ROWCOUNT => 2))"
-    with Emulator() as small:
-        assert small.connect().cursor().execute(query).fetchall() == sql(query)
+def test_a_path_that_is_grouped_by_can_be_cast(sql):
+    documents = """SELECT PARSE_JSON($1) AS v FROM VALUES ('{"a": "7"}'), ('{"a": "7"}')"""
+    query = f"SELECT v:a::STRING, v:a::INT / 2, COUNT(*) FROM ({documents}) GROUP BY v:a"
+    assert sql(query) == [
+        ("7", 3.5, 2)
+    ]
+
+
+def cut(text, start, length):
+    begin = max(start - 1, 0) if start >= 0 else len(text) + start
+    return text[begin : begin + length] if begin >= 0 and length > 0 else ""
+
+
+def padding(text, width, pad):
+    return (pad * 9)[: max(width - len(text), 0)]
+
+
+def piece(text, separator, number):
+    parts = text.split(separator) if separator else [text]
+    return parts[number - (number > 0)] if abs(number) <= len(parts) else ""
+
+
+@pytest.mark.parametrize(
+    ("call", "model"),
+    [
+        ("SUBSTR({s}, {n}, {m})", lambda s, n, m: cut(s, n, m)),
+        ("SUBSTR({s}, {n})", lambda s, n: cut(s, n, 99)),
+        ("LEFT({s}, {n})", lambda s, n: cut(s, 1, n)),
+        ("RIGHT({s}, {n})", lambda s, n: s[-n:] if n > 0 else ""),
+        ("INSERT({s}, {n}, {m}, {t})", lambda s, n, m, t: cut(s, 1, n - 1) + t + cut(s, n + m, 99)),
+        ("LPAD({s}, {n}, {t})", lambda s, n, t: padding(s, n, t) + cut(s, 1, n)),
+        ("RPAD({s}, {n}, {t})", lambda s, n, t: cut(s, 1, n) + padding(s, n, t)),
+        ("POSITION({t}, {s}, {n})", lambda s, t, n: s.find(t, max(n - 1, 0)) + 1),
+        ("SPLIT_PART({s}, {t}, {n})", lambda s, t, n: piece(s, t, n)),
+    ],
+)
+def test_strings_are_cut_alike_from_columns_and_constants(sql, call, model):
+    draw, numbers, names = random.Random(SEED), [None, *range(-6, 8)], model.__code__.co_varnames
+    choices = [[None, "", "a", "é-😀-e\u0301", "--x-"], [None, "", "-", "-", "é-"], numbers, numbers]
+    rows = [dict(zip("stnm", map(draw.choice, choices), strict=True)) for _ in range(300)]
+    given = [{name: row[name] for name in names} for row in rows]
+    expected = [None if None in each.values() else model(**each) for each in given]
+    written = [{key: constant(value) for key, value in row.items()} for row in rows]
+    values = ", ".join(f"({index}, {', '.join(row.values())})" for index, row in enumerate(written))
+    query = f"SELECT {call.format(s='$2', t='$3', n='$4', m='$5')} FROM VALUES {values} ORDER BY $1"
+    assert [each for (each,) in sql(query)] == expected
+    assert sql(f"SELECT {', '.join(call.format(**row) for row in written[:40])}") == [tuple(expected[:40])]
