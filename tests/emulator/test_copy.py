@@ -199,3 +199,18 @@ def test_parquet_out_and_in(sql):
         COPY INTO again FROM @files MATCH_BY_COLUMN_NAME = CASE_SENSITIVE
     """)
     assert sql("SELECT * FROM again") == sql("SELECT * FROM t")
+
+
+@pytest.mark.parametrize("form", ["", "SKIP_HEADER = 1", "SKIP_HEADER = 1 RECORD_DELIMITER = '\\r'"])
+def test_lines_that_end_in_cr_alone_do_not_pass_for_one(load, form):
+    with pytest.raises(Error, match="lines end in CR alone"):
+        load("a,b\r1,2\r", form=form)
+    assert load("1,2\r3,4\r", form="RECORD_DELIMITER = '\\r'") == [("1", "2"), ("3", "4")]
+
+
+def test_bytes_in_parquet_are_inferred_as_binary(account, sql):
+    parquet.write_table(pa.table({"raw": [b"\xff"], "words": ["a"]}), file := io.BytesIO())
+    sql("CREATE STAGE files; CREATE FILE FORMAT columnar TYPE = PARQUET")
+    account.put("@lab.s.files", "f", file.getvalue())
+    found = sql("SELECT type FROM TABLE(INFER_SCHEMA(LOCATION => '@files', FILE_FORMAT => 'columnar'))")
+    assert found == [("BINARY",), ("TEXT",)]

@@ -204,9 +204,7 @@ def test_an_argument_is_computed_once(sql):
 def test_a_path_that_is_grouped_by_can_be_cast(sql):
     documents = """SELECT PARSE_JSON($1) AS v FROM VALUES ('{"a": "7"}'), ('{"a": "7"}')"""
     query = f"SELECT v:a::STRING, v:a::INT / 2, COUNT(*) FROM ({documents}) GROUP BY v:a"
-    assert sql(query) == [
-        ("7", 3.5, 2)
-    ]
+    assert sql(query) == [("7", 3.5, 2)]
 
 
 def cut(text, start, length):

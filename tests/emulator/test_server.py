@@ -171,3 +171,13 @@ def test_execute_task_runs_without_moving_the_clock(account, raw, sql):
     before = account.now
     assert raw.post(QUERY, {"sqlText": "EXECUTE TASK fill"})["success"]
     assert (sql("SELECT * FROM t"), account.now) == ([(1,)], before)
+
+
+def test_a_session_chooses_the_format_of_its_results(served):
+    with snowflake.connector.connect(**served) as connection:
+        cursor = connection.cursor()
+        for chosen in ("JSON", "ARROW"):
+            cursor.execute(f"ALTER SESSION SET PYTHON_CONNECTOR_QUERY_RESULT_FORMAT = '{chosen}'")
+            (batch,) = cursor.execute("SELECT 1").get_result_batches()
+            assert type(batch).__name__.upper() == f"{chosen}RESULTBATCH"
+        assert cursor.date_output_format == "YYYY-MM-DD"

@@ -159,3 +159,57 @@ SELECT '2031-06-10'::DATE + INTERVAL '2-3' YEAR TO MONTH;  -- => (2033-09-10)
 -- case: getnextval []
 CREATE SEQUENCE ids;
 SELECT g.nextval FROM VALUES ('a'), TABLE(GETNEXTVAL(ids)) g;  -- => (1)
+
+-- case: a database role is in session through the system roles []
+CREATE DATABASE ROLE readers;
+GRANT DATABASE ROLE readers TO ROLE SYSADMIN;
+SELECT IS_DATABASE_ROLE_IN_SESSION('READERS');  -- => (true)
+REVOKE DATABASE ROLE readers FROM ROLE SYSADMIN;
+SELECT IS_DATABASE_ROLE_IN_SESSION('READERS');  -- => (false)
+SELECT IS_ROLE_IN_SESSION(name) FROM (SELECT 'PUBLIC' AS name);  -- => error 999001
+
+-- case: the definition of a schema ends with a line break []
+CREATE SCHEMA shelf;
+SELECT GET_DDL('SCHEMA', 'shelf') = 'create or replace schema SHELF;\n';  -- => (true)
+SELECT GET_DDL('WAREHOUSE', 'any');  -- => error 999001
+
+-- case: the size of a number goes by the values of its column []
+CREATE TABLE sizes (n NUMBER(9, 3), t VARCHAR);
+INSERT INTO sizes VALUES (2.5, '7');
+SELECT SYSTEM$TYPEOF(n::INT), SYSTEM$TYPEOF(t::NUMBER(6, 1)) FROM sizes;  -- => (NUMBER(38,0)[SB1], NUMBER(6,1)[SB4])
+INSERT INTO sizes VALUES (-300, '7');
+SELECT DISTINCT SYSTEM$TYPEOF(n::INT) FROM sizes;  -- => (NUMBER(38,0)[SB2])
+SELECT SYSTEM$TYPEOF(n * n) FROM sizes;  -- => error 999001
+
+-- case: json follows its output parameters []
+ALTER SESSION SET JSON_INDENT = 0;
+SELECT [1, NULL, 'inf'::FLOAT];  -- => ([1,undefined,Infinity])
+ALTER SESSION SET STRICT_JSON_OUTPUT = TRUE;
+SELECT [1, NULL, 'inf'::FLOAT], TO_JSON([NULL]);  -- => ([1,null,"Infinity"], [null])
+
+-- case: the longest alternative wins however far it reaches []
+SELECT LENGTH(REGEXP_SUBSTR(REPEAT('x', 500), 'x|x+')), REGEXP_SUBSTR('up-to date', '(up|up-to)\\b');  -- => (500, up-to)
+SELECT REGEXP_SUBSTR('ab', 'a?(ab)?'), REGEXP_REPLACE('no.1 no', 'no|no.1|zz$', '#');  -- => (ab, # #)
+
+-- case: a percentile is between 0 and 1 []
+SELECT APPROX_PERCENTILE($1, -0.5) FROM VALUES (1), (5);  -- => error 001008
+SELECT PERCENTILE_DISC(-1) WITHIN GROUP (ORDER BY $1) FROM VALUES (1), (5);  -- => error 001008
+SELECT PERCENTILE_DISC(0) WITHIN GROUP (ORDER BY $1 DESC) FROM VALUES (1), (5);  -- => (5)
+
+-- case: kurtosis of exact numbers is exact []
+SELECT KURTOSIS($1) FROM VALUES (2), (4), (6), (8);  -- => (-1.200000000000)
+
+-- case: arguments that snowflake refuses []
+SELECT IS_OBJECT($1) FROM VALUES ('{}');  -- => error 001044
+SELECT RANDOM('seed');  -- => error 100038
+SELECT NTILE(0) OVER (ORDER BY $1) FROM VALUES (1);  -- => error 100044
+SELECT GROUPING($1) FROM VALUES (1);  -- => error 002035
+
+-- case: a variant string converts to the object that it spells []
+SELECT TO_OBJECT(TO_VARIANT('{"k": 4}')):k::INT;  -- => (4)
+SELECT TO_OBJECT(TO_VARIANT('4'));  -- => error 100071
+
+-- case: a strict update has one count []
+CREATE TABLE counted AS SELECT 1 AS n;
+ALTER SESSION SET ERROR_ON_NONDETERMINISTIC_UPDATE = TRUE;
+UPDATE counted SET n = 2;  -- => (1)

@@ -10,6 +10,10 @@ from typing import Any, NamedTuple
 from flake_orch.emulator.core.types import INTEGER, VARCHAR, SqlType
 
 Row = tuple[Any, ...]
+RESULT_FORMATS = (
+    "PYTHON_CONNECTOR_QUERY_RESULT_FORMAT",
+    "QUERY_RESULT_FORMAT",
+)  # the first counts, if set
 
 
 class Field(NamedTuple):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from flake_orch.emulator.core.query import Sender
 from flake_orch.errors import SqlError
 
 
@@ -28,6 +28,8 @@ class Settings(NamedTuple):
     timestamp_ltz_output_format: str
     timestamp_tz_output_format: str
     quoted_identifiers_ignore_case: bool
+    json_indent: int
+    strict_json_output: bool
 
     @property
     def zone(self) -> ZoneInfo:
@@ -37,9 +39,8 @@ class Settings(NamedTuple):
 _KEYS = [name.upper() for name in Settings._fields]
 
 
-def settings_of(session: Sender) -> Settings:
-    values: list[Any] = [session.parameter(key) for key in _KEYS]
-    return Settings(*values)
+def settings_of(parameter: Callable[[str], Any]) -> Settings:
+    return Settings(*map(parameter, _KEYS))
 
 
 def zone_named(name: str) -> ZoneInfo:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 from flake_orch.emulator.core import errors, variant
 from flake_orch.emulator.core.datatypes import intervals
+from flake_orch.emulator.core.settings import Settings
 from flake_orch.errors import Unsupported
 from flake_orch.sql.syntax.datatypes import ONE_CHARACTER, SYNONYMS, read_zone
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
@@ -104,6 +104,8 @@ _NAMED |= dict.fromkeys(ONE_CHARACTER, SqlType("VARCHAR", 1))
 def sized(plain: SqlType, precision: int, scale: int | None = None) -> SqlType:
     """A type with the length, precision or scale that a user wrote."""
     lowest, highest = (0, 9) if plain.name in TEMPORAL else (1, 38 if plain.name == "NUMBER" else 2**27)
+    if (plain.name, precision, scale or 0) == ("NUMBER", 0, 0):
+        raise Unsupported("a NUMBER of no digits")
     if not lowest <= precision <= highest or not 0 <= (scale or 0) <= min(precision, 37):
         detail = (
             f"Invalid length, precision or scale for {plain.name}. Must be between {lowest} and {highest}."
@@ -190,14 +192,14 @@ def exported(sql: str, sql_type: SqlType) -> str:
     return f"epoch_us({sql})" if sql_type.name == "TIMESTAMP_LTZ" else sql
 
 
-def decoder(sql_type: SqlType, zone: str) -> Callable[[Any], Any] | None:
+def decoder(sql_type: SqlType, settings: Settings) -> Callable[[Any], Any] | None:
     """What turns DuckDB's non-null values into those that we compute with, where they differ."""
     if (sql_type.name == "NUMBER" and not sql_type.scale) or sql_type.name in INTERVALS:
         return int
     if sql_type.name in SEMI_STRUCTURED:
         return variant.loads
     if sql_type.name == "TIMESTAMP_LTZ":
-        return lambda micros: at_micros(micros, ZoneInfo(zone))
+        return lambda micros: at_micros(micros, settings.zone)
     if sql_type.name == "TIMESTAMP_TZ":
         return lambda value: at_micros(value["micros"], timezone(timedelta(minutes=value["minutes"])))
     return None
@@ -216,13 +218,14 @@ def encoder(sql_type: SqlType) -> Callable[[Any], Any] | None:
     return None
 
 
-def converter(sql_type: SqlType, zone: str) -> Callable[[Any], Any] | None:
+def converter(sql_type: SqlType, settings: Settings) -> Callable[[Any], Any] | None:
     """What turns DuckDB's non-null values into the connector's, where they differ."""
     if sql_type.name in SEMI_STRUCTURED:
-        return lambda value: variant.display(variant.loads(value))
+        indent, strict = settings.json_indent, settings.strict_json_output
+        return lambda value: variant.display(variant.loads(value), indent, strict)
     if sql_type.units:
         return lambda value: intervals.write(int(value), sql_type.units, sql_type.scale or 0)
-    return decoder(sql_type, zone)
+    return decoder(sql_type, settings)
 
 
 def constant(value: object, sql_type: SqlType | None = None) -> str:

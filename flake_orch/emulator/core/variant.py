@@ -178,23 +178,23 @@ def _requote(match: re.Match[str]) -> str:
 
 def dumps(value: Variant) -> str:
     """The text to store."""
-    text = _write(value, _stored, None, "")
+    text = _write(value, _stored, 0, "")
     if "\\u00" in text:  # DuckDB writes the digits in capitals
         return _ESCAPE.sub(lambda found: f"\\u{found[1].upper()}" if found[1] else found[0], text)
     return text
 
 
-def show(value: Variant, indent: int | None = None) -> str:
-    """The text that users see."""
-    return _write(value, _shown, indent, "\n" if indent else "")
+def show(value: Variant, indent: int = 0, strict: bool = False) -> str:
+    """The text that users see. `strict` is STRICT_JSON_OUTPUT."""
+    return _write(value, _standard if strict else _shown, indent, "\n" if indent else "")
 
 
-def display(value: Variant) -> str:
+def display(value: Variant, indent: int = 2, strict: bool = False) -> str:
     """The text that a client gets."""
-    return xml.write(value, "\n") if isinstance(value, xml.Element) else show(value, indent=2)
+    return xml.write(value, "\n") if isinstance(value, xml.Element) else show(value, indent, strict)
 
 
-def _write(value: Variant, other: Callable[[Variant], str], indent: int | None, margin: str) -> str:
+def _write(value: Variant, other: Callable[[Variant], str], indent: int, margin: str) -> str:
     if isinstance(value, str):
         return encode_basestring(value)
     if isinstance(value, int):
@@ -233,6 +233,12 @@ def _stored(value: Variant) -> str:
     if digits := nanosecond(value):
         parts[:0] = ["NANOSECOND", digits]
     return _tagged(*parts)
+
+
+def _standard(value: Variant) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'"{_shown(value)}"'
+    return "null" if value is None else _shown(value)
 
 
 def _shown(value: Variant) -> str:

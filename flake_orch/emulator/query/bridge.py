@@ -139,7 +139,7 @@ def _registered(
     types = tuple(_widest(each.type) for each in arguments)
 
     def decoding() -> Callable[..., Any]:
-        compute, decoders = make(), [decoder(each, settings.timezone) for each in types]
+        compute, decoders = make(), [decoder(each, settings) for each in types]
         if not any(decoders):
             return compute
         return lambda *row: compute(

@@ -20,7 +20,7 @@ from flake_orch.emulator.query.values import Query, Value, Visible
 from flake_orch.emulator.sessions.functions import SCALARS, TABLE_FUNCTIONS
 from flake_orch.emulator.sessions.session import Read, Session
 from flake_orch.emulator.storage.duck import literal, rows_sql
-from flake_orch.errors import SqlError
+from flake_orch.errors import SqlError, Unsupported
 
 
 def evaluate(session: Session, expression: str | exp.Expr) -> Any:
@@ -73,6 +73,8 @@ def _call(session: Session, name: str, function: Callable[..., Any], arguments: 
             if isinstance(a, exp.Kwarg)
         }
     except SqlError as error:
+        if error.errno == errors.INVALID_IDENTIFIER and name.endswith("ROLE_IN_SESSION"):
+            raise Unsupported(f"{name} of a column") from None
         raise errors.not_constant(name) if error.errno == errors.INVALID_IDENTIFIER else error from None
     try:
         inspect.signature(function).bind(session, *positional, **named)

@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from flake_orch.emulator.core.result import Field, Result, Row
+from flake_orch.emulator.core.settings import Settings
 from flake_orch.emulator.core.types import SqlType, converter, exported
 from flake_orch.emulator.sessions.session import Read
 from flake_orch.emulator.storage.duck import identifier
@@ -17,7 +18,7 @@ Slot = Callable[[Read], str]  # gives DuckDB SQL: a table's visible rows, the ti
 MARK = "\x01"  # around a slot's number. `text_literal` and `identifier` never write it
 
 
-Conversion = Callable[[SqlType, str], Callable[[Any], Any] | None]
+Conversion = Callable[[SqlType, Settings], Callable[[Any], Any] | None]
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,12 @@ class Plan:
     slots: Sequence[Slot]
     streams: list[Offset]
     fields: list[Field]
-    zone: str
+    settings: Settings
 
     def unnamed(self, read: Read, effects: bool = True) -> str:
         """The query, for a caller that takes its columns by position."""
         filled = [s.idle if isinstance(s, Effect) and not effects else s(read) for s in self.slots]
-        read.session.storage.use_zone(self.zone)
+        read.session.storage.use_zone(self.settings.timezone)
         pieces = self.template.split(MARK)
         pieces[1::2] = [filled[int(number)] for number in pieces[1::2]]
         return "".join(pieces)
@@ -59,7 +60,7 @@ class Plan:
     def fetch(self, read: Read, convert: Conversion = converter) -> Result:
         sql = self.unnamed(read)
         columns = [exported(f"#{n}", each.type) for n, each in enumerate(self.fields, 1)]
-        converters = [convert(each.type, self.zone) for each in self.fields]
+        converters = [convert(each.type, self.settings) for each in self.fields]
         if not all(each.startswith("#") for each in columns):
             sql = f"SELECT {', '.join(columns)} FROM ({sql})"
         rows = read.session.storage.run(sql)

@@ -23,7 +23,7 @@ _LIBRARY_FUNCTION = re.compile(r"library\d+")  # numbered in the order in which 
 class Planner:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.settings = settings_of(session)
+        self.settings = settings_of(session.parameter)
         self.cacheable = True
         self.names: list[Name] = []  # of the objects that the statement uses
         self.ctes: list[str] = []  # the definitions in scope, for `peek`
@@ -38,7 +38,7 @@ class Planner:
         fields = [Field(name, VARCHAR if kind == UNTYPED else kind) for name, kind in query.fields]
         if self._seed:
             self._slots[int(self._seed.strip(MARK))] = self._seeding(query.sql)
-        plan = Plan(query.sql, self._slots, list(self._streams), fields, self.settings.timezone)
+        plan = Plan(query.sql, self._slots, list(self._streams), fields, self.settings)
         self._slots, self._streams, self._seed = [], {}, ""
         return plan
 
@@ -46,7 +46,7 @@ class Planner:
         """Run a part of the statement now, because its translation depends on the rows."""
         self.cacheable = False
         sql = f"WITH RECURSIVE {', '.join(self.ctes)} FROM ({query.sql})" if self.ctes else query.sql
-        plan = Plan(sql, self._slots, [], query.fields, self.settings.timezone)
+        plan = Plan(sql, self._slots, [], query.fields, self.settings)
         return plan.fetch(self.session.reading(), decoder).rows
 
     def name(self, hint: str) -> str:

@@ -46,7 +46,7 @@ class Request:
         """Run the statement, preparing it only if no earlier plan holds. `prepare` says if it may be kept."""
         session, plans = self.session, self.session.service(_Plans)
         private = session.id if session.temporary or session.held else None
-        state = (session.catalog.version, private, settings_of(session), session.rights.key)
+        state = (session.catalog.version, private, settings_of(session.parameter), session.rights.key)
         key = (self.text, session.context, state)
         if not (prepared := plans.get(key)):
             prepared, keep = prepare()

@@ -23,6 +23,7 @@ from flake_orch.errors import SqlError, Unsupported
 _RAISED = re.compile(r"SNOWFLAKE (\d+) (\w+) (.*)", re.DOTALL)
 _MISPLACED = re.compile(
     r"cannot contain (aggregates|window function)|calls cannot be nested|one window function"
+    r"|ROLLUP column list cannot be empty|^Frame (start|end)|GROUPING statement cannot be used"
 )
 MAX_MEMORY = 4096  # MB
 MAX_ROWS = 5_000_000
@@ -167,11 +168,13 @@ def _snowflake_error(error: duckdb.Error) -> SqlError:
         )
     if "by zero" in first.lower():
         return errors.division_by_zero()
+    if first.startswith("Argument for ntile"):
+        return SqlError("NTILE argument must be at least 1", 100044, "22000")
     if first.startswith("More than one row returned by a subquery"):
         return SqlError("Single-row subquery returns more than one row.", 90150, "22000")
     if column := re.match(r'column "?c\d+_(\w*)"? must appear in the GROUP BY', first):
         return errors.compilation(f"[{column[1]}] is not a valid group by expression", 979, "42601")
-    if isinstance(error, duckdb.BinderException) and _MISPLACED.search(first):
+    if isinstance(error, duckdb.BinderException | duckdb.ParserException) and _MISPLACED.search(first):
         return errors.compilation(f"Invalid use of an aggregate or window function: {first}", 2035, "42601")
     if isinstance(error, duckdb.ConversionException | duckdb.OutOfRangeException) and "DECIMAL" in first:
         return SqlError(f"Number out of representable range: {first}", 100046, "22003")

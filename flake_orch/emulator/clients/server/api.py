@@ -16,15 +16,17 @@ from flake_orch.emulator.clients.submission import Submission
 from flake_orch.emulator.core.errors import no_session
 from flake_orch.emulator.core.job import KEPT_QUERIES, Job
 from flake_orch.emulator.core.query import Query
+from flake_orch.emulator.core.result import RESULT_FORMATS
 from flake_orch.emulator.objects.stages.transfer import Transfer
 from flake_orch.emulator.sessions.engine import PATIENCE, Engine
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError, Unsupported
+from flake_orch.sql.syntax.parameters import SESSION_PARAMETERS
 
 PENDING = 999002
 Json = dict[str, Any]
 _IN_PROGRESS, _IN_PROGRESS_ASYNC, _MULTI_STATEMENT = "333333", "333334", 0xA000
-_FORMAT = "PYTHON_CONNECTOR_QUERY_RESULT_FORMAT"
+_REPORTED = [key for key in SESSION_PARAMETERS if key.endswith("_OUTPUT_FORMAT")] + ["AUTOCOMMIT", "TIMEZONE"]
 _ABOUT_QUERY = re.compile(r"/monitoring/queries/+([^/]+)|/queries/([^/]+)/(result|abort-request)")
 _PATHS = (
     "/queries/v1/query-request",
@@ -57,7 +59,7 @@ class UnknownEndpoint(Unsupported):
 @dataclass(eq=False)
 class Client:
     session: Session
-    arrow: bool
+    login: Json  # the parameters that it sent then
     presigned: bool  # how it reaches staged files
     requests: OrderedDict[str, Job[Session]] = field(default_factory=OrderedDict)  # by requestId
     parked: dict[tuple[str, str], Job[Session]] = field(
@@ -119,8 +121,8 @@ class Api:
             if about[3] == "abort-request":
                 return self._abort(job)
             if job:
-                return self._collect(client, job, client.arrow)
-            return self._outcome(client, self.engine.jobs.find_query(query_id), client.arrow)
+                return self._collect(client, job, _takes_arrow(client, {}))
+            return self._outcome(client, self.engine.jobs.find_query(query_id), _takes_arrow(client, {}))
         if call.path == "/session":
             self._logout(call.token)
         return _success({})
@@ -138,9 +140,7 @@ class Api:
         )
         session.real_time = not self._answers_pending
         presigned = not str(data.get("CLIENT_APP_VERSION")).startswith("5.")
-        self._clients[token := secrets.token_urlsafe(18)] = Client(
-            session, _takes_arrow(parameters), presigned
-        )
+        self._clients[token := secrets.token_urlsafe(18)] = Client(session, parameters, presigned)
         context = session.context
         info = {"databaseName": context.database, "schemaName": context.schema, "roleName": context.role}
         return _success(
@@ -186,7 +186,7 @@ class Api:
                 client.parked[text, str(bindings)] = job
                 return failure(SqlError("pending", PENDING), job.query.id)
             client.parked.pop((text, str(bindings)), None)
-        return self._collect(client, job, client.arrow and _takes_arrow(parameters))
+        return self._collect(client, job, _takes_arrow(client, parameters))
 
     def _collect(self, client: Client, job: Job[Session], arrow: bool) -> Json:
         """Answer well within any socket timeout: the connector asks again for a query in progress."""
@@ -234,12 +234,14 @@ class Api:
         return _success({})
 
 
-def _takes_arrow(parameters: Json) -> bool:
-    return str(parameters.get(_FORMAT)).upper() != "JSON"
+def _takes_arrow(client: Client, own: Json) -> bool:
+    levels = (client.login, client.session.parameters, own)
+    given = {key.upper(): value for level in levels for key, value in level.items()}
+    return next((str(given[key]) for key in RESULT_FORMATS if key in given), "").upper() != "JSON"
 
 
 def _parameters(session: Session) -> list[Json]:
-    values = {key: session.parameter(key) for key in ("AUTOCOMMIT", "TIMEZONE")}
+    values = {key: session.parameter(key) for key in _REPORTED}
     return [{"name": key, "value": value} for key, value in (values | _FIXED_PARAMETERS).items()]
 
 

@@ -129,7 +129,7 @@ def show_future_grants(request: Request) -> Result:
 def is_role_in_session(session: Session, role: str) -> bool:
     """The real hierarchy counts, even of a role that is taken to suffice."""
     active = session.access.inherited(session.role, *session.rights.secondary_roles)
-    held = active.union(*(_BELOW.get(each, ()) for each in active))
+    held = session.access.inherited(*active.union(*(_BELOW.get(each, ()) for each in active)))
     return role in held or role.upper() in held
 
 

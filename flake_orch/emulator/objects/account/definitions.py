@@ -20,6 +20,7 @@ from flake_orch.sql.syntax.tokens import Cursor, string_literal
 from flake_orch.sql.syntax.use import schema_name
 
 _RELATIONS = {"TABLE", "VIEW", "DYNAMIC TABLE", "MATERIALIZED VIEW"}  # these stand for one another
+_UNWRITTEN = {"WAREHOUSE", "INTEGRATION", "ALERT", "SEMANTIC VIEW", "CONTACT"}
 
 
 @scalar("GET_DDL")
@@ -33,9 +34,12 @@ def get_ddl(session: Session, kind: str, name: str, qualified: bool = False) -> 
             for each in sorted(database.schemas)
             for text in _schema(session, database.name, each, qualified)
         ]
-        return "\n\n".join([_container("database", quote(database.name), database), *schemas])
+        return "\n\n".join([_container("database", quote(database.name), database), *schemas]) + "\n"
     if kind == "SCHEMA":
-        return "\n\n".join(_schema(session, *schema_name(split_name(name), session.context), qualified))
+        path = schema_name(split_name(name), session.context)
+        return "\n\n".join(_schema(session, *path, qualified)) + "\n"
+    if kind in _UNWRITTEN:
+        raise Unsupported(f"GET_DDL of a {kind.lower()}")
     if kind == "PROCEDURE":
         return get_procedure(session, name).ddl()
     resolved = session.context.resolve(name.rpartition("(")[0] if kind == "FUNCTION" else name)

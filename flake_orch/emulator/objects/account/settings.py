@@ -8,7 +8,7 @@ from functools import partial
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import DEFAULTS
-from flake_orch.emulator.core.result import Result, status
+from flake_orch.emulator.core.result import RESULT_FORMATS, Result, status
 from flake_orch.emulator.core.types import constant
 from flake_orch.emulator.objects.tasks.task import TaskObject
 from flake_orch.emulator.sessions.dispatch import Request, handles
@@ -102,6 +102,8 @@ def alter_parameters(
                 raise Unsupported(f"{key} = {given}")
         elif key in known:
             changes[key] = parameter_value(key, read_value(cursor))
+        elif key in RESULT_FORMATS:
+            changes[key] = read_value(cursor)
         elif _NO_EFFECT.fullmatch(key) or inert(key):
             cursor.name() if cursor.peek(1).key == "." else read_value(cursor)
         else:

@@ -47,4 +47,4 @@ def time_range(session: Session, start: date | str | None, end: date | str | Non
 
 
 def seconds(session: Session, value: date | str) -> float:
-    return float(convert(value, TIMESTAMP_LTZ, settings_of(session)).timestamp())
+    return float(convert(value, TIMESTAMP_LTZ, settings_of(session.parameter)).timestamp())

@@ -15,6 +15,7 @@ from flake_orch.emulator.query.clauses.protection import policies_on, tag_levels
 from flake_orch.emulator.sessions.functions import scalar, table_function
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.tables import Columnar, View
+from flake_orch.errors import Unsupported
 from flake_orch.model import Name
 from flake_orch.model.names import quote, split_name
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
@@ -61,6 +62,8 @@ def policy_references(
     elif ref_entity_name and not policy_name and str(ref_entity_domain).upper() in ("TABLE", "VIEW"):
         on = session.get(Columnar, ref_entity_name)
         found = [(on, *each) for each in policies_on(session, on).items()]
+    elif ref_entity_name and ref_entity_domain and not policy_name:
+        raise Unsupported(f"POLICY_REFERENCES in the domain {ref_entity_domain}")
     else:
         raise errors.compilation("POLICY_REFERENCES takes a policy, or a table or view and its domain.", 939)
     shown = [each for each in found if _discloses(session, each[2].policy, each[0])]

@@ -44,8 +44,9 @@ def run_directly(read: Read, plan: Plan, table: Table, updating: bool) -> int:
     where, values = plan.unnamed(read).split(_BETWEEN)
     deletion, last = table.superseding(where, stamp)
     if updating:
-        rows = f"(SELECT {values}, _rid FROM d) q({table.stored}, _rid)"
         deletion += f", h AS ({last})"
-        new = f"SELECT {table.checked()}, -abs(_rid), {stamp} FROM {rows}"
+        new = f"SELECT {values}, -abs(_rid), {stamp} FROM d"
+        if (checked := table.checked()) != table.stored:
+            new = f"SELECT {checked}, _rid, _from FROM ({new}) q({table.stored}, _rid, _from)"
         last = f"INSERT INTO t{table.id} ({table.stored}, _rid, _from) {new}"
     return int(read.session.storage.run(f"{deletion} {last}")[0][0])

@@ -93,7 +93,7 @@ def _prepare(request: Request) -> tuple[Prepared, bool]:
         found = {f"rows {_WORDS[each]}": number for each, number in zip(operations, numbers, strict=False)}
         return counts(
             StatementType[verb],
-            found | ({"multi-joined rows updated": numbers[-1]} if verb == "UPDATE" else {}),
+            found | ({"multi-joined rows updated": numbers[-1]} if verb == "UPDATE" and not strict else {}),
         )
 
     return run, planner.cacheable

@@ -24,7 +24,6 @@ def plain(names: str, function: str, kinds: str, returns: SqlType) -> None:
 
 for _name in ("ROW_NUMBER", "PERCENT_RANK", "CUME_DIST"):
     plain(_name, _name, "", FLOAT if _name in ("PERCENT_RANK", "CUME_DIST") else COUNT)
-plain("APPROX_PERCENTILE", "quantile_cont", "float float", FLOAT)
 plain("BOOLAND_AGG", "bool_and", "bool", BOOLEAN)
 plain("BOOLOR_AGG", "bool_or", "bool", BOOLEAN)
 

@@ -102,6 +102,8 @@ _summary("APPROX_PERCENTILE_COMBINE", OBJECT)(
 
 @function()
 def approx_percentile_estimate(state: Object, share: float) -> float | None:
+    if not 0 <= share <= 1:
+        raise ValueError("the percentile must be between 0 and 1")
     if not (items := state["state"][::2]):
         return None
     below, part = divmod(share * (len(items) - 1), 1)

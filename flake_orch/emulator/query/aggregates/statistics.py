@@ -23,7 +23,13 @@ for _name in (
 ):
     plain(_name, _name, "float float", COUNT if _name == "REGR_COUNT" else FLOAT)
 plain("SKEW", "skewness", "float", FLOAT)
-plain("KURTOSIS", "kurtosis", "float", FLOAT)
+
+
+@offer("KURTOSIS")
+def _kurtosis(call: AggregateClauses, value: Value) -> Value:
+    value = call.number(value)
+    kind = FLOAT if value.type == FLOAT else SqlType("NUMBER", 38, 12)
+    return native(call.sql("kurtosis", cast(call.scope, value, FLOAT)), kind)
 
 
 @offer("CORR REGR_SLOPE REGR_INTERCEPT REGR_R2", 2)
@@ -56,13 +62,28 @@ def _interpolated(call: AggregateClauses, value: Value, share: str) -> Value:
 offer("MEDIAN")(lambda call, value: _interpolated(call, value, "0.5"))
 
 
+def _check_share(call: AggregateClauses, share: Value) -> None:
+    """DuckDB would count a negative one from the top."""
+    share = cast(call.scope, share, FLOAT)
+    if share.known and not 0 <= (share.constant or 0) <= 1:
+        detail = f"Invalid value [{share.constant}] for function '{call.name}': it must be between 0 and 1."
+        raise errors.compilation(detail, 1008, "22023")
+
+
+@offer("APPROX_PERCENTILE", 2)
+def _approximate_percentile(call: AggregateClauses, *arguments: Value) -> Value:
+    value, share = calls.converted(call.scope, call.name, ["float", "float"], arguments)
+    _check_share(call, share)
+    return native(call.sql("quantile_cont", value, share), FLOAT)
+
+
 @offer("PERCENTILE_CONT PERCENTILE_DISC")
 def _percentile(call: AggregateClauses, share: Value) -> Value:
     if len(call.order) != 1 or not share.known:
         raise errors.compilation(f"{call.name} needs a constant, and WITHIN GROUP (ORDER BY one expression).")
+    _check_share(call, share)
     value, descending = call.scope.value(call.order[0].this), call.order[0].args.get("desc")
     if call.name == "PERCENTILE_CONT":
         return _interpolated(call, value, f"1 - {share.sql}" if descending else share.sql)
-    return native(
-        call.sql("quantile_disc", value, Value(f"{'-' if descending else ''}{share.sql}", FLOAT)), value.type
-    )
+    place = share.sql if not descending else f"-{share.sql}" if share.constant else "1"
+    return native(call.sql("quantile_disc", value, Value(place, FLOAT)), value.type)

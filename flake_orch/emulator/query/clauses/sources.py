@@ -105,7 +105,9 @@ def _source(scope: Scope, node: exp.Expr) -> Query:
     outside = Scope(scope.planner, scope.context, scope.parent, scope.ctes)  # it cannot see its neighbours
     if isinstance(node, exp.Table):
         sql, columns = protected(scope, node, partial(_table, scope, node), bool(node.meta.get(IDENTITY)))
-        columns = columns if node.alias else [c._replace(table=_full_name(scope, node)) for c in columns]
+        if not node.alias:
+            table = _full_name(scope, node)
+            columns = [Visible(c.name, c.value, table, c.bare, c.starred) for c in columns]
     elif isinstance(node, exp.Subquery) and _is_from_item(node.this):
         read_from(outside, node.this)
         sql, columns = f"(SELECT * FROM {outside.source})", outside.columns
@@ -143,6 +145,8 @@ def renamed(columns: list[Visible], node: exp.Expr) -> list[Visible]:
 
 
 def _aliased(columns: list[Visible], node: exp.Expr) -> list[Visible]:
+    if not node.args.get("alias"):
+        return columns
     table = (node.alias,) if node.alias else ()
     return [Visible(c.name, c.value, table or c.table, c.bare, c.starred) for c in renamed(columns, node)]
 

@@ -214,6 +214,8 @@ def _argument(scope: Scope, name: str, kind: str, value: Value) -> Value | None:
     match kind:
         case "Variant":  # the library sees any value as a variant
             return None if value.type.units else value
+        case "Stored":  # unlike a number, a string is not taken for one
+            return None if given == "VARCHAR" or value.type.units else value
         case "Part":
             if (part := PARTS.get(str(value.constant).lower())) is None:
                 written = value.constant if value.known else "an expression"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from sqlglot import exp
+
 from flake_orch.emulator.core import errors, types
 from flake_orch.emulator.core.datatypes.intervals import SIZES
 from flake_orch.emulator.core.types import BINARY, BOOLEAN, MAX_LENGTH, VARCHAR, SqlType
@@ -15,7 +17,7 @@ from flake_orch.emulator.query.library import FUNCTIONS, dates
 from flake_orch.emulator.query.library.registry import describe
 from flake_orch.emulator.query.plan import MARK
 from flake_orch.emulator.query.scope import Scope
-from flake_orch.emulator.query.values import Value, native
+from flake_orch.emulator.query.values import Query, Value, Visible, native
 from flake_orch.emulator.storage.duck import raising
 from flake_orch.errors import Unsupported
 
@@ -127,17 +129,37 @@ _offer_map("SIZE", 1, lambda _: types.INTEGER)
 _offer_map("CONTAINS_KEY", 2, lambda _: BOOLEAN)
 
 
-@special("SYSTEM$TYPEOF", 1)
-def _typeof(scope: Scope, value: Value) -> Value:
-    kind, digits = value.type, value.type.precision or 0
-    width = 16
-    if kind.name == "NUMBER":  # the bytes that its largest value needs
-        largest = abs(int((value.constant or 0) * 10 ** (kind.scale or 0))) if value.known else 10**digits - 1
-        width = next((each for each in (1, 2, 4, 8) if largest.bit_length() < 8 * each), 16)
+def _largest(scope: Scope, node: exp.Expr, value: Value) -> int:
+    """The digits from which Snowflake chooses a NUMBER's size. For a column, they are those that it holds."""
+    kind, source = value.type, node.unnest()
+    while isinstance(source, exp.Cast) and scope.value(source.this).type.name == "NUMBER":
+        source = source.this.unnest()
+    if value.known:
+        found = value.constant
+    elif isinstance(source, exp.Cast) or (kind.precision or 38) <= 2:
+        return int(10 ** (kind.precision or 38) - 1)
+    elif isinstance(source, exp.Column) and scope.source.startswith(f"({MARK}"):
+        query = Query(f"SELECT max(abs({value.sql})) FROM {scope.source}", [Visible("", value)])
+        ((found,),) = scope.planner.peek(query)
+    else:
+        raise Unsupported("SYSTEM$TYPEOF of a computed NUMBER, whose size comes from Snowflake's statistics")
+    return abs(int((found or 0) * 10 ** (kind.scale or 0)))
+
+
+def _typeof(scope: Scope, node: exp.Expr) -> Value:
+    name, nodes = calls.read_call(node)
+    calls.check_count(name, len(nodes), 1, 1)
+    value, width = scope.value(nodes[0]), 16
+    if (kind := value.type).name == "NUMBER":
+        bits = _largest(scope, nodes[0], value).bit_length()
+        width = next((each for each in (1, 2, 4, 8) if bits < 8 * each), 16)
     stored = {"FLOAT": "DOUBLE", "BOOLEAN": "SB1", "DATE": "SB4", "TIME": "SB8"}.get(kind.name, "LOB")
     sized = kind.name in (*types.TIMESTAMPS, "NUMBER", *types.INTERVALS)
     written = str(kind._replace(collation="")).replace(f"({MAX_LENGTH})", "")
     return values.string(f"{written}[{f'SB{width}' if sized else stored}]")
+
+
+calls.SYNTAX["SYSTEM$TYPEOF"] = _typeof
 
 
 @special("TRUNC TRUNCATE", 1, 2)

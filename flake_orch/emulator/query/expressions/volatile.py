@@ -76,6 +76,7 @@ def fraction(of: str) -> str:
 
 @special("RANDOM", 0, 1)
 def _random(scope: Scope, seed: Value | None = None) -> Value:
+    seed = seed and converted(scope, "RANDOM", ["int"], [seed])[0]
     return native(f"CAST({_bits(draw(scope, seed))} AS HUGEINT) - {2**63}", SqlType("NUMBER", 19, 0))
 
 

@@ -113,6 +113,8 @@ def convert_variant(value: Any, to: SqlType, settings: Settings, model: str | in
             return convert(
                 convert(value, TIMESTAMP_LTZ, settings, model or _epoch_scale(value)), to, settings
             )
+        if isinstance(value, str) and to.name == "OBJECT":
+            value = found if isinstance(found := variant.parse(value), dict) else value
         return convert(value, to, settings, model)
     except SqlError as error:
         if to.name == "VARCHAR" or error.sqlstate in ("22003", "0A000") or to.members:
@@ -129,7 +131,7 @@ def text(value: Any, settings: Settings, model: str | None = None) -> str:
     if isinstance(value, xml.Element):
         return xml.write(value)
     if isinstance(value, bool | list | dict):
-        return variant.show(value)
+        return variant.show(value, strict=settings.strict_json_output)
     if isinstance(value, bytes):
         return encode(value, model or settings.binary_output_format)
     if isinstance(value, date | time):

@@ -9,11 +9,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from flake_orch.emulator.core import errors, types, variant
+from flake_orch.emulator.core.settings import Settings
 from flake_orch.emulator.core.types import SqlType
 from flake_orch.emulator.core.variant import NULL, Array, Object, Variant
 from flake_orch.emulator.query.library.registry import FUNCTIONS, Function, function
 from flake_orch.emulator.query.library.strings import or_null
-from flake_orch.errors import SqlError
+from flake_orch.errors import SqlError, Unsupported
 
 _STEP = re.compile(r"""[.:]?(?:"([^"]*)"|([^.:\[\]"]+))|\[\s*(?:(\d+)|'([^']*)'|"([^"]*)")\s*\]""")
 _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*")
@@ -39,8 +40,8 @@ def check_json(text: str) -> str | None:
 
 
 @function()
-def to_json(value: Variant) -> str:
-    return variant.show(value)
+def to_json(value: Variant, *, settings: Settings) -> str:
+    return variant.show(value, strict=settings.strict_json_output)
 
 
 @function()
@@ -237,6 +238,8 @@ def flatten(value: Variant, path: str, outer: bool, recursive: bool, mode: str) 
                 yield from rows(each, row[1])
 
     start = get_path(value, path)
+    if path and recursive and not isinstance(start, dict | list | None):
+        raise Unsupported("a recursive FLATTEN whose PATH leads to neither an array nor an object")
     expandable = start if isinstance(start, kinds) else None
     return list(rows(start, path)) or (
         [(None, path if expandable is not None else None, None, None, expandable)] * outer
@@ -246,12 +249,10 @@ def flatten(value: Variant, path: str, outer: bool, recursive: bool, mode: str) 
 def _offer_kind(names: str, kinds: str, returns: SqlType | None) -> None:
     wanted = kinds.split()
     for name in names.split():
-        FUNCTIONS[f"IS_{name}"] = Function(
-            lambda v: variant.kind(v) in wanted, ("Variant",), 1, False, "bool"
-        )
+        FUNCTIONS[f"IS_{name}"] = Function(lambda v: variant.kind(v) in wanted, ("Stored",), 1, False, "bool")
         if returns:
             FUNCTIONS[f"AS_{name}"] = Function(
-                lambda v: v if variant.kind(v) in wanted else None, ("Variant",), 1, False, returns
+                lambda v: v if variant.kind(v) in wanted else None, ("Stored",), 1, False, returns
             )
 
 

@@ -27,10 +27,8 @@ _CLASSES = {
     "ascii": r"\x00-\x7f",
 }
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?<?[=!]|\$", re.DOTALL)
-_ENDS_ANYWHERE = re.compile(
-    r"(?<!\\)\$|\\[bB]|[*+?}]\?"
-)  # in a text that is cut short, these would match too
-_LONGER = 200  # characters
+_CHOICE = re.compile(r"\||\)[?*{]")  # without one, the first match that Python finds is the longest
+_LAZY = re.compile(r"(?<!\\)[*+?}]\?")
 
 
 @lru_cache(maxsize=256)
@@ -60,18 +58,22 @@ def _matches(text: str, pattern: str, position: int, parameters: str) -> list[re
             f"Invalid parameter value: {position}. Reason: Position must be positive", 100050, "2201B"
         )
     compiled, text = _compiled(pattern, parameters), text[position - 1 :]
-    if "|" not in pattern or _ENDS_ANYWHERE.search(pattern):
+    if not _CHOICE.search(pattern) or _LAZY.search(pattern):
         return list(compiled.finditer(text))
     found, start = [], 0
-    while start <= len(text) and (
-        match := compiled.search(text, start)
-    ):  # POSIX takes the longest alternative
-        ends = range(min(len(text), match.end() + _LONGER), match.end(), -1)
-        found.append(
-            next(filter(None, (compiled.fullmatch(text, match.start(), end) for end in ends)), match)
-        )
-        start = found[-1].end() + (not found[-1][0])
+    while start <= len(text) and (match := compiled.search(text, start)):
+        while longer := _leaving_less(compiled, len(text) - match.end()).match(text, match.start()):
+            match = longer  # POSIX takes the longest alternative
+        found.append(match)
+        start = match.end() + (not match[0])
     return found
+
+
+@lru_cache(maxsize=4096)
+def _leaving_less(compiled: re.Pattern[str], rest: int) -> re.Pattern[str]:
+    """The pattern, where fewer than `rest` characters follow."""
+    body = re.sub(r"^\(\?[a-z]+\)", "", compiled.pattern)  # such flags are among the others already
+    return re.compile(f"(?:{body})(?!(?s:.{{{rest}}}))", compiled.flags)
 
 
 def _group(match: re.Match[str], parameters: str, group: int) -> int:

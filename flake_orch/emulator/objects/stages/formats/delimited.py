@@ -9,7 +9,7 @@ from contextlib import suppress
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.objects.stages.formats.records import Record
 from flake_orch.emulator.objects.stages.options import Options
-from flake_orch.errors import SqlError
+from flake_orch.errors import SqlError, Unsupported
 
 _CODE = re.compile(r"0x((?:[0-9a-f]{2})+)|\\x([0-9a-f]{2})|\\([0-7]{3})|\\([ntr\\])", re.IGNORECASE)
 _NAMED = {"n": "\n", "t": "\t", "r": "\r"}
@@ -62,6 +62,9 @@ class Dialect:
         self._bare_escaped = re.compile(rf"{bare}({comma}|{newline}|{bare})")
 
     def read(self, text: str) -> Iterator[Record]:
+        counts_lines = self.newline == "\n" or self.options["SKIP_HEADER"]
+        if counts_lines and "\n" not in text and "\r" in text.rstrip("\r"):  # it would pass for one header
+            raise Unsupported("a file whose lines end in CR alone. Save it with LF or CRLF")
         skipped, start = 0, 0
         while skipped < self.options["SKIP_HEADER"] and start < len(text):
             skipped, start = skipped + 1, text.find("\n", start) + 1 or len(text)

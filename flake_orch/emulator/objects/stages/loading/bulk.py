@@ -19,6 +19,8 @@ _UNUSUAL = raising(100080, "22000", "'This file is for the readers'")
 def lines_of(text: str, form: Options) -> str | None:
     """The file's records, with a line break between each two."""
     text = text.replace("\r\n", "\n") if "\r" in text else text
+    if "\n" not in text:  # its lines may end in another way
+        return None
     if form["TYPE"] == "JSON":
         if form["STRIP_NULL_VALUES"] or form["ALLOW_DUPLICATE"] or not text.startswith("{"):
             return None
@@ -28,7 +30,9 @@ def lines_of(text: str, form: Options) -> str | None:
             return None
         *skipped, text = text.split("\n", form["SKIP_HEADER"])
         escapes = {dialect.escape, dialect.bare_escape} - {"", dialect.quote}
-        plain = text.replace("\\N", "") if dialect.escape != "\\" else text  # that only stands for NULL
+        plain = text
+        if "\\" in text and dialect.escape != "\\":
+            plain = text.replace("\\N", "")  # that only stands for NULL
         if (
             len(skipped) < form["SKIP_HEADER"]
             or any(each in plain for each in escapes)

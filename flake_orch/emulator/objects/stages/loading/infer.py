@@ -169,6 +169,6 @@ def _type(arrow: Any, form: Options) -> str:
         types.is_date: "DATE",
         types.is_time: "TIME",
         types.is_nested: "VARIANT",
-        types.is_binary: "TEXT" if form["BINARY_AS_TEXT"] else "BINARY",
+        **dict.fromkeys((types.is_binary, types.is_large_binary, types.is_fixed_size_binary), "BINARY"),
     }
     return next((kind for test, kind in kinds.items() if test(arrow)), "TEXT")

@@ -148,7 +148,7 @@ class Mapping:
 
     def insert_lines(self, read: Read, files: Sequence[StagedFile]) -> list[int] | None:
         """How many records each file had; None, with nothing written, if the files need the readers."""
-        form, intake, texts = self._form, Intake(), []
+        form, intake, texts, counts = self._form, Intake(), [], []
         if (
             self._match != "NONE"
             or form["TYPE"] not in ("CSV", "JSON")
@@ -161,17 +161,15 @@ class Mapping:
             text = bulk.lines_of(decode(decompress(file.read(), form["COMPRESSION"], file.key), form), form)
             if text is None:
                 return None
-            intake.add(
-                file.key,
-                len(text),
-                text.count("\n"),
-                text.count(characters(form.get("FIELD_DELIMITER", ","))),
-            )
+            counts.append(text.count("\n") + 1)
+            commas = text.count(characters(form.get("FIELD_DELIMITER", ",")))
+            intake.add(file.key, len(text), counts[-1] - 1, commas)
             texts.append(text)
         counted = self._positional and form.get("ERROR_ON_COLUMN_COUNT_MISMATCH")
         quote, parts = characters(form.get("FIELD_OPTIONALLY_ENCLOSED_BY", "")), []
         for n, (file, text) in enumerate(zip(files, texts, strict=True), 1):
-            lines = f"SELECT unnest(string_split(${n}, chr(10))) AS line"
+            # As a constant, the text would be split while DuckDB plans, which takes five times as long.
+            lines = f"SELECT unnest(string_split(t, chr(10))) AS line FROM (VALUES (${n})) v(t)"
             lines = f"SELECT line, row_number() OVER () AS number FROM ({lines})"
             fields = bulk.fields_sql(
                 lines,
@@ -189,7 +187,7 @@ class Mapping:
             )
         self._batch = " UNION ALL ".join(parts)
         append(read, self.table, self._plan.sql(read), texts)
-        return [text.count("\n") + 1 for text in texts]
+        return counts
 
     def failure(self, read: Read, rows: Sequence[Row], columns: Sequence[Column] = ()) -> SqlError | None:
         """Why some of the rows would not go in. Nothing is written."""

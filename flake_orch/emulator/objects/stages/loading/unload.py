@@ -86,7 +86,7 @@ def _key(
 def _content(
     session: Session, fields: Sequence[Field], rows: list[Row], form: Options, header: bool
 ) -> bytes:
-    kind, settings = form["TYPE"], settings_of(session)
+    kind, settings = form["TYPE"], settings_of(session.parameter)
     if kind == "PARQUET":
         return _parquet([each.name if header else f"_COL_{n}" for n, each in enumerate(fields)], rows)
     if kind == "JSON":
