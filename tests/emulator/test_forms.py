@@ -246,3 +246,10 @@ def test_strings_are_cut_alike_from_columns_and_constants(sql, call, model):
     query = f"SELECT {call.format(s='$2', t='$3', n='$4', m='$5')} FROM VALUES {values} ORDER BY $1"
     assert [each for (each,) in sql(query)] == expected
     assert sql(f"SELECT {', '.join(call.format(**row) for row in written[:40])}") == [tuple(expected[:40])]
+
+
+def test_numbers_that_duckdb_would_round_keep_their_digits_through_a_path(sql):
+    document = '{"a":[0.12345678901234567890,1.5e0]}'
+    rows = f"SELECT PARSE_JSON($1) AS v FROM VALUES ('{document}')"
+    query = f"SELECT v:a[0]::STRING, TYPEOF(v:a[1]) FROM ({rows})"
+    assert sql(query) == [("0.1234567890123456789", "DOUBLE")]

@@ -38,6 +38,7 @@ NULL = Null.NULL
 _TAG = "\0"
 UNDEFINED = '{"\\u0000":["UNDEFINED",""]}'
 LONG_DECIMAL = re.compile(r"^-?0\.000000|^[-\d.]{17}")  # with a fraction, it may not survive as a double
+TAGGED_NUMBER = r'\{"\\u0000":\["(?:DOUBLE|DECIMAL)","([^"]*)"\]\}'
 _ESCAPE = re.compile(r"\\\\|\\u(00[01][a-f])")
 _TAGGED: dict[str, Callable[..., Variant]] = {
     "UNDEFINED": lambda _: None,
@@ -226,7 +227,7 @@ def _tagged(*parts: object) -> str:
 
 def _stored(value: Variant) -> str:
     if value is None or isinstance(value, float):
-        return UNDEFINED if value is None else _tagged("DOUBLE", repr(value))
+        return UNDEFINED if value is None else _tagged("DOUBLE", f"{value:.16e}")
     parts: list[Any] = [kind(value), value.hex() if isinstance(value, bytes) else value.isoformat()]
     if parts[0] == "TIMESTAMP_LTZ":
         parts += [value.tzinfo.key, value.fold]

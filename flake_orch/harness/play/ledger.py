@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from flake_orch.emulator.core.query import Query
 from flake_orch.emulator.core.result import Field
+from flake_orch.emulator.core.types import SEMI_STRUCTURED
+from flake_orch.emulator.core.variant import TAGGED_NUMBER
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.sessions.session import Observer, Read, Session
 from flake_orch.emulator.storage.duck import identifier
@@ -121,6 +123,8 @@ class Ledger(Observer):
 
 def _as_text(field: Field) -> str:
     column = identifier(field.name)
+    if field.type.name in SEMI_STRUCTURED:
+        return rf"regexp_replace({column}, '{TAGGED_NUMBER}', '\1', 'g')"
     if field.type.name != "TIMESTAMP_TZ":
         return f"CAST({column} AS VARCHAR)"
     micros, minutes = f"{column}['micros']", f"CAST({column}['minutes'] AS BIGINT)"
