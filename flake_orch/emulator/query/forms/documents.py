@@ -72,12 +72,11 @@ def _parse_json(site: Site, text: Value, parameter: Value | None = None) -> str 
     """DuckDB's own VARIANT sorts the keys. It drops a repeated one, and so gets shorter."""
     if parameter:
         return None
-    written = "CAST(CAST(CAST(j AS VARIANT) AS JSON) AS VARCHAR)"
+    written = "CAST(CAST(j AS VARIANT) AS JSON)"
     whole = f"invoke(lambda w, n: CASE WHEN strlen(w) = n AND w <> 'null' THEN w END, {written}, strlen(j))"
     read = f"try(invoke(lambda j: {whole}, json_extract({text.sql}, '$')))"
     plain = f"CASE WHEN NOT regexp_matches({text.sql}, {_MISREAD}) THEN {read} END"
-    asked = f"CASE WHEN {text.sql} IS NOT NULL THEN CAST({site.library()} AS VARCHAR) END"
-    return site.typed(f"coalesce({plain}, {asked})")
+    return f"coalesce({plain}, CASE WHEN {text.sql} IS NOT NULL THEN {site.library()} END)"
 
 
 def _json_path(steps: Sequence[Value]) -> str | None:

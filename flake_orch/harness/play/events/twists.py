@@ -13,7 +13,8 @@ from flake_orch.harness.scenario import Twisted
 
 # The last digit of each value becomes 7, or 6 if it is 7, so that texts still cast as they did.
 _DIGITS = r"""CASE WHEN {0} = {1} THEN regexp_replace({0}, '7(["}},\]]|$)', '6\1', 'g') ELSE {1} END"""
-_SEVENS = r"""regexp_replace({0}, '\d(["}},\]]|$)', '7\1', 'g')"""
+# The key that marks a VARIANT's typed value ends in a digit too, and must stay.
+_SEVENS = r"""replace(regexp_replace({0}, '\d(["}},\]]|$)', '7\1', 'g'), '"\u0007":[', '"\u0000":[')"""
 
 
 class Twister(Observer):
