@@ -41,6 +41,25 @@ CREATE TASK load WAREHOUSE = wh SCHEDULE = '10 MINUTE' CONFIG = '{"api_token": "
         "SELECT 'Bearer hunter2', 'Authorization: Basic hunter2'",
         "CALL fetch('postgres://etl:hunter2@db/x?a=1&access_token=hunter2')",
         "CALL fetch('https://b.example/x?sv=1&sig=hunter2', 'Server=db;Pwd=hunter2;')",
+        "INSERT INTO t (id, password) VALUES (f(1, 2), 'x'), (2, 'hunter2'), ('', 'hun' || 'ter2')",
+        "MERGE INTO t USING s ON a WHEN NOT MATCHED THEN INSERT (t.id, \"Api Key\") VALUES (1, 'hunter2')",
+        "INSERT INTO t (id, pwd) SELECT 1, 'x' UNION ALL SELECT 2, SHA2('hunter2') FROM s",
+        "EXECUTE IMMEDIATE 'INSERT INTO t (a, token) VALUES (''a, b'', ''hunter2'')'",
+        "UPDATE t SET (name, secret) = ('a', 'hunter2')",
+        "UPDATE t SET password = CASE WHEN env = 'a' THEN 'hunter2' ELSE 'my-hunter2' END",
+        "LET pwd := IFF(prod, 'hunter2', 'my-hunter2')",
+        "SELECT * FROM (VALUES (1, 'x'), (2, 'hunter2')) AS v (id, password) WHERE token IN ('a', 'hunter2')",
+        "SELECT ENCRYPT(f(a, b), 'hunter2'), TRY_DECRYPT(a, 'hunter2', 'x')",
+        "SELECT DECRYPT_RAW(a, TO_BINARY('hunter2', 'HEX'), iv)",
+        "CALL sh('curl -s -u etl:hunter2 https://x', 'curl --user \"etl:hunter2\" x')",
+        "CALL sh('tool --password hunter2 --api-token=hunter2', 'PGPASSWORD=hunter2 psql')",
+        r"{\"sql\": \"INSERT INTO t (a,\n password)\nWITH c AS (SELECT 1) SELECT 1, 'hunter2' FROM c\"}",
+        "CALL sh('curl -u etl:' || 'hunter2', 'mysql -u root -phunter2', 'sshpass -p hunter2 ssh')",
+        "db:\n  password: correct hunter2 staple\n",
+        "CALL connect('host=db password=hunter2 user=etl')",
+        "user: etl\npassword: hunter2\nclient_secret: hunter2 # rotated",
+        r"CALL configure('user: etl\npassword: hunter2', '{db_password: hunter2}')",
+        "get(url, auth=('etl', 'hunter2')); HTTPBasicAuth(user, \"hunter2\"); smtp.login(u, 'hunter2')",
     ],
 )
 def test_a_secret_is_masked_however_it_is_written(text):
@@ -54,6 +73,10 @@ def test_a_secret_is_masked_however_it_is_written(text):
         "SELECT 'abfss://container@lake/x', 'ok' AS auth_state FROM t WHERE account_key = 'k1'",
         'SELECT "TOKEN", "NAME" FROM t WHERE token::STRING LIKE url',
         "COPY INTO t FROM 's3://bucket:1/a@b' CREDENTIALS = (AWS_ROLE = 'reader')",
+        "INSERT INTO t (name, password, note) SELECT 'etl', v['password'], 'kept' FROM s WHERE a = 'b'",
+        "SELECT ENCRYPT('plain', :key_name), (token + 1) * 2, 'after' --token of the day",
+        "task SHOP.ETL.LOAD_TOKEN: create\nINVALID_TOKEN: it has expired",
+        "def f(password: str, token: int): return get(a=1, token=token, secret=read('name'))",
     ],
 )
 def test_what_is_no_secret_is_left_alone(text):
@@ -64,12 +87,15 @@ UNNAMED = """
 CREATE DATABASE {{ env_var("HOME_DB") }}; CREATE SCHEMA etl;
 CREATE TABLE src (id INT); CREATE TABLE a (h STRING); CREATE TABLE b (id INT); CREATE STREAM s ON TABLE src;
 CREATE PROCEDURE notify(channel STRING, token STRING) RETURNS INT AS BEGIN RETURN 1; END;
+CREATE TABLE logins (name STRING, password STRING);
 SET db_password = 'SEKRET_set';
 CREATE TASK load WAREHOUSE = wh SCHEDULE = '10 MINUTE' AS BEGIN
   LET secret_salt STRING := 'SEKRET_bound';
   INSERT INTO a SELECT :secret_salt || id || '{{ env_var("PEPPER") }}' || '{{ api_key }}' FROM s;
   INSERT INTO b SELECT id FROM s;
   CALL notify('ops', 'SEKRET_positional');
+  INSERT INTO etl.logins VALUES ('etl', 'SEKRET_row');
+  MERGE INTO logins USING b ON FALSE WHEN NOT MATCHED THEN INSERT VALUES ('etl', 'SEKRET_merged');
 END;
 INSERT INTO a VALUES ($db_password);
 """

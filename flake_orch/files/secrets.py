@@ -7,9 +7,8 @@ from contextlib import suppress
 
 from flake_orch.errors import SqlError
 from flake_orch.model import Project
-from flake_orch.sql.redaction import forms, hide, is_secret, reveal
+from flake_orch.sql.redaction import forms, is_secret, learn, reveal
 from flake_orch.sql.syntax.header import read_header
-from flake_orch.sql.syntax.scripting import read_call, read_procedure
 from flake_orch.sql.syntax.tokens import STRING, Cursor, string_value
 
 
@@ -18,21 +17,35 @@ def remember_secrets(project: Project) -> None:
     project = project.whole
     if project.from_environment:
         _reveal_names(project)
-    places: dict[str, set[int]] = {}
+    places: dict[str, list[str]] = {}  # the columns or parameters of each object that has a secret among them
     for each in project.definitions:
-        if each.kind == "PROCEDURE" and is_secret(each.create.text):
+        if each.kind in ("TABLE", "PROCEDURE", "FUNCTION") and is_secret(each.create.text):
             with suppress(SqlError):
-                cursor = Cursor(each.create.text)
-                parameters = read_procedure(cursor, read_header(cursor).name).parameters
-                places[each.name[-1]] = {n for n, one in enumerate(parameters) if is_secret(one.name)}
-    for cursor in _texts(project) if any(places.values()) else ():
-        with suppress(SqlError):
-            while not cursor.done:
-                if cursor.next().key == "CALL":
-                    call = read_call(cursor)
-                    for place in places.get(call.name[-1], set()) & set(range(len(call.arguments))):
-                        if (given := Cursor(call.arguments[place].text).peek()).kind == STRING:
-                            hide(string_value(given), certain=False)
+                read_header(cursor := Cursor(each.create.text))
+                cursor.expect("(")
+                if any(map(is_secret, names := _names(cursor))):
+                    places[each.name[-1]] = names
+    for cursor in _texts(project) if places else ():
+        _learn_places(cursor, places)
+
+
+def _names(cursor: Cursor) -> list[str]:
+    return cursor.several(lambda: (cursor.identifier(), cursor.until(","))[0])
+
+
+def _learn_places(cursor: Cursor, places: dict[str, list[str]]) -> None:
+    """Give a call, or an INSERT with no list of columns, the names that the masking goes by."""
+    target = previous = ""
+    for before, token, after in zip(cursor.tokens, cursor.tokens[1:], cursor.tokens[2:], strict=False):
+        name = token.key.strip('"')
+        if before.key == "INTO" or (before.key == "." and target == previous):
+            target = name  # a MERGE inserts far from its table's name
+        previous = name if token.key != "." else previous
+        called = after.key == "(" and name in places
+        of = name if called else target if token.key == "INSERT" or name == target else ""
+        if of in places and (called or after.key in ("VALUES", "SELECT")):
+            columns = ", ".join("secret" if is_secret(each) else "other" for each in places[of])
+            learn(f"({columns}) {'VALUES ' * called}{cursor.text[after.start :]}")
 
 
 def _reveal_names(project: Project) -> None:

@@ -1,24 +1,28 @@
 """Keep passwords, tokens and keys out of what is shown. What runs is never passed through here.
 
-A secret is known by the name that it is given, by its place in a URL or header, or by its value, once a
-project's files or the environment have given that away.
+A secret is known by the name that it is given; by its place in a row, a call, a command, a URL or a header;
+or by its value, once a project's files or the environment have given that away. The text may be in any
+language, a fragment, or quoted inside another, so none of this can rest on a parser.
 """
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import compress
 from typing import Any
 
+Span = tuple[int, int]
 MASK = "***"
+_DEEPEST = 50  # brackets; past that a list is taken never to close
 _NAME = r"""(?:PASS[-_]?(?:WORD|WD|PHRASE|CODE)|PWD|SECRET|TOKEN|CREDENTIAL|AUTHORI[SZ]ATION|BEARER
     |(?<![A-Z])(?:PASS|PW|AUTH|CREDS|SALT|SAS|JWT)(?![A-Z])
     |(?:AWS|MASTER|PRIVATE|API|ACCESS|ENCRYPTION|SIGNING|SUBSCRIPTION|LICENSE|SSH|HMAC|SHARED)[-_\ ]?KEY
     |ACCOUNTKEY)[\w-]{0,60}+"""
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
 _IS_NAME = re.compile(_NAME, _FLAGS)
-_GAP = r"(?:\s|/\*.{0,200}?\*/|--[^\n]{0,200}\n)*+"
+_GAP = r"(?:\s|\\[nrt]|/\*.{0,200}?\*/|--[^\n]{0,200}\n)*+"
 _LITERAL = r"""[fbr]{0,2}
     (?: "{3}(?P<h>.*?)"{3} | ''(?P<a>[^'\s][^']*)'' | \\'(?P<b>.*?)\\' | \\"(?P<c>.*?)\\"
       | '(?P<d>(?:[^'\\]|\\.|'')*+)' | "(?P<e>(?:[^"\\]|\\.)*+)" | `(?P<f>[^`]*+)` | \$\$(?P<g>.*?)\$\$ )"""
@@ -28,16 +32,52 @@ _QUOTED = re.compile(
       | (?:\\?["'])+\s*,(?<!",)                            # a key among OBJECT_CONSTRUCT's arguments
       | "?(?:\s+\w+(?:\(\d+\))?)?{_GAP}(?::=|\bDEFAULT)    # a declaration
       | :\ ?(?:str|string|bytes)\s*=                       # one in Python
-    ){_GAP}(?:\[\s*|(?:TRIM|UPPER|LOWER|CONCAT|TO_\w+|BASE64_\w+)\(\s*){{0,3}}{_LITERAL}""",
+      | "?\s*(?:<>|!=|\bIN(?=\s*\())                       # a comparison
+      | (?<=PASSWORD)\ (?=\\?'+\S+')                       # a clause or an option
+    ){_GAP}(?:
+        (?:\[\s*|(?:TRIM|UPPER|LOWER|CONCAT|TO_\w+|BASE64_\w+)\(\s*){{0,3}}{_LITERAL}
+      | (?P<choice>(?:IFF|COALESCE|NVL2?|IFNULL|DECODE|SHA[12]?|MD5|ENCRYPT)?\s*\(|CASE\b)
+    )""",
+    _FLAGS,
+)
+# Calls whose second argument is the secret.
+_SECOND = re.compile(
+    r"(?:(?:EN|DE)CRYPT(?:_RAW)?|AUTH(?:\\?['\"])*(?:\s*[=:]\s*)?|\.LOGIN)\s*[(\[]", re.IGNORECASE
+)
+_WORD = r"""(?:\\?"[^"\\]{1,255}+\\?"|[\w$.]++)++"""
+_COLUMNS = rf"\({_GAP}(?P<columns>{_WORD}(?:{_GAP},{_GAP}{_WORD})*+){_GAP}\)"
+_ROWS = re.compile(
+    rf"{_COLUMNS}{_GAP}(?:(?:VALUES|=){_GAP}\(|\(?\s*(?:WITH\b[^;]{{0,5000}}?\)\s*)?SELECT\b)", _FLAGS
+)
+_VALUES = re.compile(r"\b(?:FROM|USING)\s*\(?\s*VALUES\s*\(", re.IGNORECASE)
+_NAMED_AFTER = re.compile(rf"\s*\)?\s*(?:AS\s+)?\w+\s*{_COLUMNS}", _FLAGS)
+_NEXT_ROW = re.compile(rf"{_GAP}(?:,{_GAP}\(|UNION(?:\s+ALL)?\s+SELECT\b)", _FLAGS)
+_PIECE = re.compile(
+    rf"""''(?=\s*[,)])|(?<!\w){_LITERAL}|--[^\n]*+|/\*.{{0,200}}?\*/
+    | (?P<open>[(\[{{]|\bCASE\b) | (?P<close>[)\]}}]|\bEND\b)
+    | (?P<comma>,) | (?P<end>;|\bFROM\b|(?=\bUNION\b))""",
     _FLAGS,
 )
 _JOINED = re.compile(rf"\s*(?:\|\||\+)\s*{_LITERAL}", _FLAGS)
-_ALIASED = re.compile(rf"""(?<![\w'])'(?P<value>[^'\s]{{8,}}+)'\s+AS\s+"?\w{{0,40}}?{_NAME}""", _FLAGS)
+_ALIASED = re.compile(
+    rf"""(?<![\w'])'(?P<value>[^'\s]{{6,}}+)'\s+(?:AS\s+|(?=\w++\s*(?:[,)]|FROM\b)))"?\w{{0,40}}?{_NAME}""",
+    _FLAGS,
+)
 _VALUE = r"""[^\s'"`&;<>\\|]++"""
+# Before a value with no quotes, a name has to end in one of these. The value must not read as prose or code.
+_SURE = r"(?:PASS[-_]?(?:WORD|WD|PHRASE)|PWD|SECRET|TOKEN|(?:SECRET|API|ACCESS|PRIVATE)[-_]?KEY)"
+_NO_VALUE = r"""(?:str|string|bytes|int|bool|none|null|true|false|return|pass|failed|succeeded|skipped)\b
+    | [A-Z]++[,.]?\ [A-Z(]++(?![:\w]) | \$?[(\[{|>] | \w++[(\[]"""
 _BARE = re.compile(
     rf"""://[^\s/:@'"]*+:(?P<password>[^\s/'"]+)@
     | (?:(?<=https)|(?<=http))://(?P<user>[\w-]{{8,}}+)@
-    | (?<=['"])(?:PASSWORD|PWD|TOKEN|SECRET)=(?P<first>{_VALUE})
+    | (?:(?<=['"])(?:export\ )?|\b\w++=[^\s,]++\ )\w{{0,40}}?{_SURE}=(?P<first>{_VALUE})
+    | (?<=\S\ )--[\w-]{{0,40}}?{_SURE}(?:=|\ (?![A-Z]+\b(?:\ [A-Z]|\n))(?!-))(?P<option>{_VALUE})
+    | \b(?:sshpass\ -p\ ?|mysql\w*+\ [^\n'"]{{0,200}}?(?<=\ )-p)(?P<flag>{_VALUE})
+    | (?:^|(?<=\n)|(?<=\\n))[\ -]{{0,20}}+(?-i:[a-z_-]{{0,40}}?pass(?:word|phrase)):\ ++(?!{_NO_VALUE})
+      (?P<line>[^\s'"`\\](?:[^\n'"`\\]*[^\s'"`\\,])?)
+    | \ (?:-u\ ?|--(?:proxy-)?user[\ =])[\\'"]*+[^\s:'"]*+:(?:'\s*\|\|\s*')?(?P<login>[^\s'"\\]++)
+    | (?:(?<![\w.$-])|(?<=\\n))[\w-]{{0,40}}?{_SURE}:\ ++(?!{_NO_VALUE})(?P<entry>[^\s'"`\\]*[^\s'"`\\,;)}}])
     | (?<=[?&;])(?:[\w-]{{0,40}}?{_NAME}|key|sig|[\w-]{{0,20}}signature|code)=(?P<parameter>{_VALUE})
     | (?:\b(?-i:Bearer)|Authorization:(?:\ *\w+)?|X-Api-Key:)\ +(?P<header>{_VALUE})
     | (?<=['"])Basic\ (?P<basic>[\w+/]{{12,}}+=*)(?=\\?['"])
@@ -60,8 +100,13 @@ _HINTS = (
     "jwt",
     "key",
     "://",
+    "crypt",
+    " -u",
+    "-user",
+    ".login",
 )
 _known: dict[str, bool] = {}  # for each value, whether it is masked wherever it stands, or only as a string
+_lengths: set[int] = set()  # of those values
 _public: set[str] = set()
 _derived: dict[str, set[str]] = {}  # what templates have made of each value from the environment
 
@@ -76,6 +121,7 @@ def hide(value: str, *, certain: bool = True) -> None:
     if value.strip(" *") and not (certain and value in _public):
         for each in escaped(value):
             _known[each] = _known.get(each, False) or not wordlike
+            _lengths.add(len(each))
 
 
 def hide_derived(value: str, subject: str, result: object) -> None:
@@ -118,15 +164,68 @@ def learn(text: str, variables: Mapping[str, object] | None = None) -> None:
             hide(str(value))
 
 
-def _spans(text: str) -> Iterable[tuple[int, int]]:
+def _spans(text: str) -> Iterable[Span]:
     lower = text.lower()
     if not any(hint in lower for hint in _HINTS):
         return ()
     matches = list(_QUOTED.finditer(text))
+    choices = [found for found in matches if found["choice"] and not _SECOND.match(text, found.start())]
+    matches = [found for found in matches if not found["choice"]]
     for found in matches:  # and the strings that are joined on
         matches += filter(None, [_JOINED.match(text, found.end())])
     matches += [*_BARE.finditer(text), *_ALIASED.finditer(text)]
-    return sorted(found.span(found.lastgroup or 0) for found in matches)
+    spans = [found.span(found.lastgroup or 0) for found in matches]
+    spans += [span for found in choices for item in _items(text, found.end(), "'$")[0] for span in item]
+    for found in _SECOND.finditer(text):
+        quotes = "'$" if "CRYPT" in found[0].upper() else "'\"`"
+        spans += [span for item in _items(text, found.end(), quotes)[0][1:2] for span in item]
+    return sorted([*spans, *_in_rows(text)])
+
+
+def _in_rows(text: str) -> Iterator[Span]:
+    """The strings that go into a column which is named like a secret, before its rows or after them."""
+    listed = [
+        (found["columns"], _rows(text, found.end())[0])
+        for found in _ROWS.finditer(text)
+        if is_secret(found[0])
+    ]
+    for found in _VALUES.finditer(text):
+        rows, end = _rows(text, found.end())
+        listed += [(alias["columns"], rows)] if (alias := _NAMED_AFTER.match(text, end)) else []
+    for columns, rows in listed:
+        secret = [is_secret(name) for name in columns.split(",")]
+        yield from (span for row in rows for item in compress(row, secret) for span in item)
+
+
+def _rows(text: str, start: int) -> tuple[list[list[list[Span]]], int]:
+    rows = []
+    while True:
+        row, end = _items(text, start, "'$")
+        rows.append(row)
+        if not (following := _NEXT_ROW.match(text, end)):
+            return rows, end
+        start = following.end()
+
+
+def _items(text: str, start: int, quotes: str) -> tuple[list[list[Span]], int]:
+    """The strings in each item of a list that has begun, and where it ends."""
+    items: list[list[Span]] = [[]]
+    depth = 0
+    for found in _PIECE.finditer(text, start):
+        kind = found.lastgroup
+        if not depth and kind in ("close", "end"):
+            return items, found.end()
+        if depth > _DEEPEST:
+            break
+        depth += (kind == "open") - (kind == "close")
+        if kind == "comma" and not depth:
+            items.append([])
+        elif kind and len(kind) == 1 and found[0][-1] in quotes:
+            # A key, a value that is only compared, or a call's separator would be masked in vain.
+            before = text[max(start, found.start() - 8) : found.start()].rstrip()
+            if not (before.endswith(("[", "=", "<", ">")) or (depth and len(found[kind]) < 4)):
+                items[-1].append(found.span(kind))
+    return items, len(text)
 
 
 def redact(text: str) -> str:
@@ -137,9 +236,17 @@ def redact(text: str) -> str:
             pieces += [text[position:start], MASK]
         position = max(position, end) if start < end else position
     text = "".join(pieces) + text[position:]
-    for value in sorted((each for each in list(_known) if each in text), key=len, reverse=True):
+    for value in sorted(_held(text), key=len, reverse=True):
         text = text.replace(value, MASK) if _known[value] else text.replace(f"'{value}'", f"'{MASK}'")
     return text
+
+
+def _held(text: str) -> Collection[str]:
+    """The known values in a text. A file of sample rows can make them many."""
+    lengths = tuple(_lengths)
+    if len(text) * len(lengths) > len(_known):
+        return [each for each in list(_known) if each in text]
+    return {piece for n in lengths for at in range(len(text)) if (piece := text[at : at + n]) in _known}
 
 
 def redacted(value: Any) -> Any:
