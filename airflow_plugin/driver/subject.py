@@ -99,7 +99,9 @@ def plans_of(dag: Any) -> list[Plan]:
 def launch_own(world: World, operator: Any, task: Name | None, run: Callable[[Any], Any]) -> None:
     def work() -> None:
         error = run(operator).error
-        if error and not isinstance(error, AirflowFailException | GreenletExit):
+        if isinstance(error, SystemExit):  # only the user's code can raise it, and Airflow deals with it
+            world.note(f"step {label} lost its worker")
+        elif error and not isinstance(error, AirflowFailException | GreenletExit):
             world.gap(f"step {label} broke: {type(error).__name__}: {error}")
 
     label = f"{operator.dag_id}.{operator.task_id}"
@@ -125,6 +127,9 @@ def read_own(world: World, plan: Plan, run: DagRun, names: Mapping[str, Name | N
             state = CANCELLED if outcome and outcome["state"] == CANCELLED else STATES[instance.state]
             message = outcome["message"] if outcome and state == FAILED else None
             times = world.offset(instance.start_date), world.offset(instance.end_date)
+            body = outcome and instance.try_number > 1 and world.engine.jobs.queries.get(outcome["query_id"])
+            if body and world.offset(body.start) < times[0]:  # this try only took over an earlier one's
+                times = world.offset(body.start), world.offset(body.end)
             found.append(Run(name, state, *times, message))
     state = STATES.get(last.state or "", FAILED)
     if not plan.prefix and state != SKIPPED:

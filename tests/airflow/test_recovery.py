@@ -51,6 +51,15 @@ with DAG("host", default_args=late):
     assert (trace.unmet, [run.state for run in trace.graph_runs]) == ([], ["SUCCEEDED"])
 
 
+def test_a_body_that_was_taken_over_is_judged_by_when_it_ran(check_dags):
+    dags = """
+with DAG("host", default_args=late):
+    build_task_group(project, overrides={"load": {"post_execute": lose}})
+    user_clears(["load.load"])
+"""
+    assert check_dags(TABLES + LOAD.format(""), LOST + dags, ONCE + logged("load")).verdict == "equivalent"
+
+
 def test_a_clear_before_the_retry_starts_no_second_native_run(check_dags):
     dags = """
 with DAG("host", default_args=late):
