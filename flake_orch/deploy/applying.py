@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flake_orch.deploy import planning
-from flake_orch.deploy.rivals import mend_manifests, mend_root, overtaken
+from flake_orch.deploy.rivals import Proviso, mend_root, overtaken, run_unless_overtaken
 from flake_orch.deploy.steps import FORMAT, Checkout, GraphChange, Options, Phase, Plan, PlanStep
 from flake_orch.deploy.waiting import wait_for_quiet, with_warehouse
 from flake_orch.errors import FlakeOrchError, Refused, SqlError
@@ -19,13 +19,22 @@ from flake_orch.sql.redaction import redact, redacted
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import Cursor, string_value
 from flake_orch.warehouse.connection import Connection, WarehouseError
-from flake_orch.warehouse.ownership import MANIFEST_PREFIX, NATIVE, Ownership, read_ownership
+from flake_orch.warehouse.ownership import (
+    MANIFEST_PREFIX,
+    NATIVE,
+    Manifest,
+    Ownership,
+    read_record,
+    record_name,
+    record_sql,
+)
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.show import Scope
 from flake_orch.warehouse.tasks import list_tasks
 
 WAIT_SECONDS = 900
 _CHANGED = "has changed since the plan was made, so nothing was applied. Plan again."
+_TAKEN = "another apply, or a cutover, has taken over"
 
 
 class ApplyFailed(FlakeOrchError):
@@ -109,8 +118,6 @@ class _Applier:
         self, session: Session, plan: Plan, timeout: float, progress: Callable[[str], object]
     ) -> None:
         self.session, self.plan, self.timeout, self.progress = session, plan, timeout, progress
-        self.sent: list[PlanStep] = []
-        self.lost = False  # a graph, to a rival
         self.in_doubt = False  # the last statement sent may or may not have taken effect
         # What each graph's record may be: two things, while a write to it is in doubt.
         self.records: dict[Name, list[Ownership | None]] = defaultdict(list)
@@ -126,7 +133,6 @@ class _Applier:
         # A rival's last statement may have landed since the check, and it saw our record still open.
         with suppress(FlakeOrchError):
             self._restate()
-            mend_manifests(self.session, self.plan, self.sent, lost=False)
 
     def _restate(self) -> None:
         """Put each root that we hold in its planned state, if something has taken it out."""
@@ -144,16 +150,17 @@ class _Applier:
             for change in (self.plan.graphs[index] for index in step.graphs):
                 for graph, scheduler in change.wait_for:
                     for role, driver in dict.fromkeys([(change.owner, NATIVE), (change.watcher, scheduler)]):
-                        wait_for_quiet(with_warehouse(self.session, role, graph), graph, driver, self.timeout)
+                        connection = with_warehouse(self.session, role, graph)
+                        wait_for_quiet(connection, graph, driver, self.timeout, self.plan.options.assume_idle)
         elif step.phase is Phase.VERIFY:
-            self._require_held(replace(step, graphs=frozenset(range(len(self.plan.graphs)))))
+            self._require_held(step)
             self._restate()
             wanted = {name: started for graph in self.plan.graphs for name, started in graph.states.items()}
             found = self._states(self.plan.graphs)
             if wrong := [name for name, started in wanted.items() if found.get(name) != started]:
                 raise FlakeOrchError(f"not in the planned state: {', '.join(map(str, wrong))}")
         elif step.sql:
-            self._require_held(step)
+            proviso = self._require_held(step)
             for count in step.drained:
                 if arrived := self.session.run(count, step.context)[0]["pending"]:
                     raise Refused(
@@ -163,7 +170,10 @@ class _Applier:
             records = self.records[step.leaves.root] if step.leaves else []
             records += [step.leaves.record] if step.leaves else []
             try:
-                self.session.run(step.sql, step.context)
+                if not run_unless_overtaken(self.session, step, proviso):
+                    self.in_doubt = False
+                    del records[-1:]
+                    raise Refused(f"{_TAKEN} meanwhile")
             except WarehouseError as error:
                 self.in_doubt = not error.rejected
                 if not (step.optional and error.rejected):
@@ -171,7 +181,6 @@ class _Applier:
                 self.progress(f"warning: could not {step.reason}: {redact(str(error))}")
             self.in_doubt = False
             del records[:-1]
-            self.sent.append(step)
             for change in (self.plan.graphs[index] for index in step.graphs):
                 claims = step.phase is Phase.RECORD and step.leaves and not step.optional
                 if claims and change.held and overtaken(self.session, self.plan, change):
@@ -184,12 +193,24 @@ class _Applier:
                     mend_root(self.session, step, *step.starts)
                     raise
 
-    def _require_held(self, step: PlanStep) -> None:
+    def _require_held(self, step: PlanStep) -> list[Proviso]:
         """A dead apply cannot be told from a live one, so the later takes over, and the earlier gives way."""
-        for held in filter(None, (self.plan.graphs[index].held for index in step.graphs)):
-            if read_ownership(self.session.as_role(held.role), held.root) not in self.records[held.root]:
-                self.lost = True
-                raise Refused(f"another apply, or a cutover, has taken over the graph of {held.root}")
+        found, graphs = [], self.plan.graphs
+        for_all = step.manifest or step.phase is Phase.VERIFY
+        for held in filter(None, (each.held for n, each in enumerate(graphs) if for_all or n in step.graphs)):
+            record, text = read_record(
+                self.session.as_role(held.role), Ownership, name := record_name(held.root)
+            )
+            if record not in self.records[held.root]:
+                raise Refused(f"{_TAKEN} the graph of {held.root}")
+            found.append(Proviso(name, text, held.role))
+        if step.manifest:
+            name, planned = step.manifest
+            live, text = read_record(self.session.use(step.context), Manifest, name)
+            if (live and record_sql(name, live, True)) != (planned and record_sql(name, planned, True)):
+                raise Refused(f"{_TAKEN} the project's record in {Scope.of(name).path}")
+            found.append(Proviso(name, text, step.context.role))
+        return found
 
     def _states(self, graphs: Iterable[GraphChange]) -> dict[Name, bool]:
         places = {
@@ -228,8 +249,6 @@ class _Applier:
                     for each, scheduler in graph.wait_for
                     if scheduler != NATIVE
                 ]
-        with suppress(Exception, KeyboardInterrupt):
-            mend_manifests(self.session, self.plan, self.sent, self.lost)
         cause = "interrupted" if isinstance(error, KeyboardInterrupt) else redact(str(error))
         lines = [f"stopped at step {position + 1} ({failed.object}: {failed.reason}): {cause}"]
         suspended = self._report([self.plan.graphs[index] for index in begun], lines)

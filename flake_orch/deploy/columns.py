@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from flake_orch.model import Definition, Name, Project, Statement
+from flake_orch.model import Context, Definition, Name, Project, Statement
 from flake_orch.model.names import quote
 from flake_orch.sql.references import tree
 from flake_orch.sql.syntax.datatypes import SYNONYMS, DataType, read_type
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import NUMBER, STRING, WORD, Cursor
+from flake_orch.warehouse.objects import LiveColumn
 
 _CONSTRAINTS = ("CONSTRAINT", "UNIQUE", "CHECK")
 # What else can follow ADD or DROP.
@@ -19,12 +20,22 @@ _NOT_COLUMNS = (
     *_CONSTRAINTS,
     *("PRIMARY", "FOREIGN", "CLUSTERING", "SEARCH", "ROW", "ALL", "STORAGE"),
 )
+_AFTER_DEFAULT = (
+    *_CONSTRAINTS,
+    *("NOT", "NULL", "COMMENT", "COLLATE", "PRIMARY", "FOREIGN", "REFERENCES"),
+    *("WITH", "MASKING", "PROJECTION", "TAG"),
+)
 
 
 class Column(NamedTuple):
     type: DataType
     text: str = ""  # all that follows its name
     former: tuple[str, ...] = ()  # its names before it was renamed
+
+    @classmethod
+    def of(cls, live: LiveColumn) -> Column:
+        computed = f" AS ({live.expression})" * bool(live.expression)
+        return cls(live.type, f"{live.type}{computed}{' NOT NULL' * live.required}")
 
     def _has(self, *keys: str) -> Cursor | None:
         cursor = Cursor(self.text)
@@ -46,6 +57,27 @@ class Column(NamedTuple):
         return not (constant and (following.kind == WORD or following.key in ("", ")", "::")))
 
     @property
+    def default(self) -> str:
+        cursor = self._has("DEFAULT")
+        if not cursor:
+            return ""
+        first = cursor.index
+        cursor.accept("NULL")
+        cursor.until(*_AFTER_DEFAULT)
+        return cursor.since(first)
+
+    def with_default(self, default: str) -> Column:
+        text = self.text
+        if cursor := self._has("DEFAULT"):
+            start, value = cursor.tokens[cursor.index - 1].start, cursor.peek().start
+            text = text[:start] + text[value + len(self.default) :]
+        return self._replace(text=f"{text} DEFAULT {default}" if default else text.strip())
+
+    @property
+    def virtual(self) -> bool:
+        return bool(self._has("AS", "("))
+
+    @property
     def numbered(self) -> bool:
         return bool(self._has("AUTOINCREMENT") or self._has("IDENTITY"))
 
@@ -62,6 +94,21 @@ Columns = Mapping[str, Column]
 def widens(live: DataType, wanted: DataType) -> bool:
     alike = live.name == wanted.name in ("VARCHAR", "NUMBER") and live.sizes[1:] == wanted.sizes[1:]
     return alike and wanted.sizes[:1] > live.sizes[:1]
+
+
+def default_value(default: str, context: Context) -> Name | str:
+    """What two spellings of one default share: its sequence, or its expression. Snowflake adds casts."""
+    from sqlglot import exp
+
+    parsed = tree.parse(f"SELECT {default or 'NULL'}")
+    if not isinstance(parsed, exp.Select):
+        return default
+    value = parsed.selects[0].copy()
+    for each in list(value.find_all(exp.Cast, exp.Paren))[::-1]:
+        value = each.this if each is value else each.replace(each.this) and value
+    if isinstance(value, exp.Column) and value.name == "NEXTVAL" and value.table:
+        return context.resolve([part.name for part in value.parts[:-1]])
+    return value.name if isinstance(value, exp.Literal) else value.sql("snowflake")
 
 
 def unaddable(table: Name, name: str, column: Column, filled: bool) -> str | None:
@@ -202,6 +249,8 @@ def _alter_column(cursor: Cursor, columns: dict[str, Column]) -> None:
             if not rest.done:
                 read_type(rest)
             columns[name] = column._replace(type=written, text=f"{cursor.since(first)} {rest.rest()}".strip())
+        elif cursor.accept("SET", "DEFAULT") or cursor.accept("DROP", "DEFAULT"):
+            columns[name] = column.with_default(cursor.until(","))
         elif cursor.accept("SET", "NOT", "NULL") or cursor.accept("NOT", "NULL"):
             columns[name] = column._replace(text=f"{column.text} NOT NULL")
         elif cursor.accept("DROP", "NOT", "NULL") and (after := column._has("NOT", "NULL")):

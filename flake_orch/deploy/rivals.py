@@ -1,18 +1,51 @@
-"""Snowflake has no conditional DDL, so a statement of ours can land on what a rival apply has done."""
+"""Keep a statement of ours from landing on what a rival apply has done, or mend what it did there."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from flake_orch.deploy.steps import GraphChange, Plan, PlanStep
 from flake_orch.model import Name
-from flake_orch.model.graph import graphs_of
+from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import WarehouseError
-from flake_orch.warehouse.ownership import NATIVE, read_ownership, read_records, record_sql
+from flake_orch.warehouse.ownership import NATIVE, read_ownership, show_record_sql
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.show import Scope
 from flake_orch.warehouse.tasks import LiveTask, describe_task, list_tasks, state_sql
+
+
+class Proviso(NamedTuple):
+    """A record as it was last read, by a role that sees it."""
+
+    sequence: Name
+    comment: str
+    role: str | None
+
+
+def run_unless_overtaken(session: Session, step: PlanStep, provisos: list[Proviso]) -> bool:
+    """Whether it ran. A statement can be any time on its way, so the account itself checks the records.
+
+    One that only suspends or resumes a root is sent as it is, since `mend_root` can undo it.
+    """
+    assert step.sql
+    if step.starts or not provisos:
+        session.run(step.sql, step.context)
+        return True
+    checks = []
+    for n, (sequence, comment, role) in enumerate(provisos):
+        ours = string_literal(comment)
+        sees = (role or session.home.role) == (step.context.role or session.home.role)
+        checks.append(
+            f"LET shown{n} RESULTSET := ({show_record_sql(sequence)}); LET records{n} CURSOR FOR shown{n};\n"
+            f"LET found{n} VARCHAR := {string_literal('') if sees else ours};\n"
+            f'FOR record IN records{n} DO found{n} := record."comment"; END FOR;\n'
+            f"IF (found{n} <> {ours}) THEN RETURN 'overtaken'; END IF;\n"
+        )
+    block = f"BEGIN\n{''.join(checks)}EXECUTE IMMEDIATE {string_literal(step.sql)};\nRETURN 'done';\nEND"
+    (row,) = session.run(block, step.context)
+    return "done" in row.values()
 
 
 def overtaken(session: Session, plan: Plan, graph: GraphChange) -> bool:
@@ -43,27 +76,3 @@ def mend_root(session: Session, step: PlanStep, root: Name, resumed: bool) -> No
         start = not record or (record.scheduler == NATIVE and not record.stopped)
         if describe_task(connection, root).task.started != start:
             session.run(state_sql(root, start), step.context)
-
-
-def mend_manifests(session: Session, plan: Plan, sent: list[PlanStep], lost: bool) -> None:
-    """If ours overwrote the rival's, its new tasks would be nobody's, and never be retired.
-
-    A loser's word on which streams are superseded is withdrawn too. The tasks then show which is current.
-    """
-    for sequence, step in {each.manifest: each for each in sent if each.manifest}.items():
-        connection, scope = session.use(step.context), Scope.of(sequence)
-        records = read_records(connection, scope)
-        manifest = records.manifests.get(sequence)
-        if manifest is None or any(each.applying for each in records.graphs.values() if lost):
-            continue
-        known = {*plan.surveyed, *records.deployed_tasks()}
-        added = [
-            ["TASK", name.name]
-            for graph in graphs_of(each.task for each in list_tasks(connection, scope).values())
-            for name in graph.by_name
-            if name not in known and graph.root.name in records.graphs
-        ]
-        ours = step.sql == record_sql(sequence, manifest, exists=True)
-        mended = replace(manifest, objects=sorted([*map(list, manifest.objects), *added]), superseded={})
-        if ours and (added or (lost and manifest.superseded)):
-            session.run(record_sql(sequence, mended, exists=True), step.context)

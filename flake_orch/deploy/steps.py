@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from flake_orch.model import Context, Graph, Name, Project
 from flake_orch.sql.redaction import redact
-from flake_orch.warehouse.ownership import Ownership
+from flake_orch.warehouse.ownership import Manifest, Ownership
 from flake_orch.warehouse.session import use_statements
 from flake_orch.warehouse.tasks import LiveTask
 
@@ -60,7 +60,7 @@ class PlanStep:
     pending: int | None = None  # the changes that a stream held when this was planned
     drained: tuple[str, ...] = ()  # counts that were 0 when this was planned, and still have to be
     leaves: Held | None = None  # the record that it writes
-    manifest: Name | None = None  # or the project's record that it writes
+    manifest: tuple[Name, Manifest | None] | None = None  # or the project's, with what it overwrites there
     starts: tuple[Name, bool] | None = None  # the root that it resumes, or suspends
     diff: tuple[str, ...] = ()  # the live definition against the files'
     gist: str | None = None  # of a record: its SQL without the details that no review turns on

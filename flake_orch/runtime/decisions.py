@@ -47,7 +47,7 @@ def decide(graph: Graph, task: Task, attempt: Attempt, outcomes: Outcomes) -> De
         return Decision.DUE
     if task.name.name in attempt.suspended:
         return Decision.NOT_SCHEDULED
-    known = {**attempt.settled, **outcomes}
+    known = {**attempt.settled, **outcomes} if attempt.settled else outcomes
     root = known.get(graph.root.name.name)
     # T-SKIP-2, T-FIN-4, T-BRANCH-8.
     if not graph.started(task) or root is None or root.state in (State.SKIPPED, State.CANCELLED):
@@ -102,10 +102,26 @@ def cut_off(graph: Graph, attempt: Attempt, outcomes: Outcomes) -> dict[str, Out
     return known
 
 
+def to_come(graph: Graph, task: Task, attempt: Attempt, outcomes: Outcomes, state: State) -> int:
+    """The tasks that may yet be due once this one has ended in `state`, as bits by their place."""
+    succeeded, bits = Outcome(State.SUCCEEDED), 0
+    over = graph.by_name if task.finalizes else graph.ancestors(task.name)
+    known = {**{name.name: succeeded for name in over}, **outcomes, task.name.name: Outcome(state)}
+    for place, each in enumerate(graph.tasks):
+        decision = None if each.name.name in known else decide(graph, each, attempt, known)
+        if decision in (Decision.DUE, Decision.SKIPPED):
+            known[each.name.name] = succeeded if decision is Decision.DUE else Outcome(State.SKIPPED)
+            bits |= (decision is Decision.DUE) << place
+    return bits
+
+
+def may_retry(graph: Graph, attempt: Attempt) -> bool:
+    return attempt.number <= inheriting(graph.root, attempt.defaults).number(RETRY_ATTEMPTS)
+
+
 def next_attempt(graph: Graph, attempt: Attempt, outcomes: Outcomes) -> Attempt | None:
     """The automatic retry that follows, if any. T-RETRY-2: it starts at the failed tasks."""
-    retries = inheriting(graph.root, attempt.defaults).number(RETRY_ATTEMPTS)
-    if graph_state(graph, attempt, outcomes) is not State.FAILED or attempt.number > retries:
+    if graph_state(graph, attempt, outcomes) is not State.FAILED or not may_retry(graph, attempt):
         return None
     known = {**attempt.settled, **outcomes}
     failed = [name for name, outcome in known.items() if outcome.state is State.FAILED]

@@ -19,11 +19,9 @@ from flake_orch.runtime.session import INHERITED, Connect, open_session, shown_p
 from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.warehouse.connection import Connection, Record, query
 from flake_orch.warehouse.fit import require_fit
+from flake_orch.warehouse.grants import SEE_ALL
 from flake_orch.warehouse.ownership import Ownership, read_ownership
 from flake_orch.warehouse.show import Scope, account_time
-
-# They hold MANAGE GRANTS, so SHOW hides nothing from them.
-_SEE_ALL = ("ACCOUNTADMIN", "SECURITYADMIN")
 
 
 class Fenced(Refused):
@@ -57,7 +55,7 @@ def begin(
     """The first attempt of a run. Raises unless `scheduler` may drive the graph; so does a failed read.
 
     `run_id` must be the run's alone, and stay the same if the run is started again.
-    With `retry` it is asked for a later attempt. That is part of the run under way, which a cutover lets end.
+    With `retry` it is asked for a later attempt. That is part of the run under way, which a fence lets end.
     """
     root = graph.root
     with open_session(connect, _gate_context(graph, options)) as session:
@@ -65,7 +63,7 @@ def begin(
         native = _native_root(session.connection, graph)
         _require_owner(graph, scheduler, record, native, retry)
         require_fit(record, root.name, graph.tasks, under_way=retry)
-        if not (record or native or session.connection.role in _SEE_ALL):
+        if not (record or native or session.connection.role in SEE_ALL):
             _require_consent(graph, scheduler, options)
         if tick_is_taken(graph, record, scheduled):
             raise Fenced(f"The tick of {scheduled.isoformat()} had its run before or during the cutover.")
@@ -108,7 +106,7 @@ def _require_owner(
     graph: Graph, scheduler: str, record: Ownership | None, native: Record, retry: bool
 ) -> None:
     root = graph.root.name
-    if record and record.fenced and (record.applying or not retry):
+    if record and record.fenced and not retry:
         raise Fenced(f"{root} is fenced against new runs while it is deployed or handed over.")
     cure = f"Hand it over with `flake-orch cutover --graph {root.name} --to {scheduler}`."
     if record and record.scheduler != scheduler:

@@ -10,16 +10,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 from flake_orch.errors import CANCELLED_ERRNO, FlakeOrchError, Refused
-from flake_orch.model import Context, Graph, Task
+from flake_orch.model import Context, Graph, Task, Value
 from flake_orch.model.condition import PREDECESSORS_STATE, ConditionCall
 from flake_orch.runtime.attempt import VALUE_GONE, Attempt, Outcome, Outcomes, State
-from flake_orch.runtime.decisions import Decision, decide
+from flake_orch.runtime.decisions import Decision, decide, may_retry, to_come
 from flake_orch.runtime.functions import LAST_RETURN_VALUE, Supplier
-from flake_orch.runtime.options import Options
+from flake_orch.runtime.options import GROUP_RETRY, INHERITED_RETRIES, Options
 from flake_orch.runtime.orphans import OutcomeUnknown, Unheard, settle
 from flake_orch.runtime.session import Connect, TaskSession, open_session
 from flake_orch.sql.redaction import learn, redact
-from flake_orch.warehouse.bodies import Body, body_tag
+from flake_orch.warehouse.bodies import UNSENT_TAG, Body, Sequel, body_tag
 from flake_orch.warehouse.connection import answered, send
 from flake_orch.warehouse.fit import require_fit
 from flake_orch.warehouse.ownership import read_ownership
@@ -47,6 +47,11 @@ class TaskStep:
         self._supplier = Supplier(graph, task, attempt, outcomes)
         self._context = Context(*task.name[:2], attempt.role, task.warehouse or options.warehouse)
         self._running: TaskSession | None = None
+        self._outcomes = outcomes
+        self._gate_failure: Outcome | None = None  # its query is no body
+        self._retries = not any(
+            options.accepts(code, graph.root.name) for code in (GROUP_RETRY, INHERITED_RETRIES)
+        )
 
     def run(
         self,
@@ -82,18 +87,39 @@ class TaskStep:
             return None
         tree = self.task.when.tree if self.task.when else None
         by_states = isinstance(tree, ConditionCall) and tree.function == PREDECESSORS_STATE
-        if (
-            by_states
-            and isinstance(tree, ConditionCall)
-            and not self._supplier.value(tree.function, tree.argument)
-        ):
-            return _FALSE
         with open_session(connect, self._context) as session:
-            outcome = self._run(connect, session, unheard, first, gated=tree is not None and not by_states)
+            if (
+                by_states
+                and isinstance(tree, ConditionCall)
+                and not self._supplier.value(tree.function, tree.argument)
+            ):
+                outcome = _FALSE
+            else:
+                outcome = self._run(
+                    connect, session, unheard, first, gated=tree is not None and not by_states
+                )
+            if not outcome.query_id or outcome is self._gate_failure:
+                self._mark(session, outcome.state)
         if outcome.message:  # it may quote a secret without its name
             learn(f"{self.task.body}\n{self.graph.root.config}\n{json.dumps(attempt.config, default=str)}")
             return replace(outcome, message=redact(outcome.message))
         return outcome
+
+    def _tag(self, own: Value | None, success: State, failure: State) -> str:
+        graph, task, attempt = self.graph, self.task, self.attempt
+        sequel = Sequel(
+            to_come(graph, task, attempt, self._outcomes, success),
+            to_come(graph, task, attempt, self._outcomes, failure),
+            failure is State.FAILED and self._retries and may_retry(graph, attempt),
+        )
+        return body_tag(
+            graph.root.name, task.name.name, attempt.group_id, attempt.number, own, self._try, sequel
+        )
+
+    def _mark(self, session: TaskSession, state: State) -> None:
+        """Say in the query history that no body will come, or an apply would wait for one."""
+        if not (self.task.is_root and state is State.SKIPPED and self.attempt.number == 1):
+            send(session.connection, "SELECT 1", UNSENT_TAG + self._tag(None, state, state))
 
     def _unheard(self, attempt: int, try_number: int) -> Unheard:
         since = self.attempt.began or self.attempt.scheduled
@@ -139,7 +165,7 @@ class TaskStep:
         return self._oversee(connect, session, sql, returns)
 
     def _outdated(self, session: TaskSession) -> Outcome | None:
-        """An apply waits only for bodies that were sent, so one may have passed since the run began."""
+        """An apply knows a run only by its bodies, so one may have passed since the run began."""
         root, is_root = self.graph.root.name, self.task.is_root
         record = read_ownership(session.connection, root)
         if is_root and record and record.fenced and record.applying:
@@ -161,7 +187,8 @@ class TaskStep:
         except Error as error:
             if not answered(error):
                 raise
-            return Outcome(State.FAILED, error.raw_msg, query_id=error.sfqid)
+            self._gate_failure = Outcome(State.FAILED, error.raw_msg, query_id=error.sfqid)
+            return self._gate_failure
 
     def _oversee(self, connect: Connect, session: TaskSession, sql: str, returns: bool) -> Outcome:
         from snowflake.connector import Error
@@ -190,9 +217,7 @@ class TaskStep:
     def _send(self, connect: Connect, session: TaskSession, sql: str, returns: bool) -> Outcome:
         from snowflake.connector import Error
 
-        task, attempt = self.task, self.attempt
-        own = task.parameters.get("QUERY_TAG")
-        tag = body_tag(self.graph.root.name, task.name.name, attempt.group_id, attempt.number, own, self._try)
+        tag = self._tag(self.task.parameters.get("QUERY_TAG"), State.SUCCEEDED, State.FAILED)
         try:
             cursor = send(session.connection, sql, tag, body=True)
         except Error as error:

@@ -15,8 +15,8 @@ from flake_orch.warehouse.show import Scope
 
 BODY_TAG = '{"flake_orch": '
 HOUSEKEEPING_TAG = "flake-orch"  # on the statements around a body
+UNSENT_TAG = HOUSEKEEPING_TAG + " "  # before a body's tag, on the mark of a task that was due and sent none
 _ENDED = ("SUCCESS", "FAIL", "ABORTED", "INCIDENT")  # how EXECUTION_STATUS then begins
-_NOW = "CURRENT_TIMESTAMP()"
 _LONGEST_TAG = 2000
 
 
@@ -29,6 +29,8 @@ class Body(NamedTuple):
     status: str
     error: str | None
     try_number: int = 1  # of the orchestrator's step
+    to_come: int = 0  # the tasks of its attempt that may follow it, as bits
+    retried: bool = False  # it failed, and another attempt is to follow
 
     @property
     def running(self) -> bool:
@@ -49,9 +51,26 @@ class Bodies(NamedTuple):
     complete: bool  # or else the history's limit has cut off those that ended first
 
 
-def body_tag(root: Name, task: str, run: str, attempt: int, own: Value | None, try_number: int = 1) -> str:
+class Sequel(NamedTuple):
+    """What follows a body in its run, so that the history alone tells whether the run is over."""
+
+    after_success: int = 0  # the tasks that may still be due, as bits by their place in the graph
+    after_failure: int = 0
+    retries: bool = False  # a failure is followed by another attempt
+
+
+def body_tag(
+    root: Name,
+    task: str,
+    run: str,
+    attempt: int,
+    own: Value | None,
+    try_number: int = 1,
+    sequel: Sequel | None = None,
+) -> str:
     """`own` is the task's QUERY_TAG, of which as much is kept as a tag has room for."""
     about = {"graph": str(root), "task": task, "run": run, "attempt": attempt, "try": try_number}
+    about |= {"then": [f"{each:x}" for each in sequel]} if sequel and any(sequel) else {}
     text = str(own or "")
     while True:
         tag = json.dumps({"flake_orch": about} | ({"tag": text} if text else {}))
@@ -60,23 +79,27 @@ def body_tag(root: Name, task: str, run: str, attempt: int, own: Value | None, t
         text = text[:-1]
 
 
-def read_bodies(connection: Connection, root: Name, since: datetime | timedelta = timedelta()) -> Bodies:
-    """The graph's bodies that are running, or have ended since an instant or within a span before now."""
+def read_bodies(connection: Connection, root: Name, since: datetime | None = None) -> Bodies:
+    """The graph's bodies that are running, or have ended since an instant."""
     rows = _page(connection, root, "QUERY_HISTORY", _from(since))
     return Bodies(_bodies(root, rows), len(rows) < MAX_ROWS)
 
 
 def search_bodies(
-    connection: Connection, root: Name, since: datetime, wanted: Callable[[Body], bool]
+    connection: Connection, root: Name, since: datetime, wanted: Callable[[Body], bool], runs: bool = False
 ) -> Bodies:
-    """The bodies that this user sent, read backwards page by page until one is `wanted`."""
+    """The bodies that this user sent, read backwards page by page until one is `wanted`.
+
+    For whole `runs`: those of every user in sight, and the marks of the tasks that sent none.
+    """
+    function = "QUERY_HISTORY" if runs else "QUERY_HISTORY_BY_USER"
     rows: list[Record] = []
     end: list[str] = []
     oldest = since
     while True:
-        rows += (page := _page(connection, root, "QUERY_HISTORY_BY_USER", _from(since), *end))
+        rows += (page := _page(connection, root, function, _from(since), *end))
         rows.sort(key=lambda row: (row["start_time"], row["query_id"]))
-        found = _bodies(root, rows)
+        found = _bodies(root, rows, runs)
         if len(page) < MAX_ROWS or any(map(wanted, found)):
             return Bodies(found, True)
         ends = [row["end_time"] for row in page if row["end_time"] >= since]  # not those still running
@@ -87,11 +110,8 @@ def search_bodies(
         end = [f"END_TIME_RANGE_END => {timestamp_sql(oldest + timedelta(milliseconds=1))}"]
 
 
-def _from(since: datetime | timedelta) -> str:
-    if isinstance(since, datetime):
-        return f"END_TIME_RANGE_START => {timestamp_sql(since)}"
-    start = f"DATEADD(SECOND, -{since.total_seconds():.0f}, {_NOW})" if since else _NOW
-    return f"END_TIME_RANGE_START => {start}"
+def _from(since: datetime | None) -> str:
+    return f"END_TIME_RANGE_START => {timestamp_sql(since) if since else 'CURRENT_TIMESTAMP()'}"
 
 
 def _page(connection: Connection, root: Name, function: str, *arguments: str) -> list[Record]:
@@ -100,23 +120,31 @@ def _page(connection: Connection, root: Name, function: str, *arguments: str) ->
         connection,
         "SELECT query_id, session_id, query_tag, execution_status, error_message, start_time, end_time, "
         f"COUNT(*) OVER () AS seen FROM {_history(root, function, *arguments)} "
-        f"QUALIFY seen = {MAX_ROWS} OR STARTSWITH(query_tag, {string_literal(_tag_prefix(root))}) "
+        f"QUALIFY seen = {MAX_ROWS} OR CONTAINS(query_tag, {string_literal(_tag_prefix(root))}) "
         "ORDER BY start_time, query_id",
         HOUSEKEEPING_TAG,
     )
 
 
-def _bodies(root: Name, rows: list[Record]) -> list[Body]:
+def _bodies(root: Name, rows: list[Record], marks: bool = False) -> list[Body]:
     found: dict[tuple[int, str], Body] = {}
     prefix = _tag_prefix(root)
     for row in rows:
         session, text = row["session_id"], row["query_tag"] or ""
+        if unsent := marks and text.startswith(UNSENT_TAG):
+            text = text.removeprefix(UNSENT_TAG)
         # A block's inner statements share its tag, so the body is the first of its session.
         if text.startswith(prefix) and (session, text) not in found:
             tag = json.loads(text)["flake_orch"]
             whose = (tag["task"], tag["run"], tag["attempt"])
             ending = (row["execution_status"].upper(), row["error_message"])
-            found[session, text] = Body(row["query_id"], session, *whose, *ending, tag.get("try", 1))
+            body = Body(row["query_id"], session, *whose, *ending, tag.get("try", 1))
+            good, bad, retries = (int(each, 16) for each in tag.get("then", "000"))
+            failed = unsent or not (body.running or body.succeeded)
+            if not (body.cancelled and body.task == root.name):  # T-FIN-4: nothing follows that
+                retried = bool(retries) and failed and not body.cancelled
+                body = body._replace(to_come=bad if failed else good, retried=retried)
+            found[session, text] = body
     return list(found.values())
 
 

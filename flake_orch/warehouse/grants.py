@@ -15,6 +15,7 @@ from flake_orch.warehouse.show import stored_parts
 
 OWNERSHIP = "OWNERSHIP"
 WATCHING = ("MONITOR", "OPERATE")
+SEE_ALL = ("ACCOUNTADMIN", "SECURITYADMIN")  # they hold MANAGE GRANTS, so SHOW hides nothing from them
 UNKNOWN_SIGNATURE = "(<its argument types>)"
 Path = tuple[str, ...]
 
@@ -39,7 +40,7 @@ class Need(NamedTuple):
     kind: str  # ACCOUNT, WAREHOUSE, SCHEMA, TABLE...
     path: Path
     why: str  # it follows "which"
-    signature: str = ""  # a routine's, in brackets
+    signature: str = ""  # a routine's, in brackets; or in <>, what is not known and has to be filled in
 
     @property
     def on(self) -> str:
@@ -52,11 +53,11 @@ class Need(NamedTuple):
         kept = " COPY CURRENT GRANTS" * (self.privileges[0] == OWNERSHIP)
         text = f"GRANT {self.privileges[0]} ON {self.on} TO ROLE {quote(self.role)}{kept}"
         # It cannot run until someone fills it in.
-        return f"-- {' '.join(text.split())}" if self.signature == UNKNOWN_SIGNATURE else text
+        return f"-- {' '.join(text.split())}" if "<" in self.signature else text
 
     @property
     def lack(self) -> str:
-        where = f" on {self.kind.lower()}{self.on.removeprefix(self.kind)}" if self.path else ""
+        where = f" on {self.kind.lower()}{self.on.removeprefix(self.kind)}" * (self.kind != "ACCOUNT")
         return f"role {quote(self.role)} lacks {self.privileges[0]}{where}, which {self.why}"
 
     def __str__(self) -> str:

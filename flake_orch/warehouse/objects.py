@@ -60,6 +60,7 @@ class LiveColumn(NamedTuple):
     collate: str  # its clause, after a space; or nothing
     required: bool  # NOT NULL, with no default
     policy: bool  # a masking or projection policy is attached
+    expression: str  # of a virtual column
 
 
 def describe_columns(connection: Connection, name: Name, kind: str = "TABLE") -> dict[str, LiveColumn]:
@@ -70,21 +71,22 @@ def describe_columns(connection: Connection, name: Name, kind: str = "TABLE") ->
         cursor.until("COLLATE")
         collate = "" if cursor.done else f" {cursor.rest()}"
         required = row["null?"] == "N" and not row["default"]
-        found[row["name"]] = LiveColumn(parse_type(row["type"]), collate, required, bool(row["policy name"]))
+        rest = bool(row["policy name"]), row["expression"] or ""
+        found[row["name"]] = LiveColumn(parse_type(row["type"]), collate, required, *rest)
     return found
 
 
 def list_columns(
     connection: Connection, scope: Scope, tables: list[Name]
-) -> tuple[dict[Name, dict[str, DataType]], set[tuple[Name, str]]]:
-    """The columns of some tables of one schema, and those that are NOT NULL."""
+) -> tuple[dict[Name, dict[str, DataType]], set[tuple[Name, str]], dict[tuple[Name, str], str]]:
+    """The columns of some tables of one schema, those that are NOT NULL, and the defaults."""
     rows = query(connection, f"SHOW COLUMNS IN {scope}")
     if len(rows) >= MAX_ROWS:
         rows = [
             row for table in tables for row in query(connection, f"SHOW COLUMNS IN TABLE {for_show(table)}")
         ]
     found: dict[Name, dict[str, DataType]] = defaultdict(dict)
-    not_null = set()
+    not_null, defaults = set(), {}
     for row in rows:
         shown = json.loads(row["data_type"])
         name = _SHOWN_TYPES.get(shown["type"], shown["type"])
@@ -93,4 +95,6 @@ def list_columns(
         found[table][row["column_name"]] = DataType(name, tuple(size for size in sizes if size is not None))
         if shown.get("nullable") is False:
             not_null.add((table, row["column_name"]))
-    return {table: found[table] for table in tables}, not_null
+        if row["default"] and not row["autoincrement"]:
+            defaults[table, row["column_name"]] = row["default"]
+    return {table: found[table] for table in tables}, not_null, defaults

@@ -91,10 +91,19 @@ def record_name(root: Name) -> Name:
 
 def read_ownership(connection: Connection, root: Name) -> Ownership | None:
     """None only if there is no record. A failed read raises."""
-    name = record_name(root)
-    rows = query(connection, f"SHOW SEQUENCES LIKE {string_literal(name.name)} IN {Scope.of(name)}")
-    # LIKE ignores case, and takes an underscore for any character.
-    return next((_parse(Ownership, name, row["comment"]) for row in rows if row["name"] == name.name), None)
+    return read_record(connection, Ownership, record_name(root))[0]
+
+
+def show_record_sql(name: Name) -> str:
+    return f"SHOW SEQUENCES LIKE {string_literal(name.name)} IN {Scope.of(name)}"
+
+
+def read_record(connection: Connection, kind: type[R], name: Name) -> tuple[R | None, str]:
+    """The record in a sequence, and its text."""
+    for row in query(connection, show_record_sql(name)):
+        if row["name"] == name.name:  # LIKE ignores case, and takes an underscore for any character
+            return _parse(kind, name, row["comment"]), row["comment"]
+    return None, ""
 
 
 def read_records(connection: Connection, scope: Scope, into: Records | None = None) -> Records:

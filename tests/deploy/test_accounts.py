@@ -173,3 +173,69 @@ def test_a_plan_shows_old_against_new_and_ends_with_a_summary(site, sql):
     assert "FLAKE_ORCH$" not in "".join(lines)
     everything = "\n".join(line.strip() for line in plan.describe(records=True))
     assert all(step.sql.splitlines()[0] in everything for step in plan.steps if step.sql)
+
+
+@pytest.mark.parametrize("query", ["WHERE 1 = 1", "WHERE 2 = 2"], ids=["kept", "replaced"])
+def test_a_tag_gets_the_value_in_the_files(site, sql, query):
+    files = """CREATE TABLE t (a TEXT WITH TAG (team = 'old')) WITH TAG (team = 'old');
+        CREATE VIEW v (a WITH TAG (team = 'old')) WITH TAG (s.team = 'old') AS SELECT a FROM t WHERE 1 = 1"""
+    sql("CREATE TAG team")
+    site.apply(files)
+    site.apply(files.replace("old", "new").replace("WHERE 1 = 1", query))
+    for place in ("'t', 'table'", "'t.a', 'column'", "'v', 'table'", "'v.a', 'column'"):
+        assert sql(f"SELECT SYSTEM$GET_TAG('team', {place})") == [("new",)]
+
+
+@pytest.mark.parametrize("source", ["v", "above"])
+def test_a_stream_that_the_role_cannot_see_is_protected(account, sql, tmp_path, source):
+    sql(ETL)
+    site = Site(tmp_path / "project", account.connect(role="ETL", warehouse="WH"))
+    site.connection.cursor().execute("USE SECONDARY ROLES NONE")
+    edited, script = VIEW.replace("1 = 1", "2 = 2"), tmp_path / "V2.sql"
+
+    def verdicts():
+        for each in (
+            "DROP VIEW v",
+            "TRUNCATE TABLE t",
+            "CREATE OR REPLACE TABLE t (a TEXT)",
+            "DROP SCHEMA s",
+        ):
+            script.write_text(each)
+            yield deploy.guard(script, site.connection, database="lab", schema="s").verdict
+
+    site.apply(VIEW)
+    assert (site.plan(edited).refusals, set(verdicts())) == ((), {"passed"})
+    sql(f"""CREATE DATABASE theirs; CREATE VIEW above AS SELECT a FROM lab.s.v;
+        CREATE STREAM hidden ON VIEW {"lab.s." * (source == "v")}{source}""")
+    (refusal,) = site.plan(edited).refusals
+    assert refusal.endswith("--discard-stream LAB.S.V.") and set(verdicts()) == {"inconclusive"}
+    site.apply(edited, discard_streams=["LAB.S.V"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "listed", "result"),
+    [
+        ("INT DEFAULT 1", "INT DEFAULT 2", "id", "refused"),
+        ("INT DEFAULT 1", "INT", "id", "refused"),
+        ("INT", "INT DEFAULT 1 COMMENT 'x'", "id", "refused"),
+        ("INT DEFAULT 1", "INT DEFAULT 2", "n", "noted"),
+        ("INT DEFAULT 1 NOT NULL", "INT NOT NULL DEFAULT (1::INT)", "id", "same"),
+        ("INT", "INT DEFAULT NULL", "id", "same"),
+        ("DATETIME DEFAULT current_timestamp", "DATETIME DEFAULT CURRENT_TIMESTAMP()", "id", "same"),
+        ("INT DEFAULT p.NEXTVAL", "INT DEFAULT lab.s.p.nextval", "id", "same"),
+        ("INT DEFAULT p.NEXTVAL", "INT DEFAULT q.NEXTVAL", "id", "altered"),
+        ("INT DEFAULT 1); ALTER TABLE t ALTER (n DROP DEFAULT", "INT", "id", "same"),
+        ("INT", "INT DEFAULT 1); ALTER TABLE t ALTER (n DROP DEFAULT", "id", "same"),
+    ],
+)
+def test_a_changed_default(site, old, new, listed, result):
+    files = f"""CREATE SEQUENCE p; CREATE SEQUENCE q; CREATE TABLE t (id INT, n {{}});
+        CREATE TASK k AS INSERT INTO t ({listed}) VALUES (1)"""
+    site.apply(files.format(old))
+    plan = site.plan(files.format(new))
+    noted = any("default" in each for each in plan.notes)
+    assert result == (
+        "refused" if plan.refusals else "altered" if plan.pending else "noted" if noted else "same"
+    )
+    if result == "altered":
+        site.apply(files.format(new))

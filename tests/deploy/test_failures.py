@@ -209,3 +209,19 @@ def becomes(folder, first, second):
         assert site.states() == second[1]
         suspensions = [sql for sql in site.connection.writes if sql.endswith("SUSPEND")]
         assert len(suspensions) == len(set(suspensions))
+
+
+@pytest.mark.parametrize("late", ["ADD COLUMN", "REPLACE STREAM", "CREATE OR ALTER TASK", "ALTER SEQUENCE"])
+def test_a_statement_that_arrives_after_a_takeover_does_nothing(account, site, late):
+    site.apply(OLD + RESUME)
+    rivals = [Site(site.folder, account.connect())]
+    theirs = OLD.replace("SELECT 2", "SELECT 4") + RESUME
+    site.connection.before = lambda sql: late in sql and rivals and rivals.pop().apply(theirs, prune=True)
+    with pytest.raises(deploy.ApplyFailed, match="taken over"):
+        site.apply(NEW)
+    assert site.connection.writes[-1].count(late) and not rivals
+    left = Site(site.folder, account.connect()).plan(theirs)
+    assert (left.steps, site.states()) == ((), STARTED)
+    assert any("AT_TIME" in each for each in left.notes) is (
+        late in ("REPLACE STREAM", "CREATE OR ALTER TASK")
+    )

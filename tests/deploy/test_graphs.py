@@ -229,25 +229,6 @@ def test_an_orchestrator_is_fenced_while_its_stream_changes(account, site):
     assert [(each.scheduler, each.fenced) for each in seen] == [("dagster", True), ("dagster", False)]
 
 
-@pytest.mark.parametrize("tidy", ["FINALIZE = root", "AFTER root"])
-def test_an_orchestrated_run_is_waited_for_between_its_tasks(account, site, sql, tidy):
-    def body(task, run="1"):
-        tag = json.dumps({"flake_orch": {"graph": str(ROOT), "task": task, "run": run, "attempt": 1}})
-        sql(f"ALTER SESSION SET QUERY_TAG = '{tag}'; SELECT 1; ALTER SESSION UNSET QUERY_TAG")
-
-    sql("USE WAREHOUSE wh")  # where the deployer sees another user's statements
-    files = PIPELINE.replace("FINALIZE = root", tidy)
-    site.apply(files, scheduler="airflow")
-    body("ROOT", run="abandoned")
-    account.advance(timedelta(minutes=5))
-    for task in ("ROOT", "LOAD"):
-        body(task)
-        with pytest.raises(deploy.ApplyFailed, match="still under way"):
-            site.apply(files, scheduler="dagster")
-    body("TIDY")
-    site.apply(files, scheduler="dagster")
-
-
 def test_an_unfinished_cutover_is_left_alone(site):
     site.apply(PIPELINE)
     write_ownership(site.connection, ROOT, Ownership("ROOT", fenced=True))

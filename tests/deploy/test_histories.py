@@ -7,20 +7,18 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import initialize, rule
 
 from flake_orch import deploy
 from flake_orch.emulator import Emulator
 from flake_orch.errors import FlakeOrchError, Refused
 from tests.support.deploying import Site
 from tests.support.lanes import SOURCE, VALUES, Lane, Orchestrator
-from tests.support.machines import play_histories
+from tests.support.machines import SEEDS, Machine, batches, play_histories
 
 TALLY = Counter()
 STYLES = ("staged", "staged", "direct", "merged", "called")
@@ -38,8 +36,6 @@ EDITS = {
     "schedule": lambda lane: replace(lane, minutes=3 - lane.minutes),
     "stage": lambda lane: replace(lane, style="direct" if lane.style == "staged" else "staged"),
 }
-# Hypothesis's own draws favour the first choices, which a short search would hardly get past.
-DICE = st.integers(0, 2**32).map(Random)
 
 
 def spare(lane):
@@ -50,7 +46,7 @@ class Killed(BaseException):
     pass
 
 
-class Histories(RuleBasedStateMachine):
+class Histories(Machine):
     def __init__(self):
         super().__init__()
         self.stack = ExitStack()
@@ -59,10 +55,9 @@ class Histories(RuleBasedStateMachine):
         self.cursor = self.account.connect().cursor()
         self.sql("CREATE DATABASE lab"), self.sql("CREATE SCHEMA s")
         clock = SimpleNamespace(monotonic=lambda: self.account.now.timestamp(), sleep=self.sleep)
-        for module in ("warehouse.polling", "deploy.waiting"):
-            self.stack.enter_context(patch(f"flake_orch.{module}.time", clock))
+        self.stack.enter_context(patch("flake_orch.warehouse.polling.time", clock))
         self.ids, self.versions, self.orchestrator = 0, [], None
-        self.contested = False
+        self.contested, self.stalls = False, 0
         self.owed = {}  # by lane: the first id that its table must get
         self.deployed = {}  # by lane: each form in which it may have been deployed
 
@@ -70,15 +65,18 @@ class Histories(RuleBasedStateMachine):
         return self.cursor.execute(text).fetchall()
 
     def sleep(self, _):
-        self.account.advance(timedelta(seconds=25))
-        if self.orchestrator:
+        """An orchestrator may leave a run silent for minutes, as in a queue."""
+        self.account.advance(timedelta(seconds=100 if self.stalls > 0 else 25))
+        self.stalls -= 1
+        if self.orchestrator and self.stalls < 0:
             self.orchestrator.go_on()
 
     def text(self, lanes, resume=True):
         return SOURCE + "".join(lane.sql(not self.orchestrator, resume) for lane in lanes.values())
 
-    @initialize(dice=DICE)
-    def start(self, dice):
+    @initialize(drawn=SEEDS)
+    def start(self, drawn):
+        dice = self.dice(drawn)
         lane, other = (
             Lane(n, dice.choice(STYLES), **{flag: dice.random() < 0.4 for flag in FLAGS}) for n in (0, 1)
         )
@@ -108,7 +106,10 @@ class Histories(RuleBasedStateMachine):
             writes = {step.sql for step in plan.steps}
             setattr(site.connection, "after" if after else "before", lambda sql: sql in writes and at_write())
         self.settled = False
-        deploy.apply(site.connection, plan)
+        # `apply` first plans again, which here can only give the same plan. That is held for one in eight.
+        again = deploy.planning.plan_with if self.ids % 8 == 2 else lambda *_: plan
+        with patch("flake_orch.deploy.applying.planning", SimpleNamespace(plan_with=again)):
+            deploy.apply(site.connection, plan)
         self.settled, self.project = lanes is self.versions[-1], plan.project
         self.owed = dict.fromkeys(lanes, self.ids) | self.owed
         return True
@@ -143,12 +144,14 @@ class Histories(RuleBasedStateMachine):
                 lanes[number] = EDITS[change](lanes[number])
         return lanes
 
-    @rule(dice=DICE)
-    def edit(self, dice):
+    @rule(drawn=SEEDS)
+    def edit(self, drawn):
         """A mishap comes at one of the apply's writes, just before it lands or just after."""
+        dice = self.dice(drawn)
         lanes, kind = self.edited(dice), dice.choice([None, "kill", "kill", "rival", "traffic"])
         rival, left, won = dice.choice([lanes, self.edited(dice)]), [dice.randrange(9)], []
         prune, after = dice.random() < 0.3, dice.random() < 0.5
+        self.stalls = dice.choice([0, 2]) if self.orchestrator else 0
         # Files that RESUME nothing leave it to the deployment to keep their tasks in service.
         resume = bool(kind) or not (
             self.settled
@@ -234,8 +237,8 @@ class Histories(RuleBasedStateMachine):
         TALLY["histories"] += 1
 
 
-@pytest.mark.parametrize("histories", [6, pytest.param(5000, marks=pytest.mark.long)])
-def test_no_history_loses_doubles_or_misplaces_a_row(histories):
-    play_histories(Histories, histories, TALLY)
+@batches(quick=6)
+def test_no_history_loses_doubles_or_misplaces_a_row(histories, batch):
+    play_histories(Histories, histories, TALLY, batch)
     assert TALLY["histories"] >= histories
     assert TALLY["refused"] < TALLY["plans"] / 3

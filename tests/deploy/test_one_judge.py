@@ -68,6 +68,13 @@ SCRIPTS = {
     PAUSED.format(MOVE): "inconclusive",
     "CREATE STREAM st2 CLONE st;" + PAUSED.format(MOVE): "hazardous",
     "CREATE STREAM st2 CLONE st; DROP STREAM st; DROP STREAM st2": "refused",
+    "ALTER TABLE dst ADD CONSTRAINT k CHECK (v > 0) ENABLE NOVALIDATE": "hazardous",
+    "CREATE OR REPLACE TABLE dst (id INT, v INT CHECK (v > 0))": "hazardous",
+    "ALTER TABLE src ADD COLUMN x INT CHECK (x > 0)": "passed",
+    "ALTER WAREHOUSE w SET AUTO_SUSPEND = 60 AUTO_RESUME = FALSE": "hazardous",
+    "CREATE OR REPLACE WAREHOUSE w AUTO_RESUME = 'false'": "hazardous",
+    "ALTER WAREHOUSE w SET AUTO_RESUME = TRUE": "passed",
+    "CREATE WAREHOUSE other AUTO_RESUME = FALSE": "passed",
     "INSERT INTO dst SELECT FROM WHERE st )": "inconclusive",
 }
 
@@ -79,3 +86,30 @@ def test_what_a_started_task_needs(verdict):
 def test_a_stream_behind_a_case_in_a_join_is_seen_to_be_consumed(verdict):
     join = "JOIN vw ON CASE WHEN vw.id > 0 THEN TRUE END, st"
     assert verdict(f"INSERT INTO dst SELECT st.id, 1 FROM src {join}") == "hazardous"
+
+
+@pytest.mark.parametrize(
+    ("body", "fails"),
+    [
+        ("INSERT INTO dst SELECT id FROM st", True),
+        ("INSERT INTO dst SELECT * FROM st", True),
+        ("INSERT INTO dst SELECT id, w FROM st", True),
+        ("MERGE INTO dst USING (SELECT id FROM st) s ON s.v = dst.v WHEN MATCHED THEN DELETE", True),
+        ("INSERT INTO dst SELECT id AS n, n FROM st s WHERE s.METADATA$ACTION = 'INSERT'", False),
+        ("INSERT INTO dst SELECT id, f.index FROM st, LATERAL FLATTEN([v]) f", False),
+        ("INSERT INTO dst (id) SELECT id, v FROM st UNION ALL SELECT 1, 2", True),
+        ("INSERT INTO dst (id, w) SELECT id, v FROM st", True),
+        ("MERGE INTO dst USING st ON FALSE WHEN NOT MATCHED THEN INSERT VALUES (st.id)", True),
+        ("MERGE INTO dst USING st ON FALSE WHEN NOT MATCHED THEN INSERT (dst.id) VALUES (st.id)", False),
+        ("INSERT INTO dst SELECT * FROM (SELECT id, v FROM st)", False),
+        (
+            "INSERT INTO dst SELECT * EXCLUDE (METADATA$ACTION, METADATA$ISUPDATE, METADATA$ROW_ID) FROM st",
+            False,
+        ),
+        ("BEGIN CREATE TEMP TABLE dst (id INT); INSERT INTO dst SELECT id FROM st; END", False),
+    ],
+)
+def test_a_new_body_with_the_wrong_number_of_columns(site, verdict, body, fails):
+    assert bool(site.plan(FILES.replace("INSERT INTO dst SELECT id, v FROM st", body)).refusals) is fails
+    for change in ("ALTER TASK t MODIFY AS", "CREATE OR REPLACE TASK t WAREHOUSE = w SCHEDULE = '1 HOUR' AS"):
+        assert verdict(PAUSED.format(f"{change} {body};")) == ("hazardous" if fails else "passed")

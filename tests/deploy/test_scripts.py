@@ -5,11 +5,8 @@ from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from random import Random
 
-import pytest
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import initialize, rule
 from snowflake.connector import ProgrammingError
 
 from flake_orch import deploy
@@ -18,7 +15,7 @@ from flake_orch.sql.syntax.split import split, statement_text
 from flake_orch.warehouse.history import FAILED, task_history
 from flake_orch.warehouse.tasks import list_tasks
 from tests.support.lanes import SOURCE, Lane
-from tests.support.machines import play_histories
+from tests.support.machines import SEEDS, Machine, batches, play_histories
 
 TALLY = Counter()
 TABLES, COLUMNS = ["src", "dst0", "wk0", "spare"], ["a", "c", "z"]
@@ -26,6 +23,7 @@ STREAMS = ["st0_0", "copy"]
 PARTS = {
     "t": TABLES,
     "u": [*TABLES, "moved"],
+    "target": ["dst0", "wk0"],
     "c": COLUMNS,
     "s": STREAMS,
     "o": STREAMS,
@@ -60,15 +58,14 @@ STATEMENTS = [
     "DROP STREAM {s}",
     "ALTER TASK r0_0 SUSPEND; CREATE OR REPLACE STREAM {s} CLONE {o}; {move}; ALTER TASK r0_0 RESUME",
     "ALTER TASK r0_0 SUSPEND; {move}; ALTER TASK r0_0 RESUME",
+    "ALTER TASK r0_0 SUSPEND; {insert}; ALTER TASK r0_0 RESUME",
+    "ALTER TABLE {target} ADD CONSTRAINT k CHECK (id < 0) ENABLE NOVALIDATE",
     "ALTER WAREHOUSE wh RENAME TO other",
     "ALTER SCHEMA lab.s RENAME TO lab.other",
 ]
 
 
-DICE = st.integers(0, 2**32).map(Random)  # Hypothesis's own draws favour the first choices
-
-
-class Scripts(RuleBasedStateMachine):
+class Scripts(Machine):
     def __init__(self):
         super().__init__()
         self.stack = ExitStack()
@@ -81,8 +78,9 @@ class Scripts(RuleBasedStateMachine):
             -1
         ]
 
-    @initialize(dice=DICE)
-    def start(self, dice):
+    @initialize(drawn=SEEDS)
+    def start(self, drawn):
+        dice = self.dice(drawn)
         flags = {flag: dice.random() < 0.5 for flag in ("named", "on_view", "append_only", "gated")}
         lane = Lane(0, dice.choice(["direct", "merged", "called", "staged"]), **flags)
         self.sql(
@@ -101,10 +99,11 @@ class Scripts(RuleBasedStateMachine):
             self.sql(f"INSERT INTO {table} (id, a) VALUES ({self.ids}, {self.ids}1)")
         self.ids += 1
 
-    @rule(dice=DICE)
-    def script(self, dice):
+    @rule(drawn=SEEDS)
+    def script(self, drawn):
+        dice = self.dice(drawn)
         chosen = dice.choices(STATEMENTS, k=dice.randint(1, 2))
-        drawn = [(template, {key: dice.choice(each) for key, each in PARTS.items()}) for template in chosen]
+        filled = [(template, {key: dice.choice(each) for key, each in PARTS.items()}) for template in chosen]
         if self.over:
             return
 
@@ -112,7 +111,10 @@ class Scripts(RuleBasedStateMachine):
             condition = f"; ALTER TASK r0_0 MODIFY WHEN SYSTEM$STREAM_HAS_DATA('{stream}')" * self.gated
             return f"ALTER TASK r0_0 MODIFY AS {self.body.replace('st0_0', stream)}{condition}"
 
-        script = ";\n".join(template.format(**parts, move=move(parts["s"])) for template, parts in drawn)
+        short = f"ALTER TASK r0_0 MODIFY AS {self.body.replace('SELECT id, a', 'SELECT id')}"
+        script = ";\n".join(
+            each.format(**parts, move=move(parts["s"]), insert=short) for each, parts in filled
+        )
         self.file.write_text(script)
         pending = self.ids
         self.arrive()
@@ -137,9 +139,9 @@ class Scripts(RuleBasedStateMachine):
         TALLY["histories"] += 1
 
 
-@pytest.mark.parametrize("histories", [15, pytest.param(5000, marks=pytest.mark.long)])
-def test_a_script_that_passes_harms_nothing(histories):
-    play_histories(Scripts, histories, TALLY)
+@batches(quick=15)
+def test_a_script_that_passes_harms_nothing(histories, batch):
+    play_histories(Scripts, histories, TALLY, batch)
     assert TALLY["passed"] - TALLY["invalid"] > histories / 10
     assert TALLY["refused"]
     assert TALLY["hazardous"]

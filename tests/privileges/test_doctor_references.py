@@ -60,3 +60,29 @@ def test_a_future_owner_must_be_a_role_that_the_deployer_holds(sql, read, deploy
     sql("GRANT OWNERSHIP ON FUTURE TABLES IN SCHEMA shop.etl TO ROLE keeper")
     found = doctor(deployer, pipeline(read, "", "DELETE FROM o"))
     assert [each.grant for each in found.lacks] == ["GRANT ROLE KEEPER TO ROLE PIPELINE"]
+
+
+def test_the_source_of_a_stream_that_others_own_is_needed_too(sql, read, deployer):
+    sql("CREATE STREAM theirs ON TABLE t")
+    project = pipeline(read, "", "INSERT INTO o SELECT n FROM lab.s.theirs")
+    sql("GRANT USAGE ON DATABASE lab TO pipeline; GRANT USAGE ON SCHEMA lab.s TO pipeline")
+    sql("GRANT SELECT ON STREAM lab.s.theirs TO pipeline")
+    (lack,) = doctor(deployer, project).lacks
+    sql(lack.grant.removeprefix("-- ").replace("<the source of LAB.S.THEIRS>", "lab.s.t"))
+    assert doctor(deployer, project).lacks == ()
+
+
+def test_the_future_owner_of_a_task_must_be_able_to_run_it(account, sql, read, deployer):
+    sql("GRANT OWNERSHIP ON FUTURE TASKS IN SCHEMA shop.etl TO keeper; GRANT ROLE keeper TO ROLE pipeline")
+    project, grant = pipeline(read, "", "SELECT 1"), "GRANT EXECUTE TASK ON ACCOUNT TO ROLE KEEPER"
+    assert doctor(deployer, project).lacks  # its token cannot take that role
+    free = account.connect(role="PIPELINE", warehouse="ETL_WH")
+    assert grant in [each.grant for each in doctor(free, project).lacks]
+    assert any(grant in each for each in deploy.plan(free, project).refusals)
+
+
+def test_no_all_clear_covers_a_name_that_may_be_hidden(sql, read, deployer):
+    project = pipeline(read, "", "DELETE FROM o")
+    assert "out of sight: SHOP.ETL.O" in list(doctor(deployer, project).describe())[-1]
+    deploy.apply(deployer, deploy.plan(deployer, project), timeout=0)
+    assert list(doctor(deployer, project).describe())[-1] == "-- nothing is missing for deploying, monitoring"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import flake_orch
 from flake_orch import deploy
+from flake_orch.sql.syntax.tokens import string_value, tokenize
 from flake_orch.warehouse.ownership import read_ownership, record_name, record_sql
 from flake_orch.warehouse.show import Scope
 from flake_orch.warehouse.tasks import list_tasks
@@ -26,6 +27,11 @@ def write_ownership(connection, root, record):
     connection.cursor().execute(record_sql(record_name(root), record, exists))
 
 
+def unwrapped(sql):
+    """The step inside the block in which `apply` checks its records."""
+    return string_value(tokenize(sql)[-7]) if sql.startswith("BEGIN\nLET shown0") else sql
+
+
 class Spy:
     """A connection that records each statement, and lets a test act before and after it."""
 
@@ -37,10 +43,11 @@ class Spy:
         cursor = self.connection.cursor()
         execute = cursor.execute
 
-        def spy(sql, **options):
+        def spy(whole, **options):
+            sql = unwrapped(whole)
             self.before(sql)
             self.sent.append(sql)
-            execute(sql, **options)
+            execute(whole, **options)
             self.after(sql)
             return cursor
 

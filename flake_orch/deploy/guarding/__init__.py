@@ -14,7 +14,7 @@ from flake_orch.deploy.guarding.readers import moves, thefts
 from flake_orch.deploy.guarding.sources import SOURCE_KINDS, Sources
 from flake_orch.deploy.guarding.tasks import Tasks
 from flake_orch.deploy.guarding.world import Account, Files, World
-from flake_orch.deploy.privileges import unusable_role
+from flake_orch.deploy.privileges import may_hide, unusable_role
 from flake_orch.deploy.steps import Risk
 from flake_orch.errors import Source, SqlError
 from flake_orch.files.paths import read_text
@@ -126,6 +126,8 @@ class _Judge:
             callers = [task for task in self.world.in_service() if name in usage.references(task).calls]
             defining.worsen(self._losses(callers) or HARMLESS)
         if finding := self.redefinition:
+            for label in self.needs.miscounts(self.procedures):
+                finding.worsen(label)
             for label in moves(self.world, self.sources.offsets, self.sources.copied_live):
                 finding.worsen(label)
         if finding := self.redefinition or self.start:
@@ -151,6 +153,12 @@ class _Judge:
                 finding.label = self._label(step, finding)
             except (SqlError, ValueError) as error:
                 finding.label = _unknown(str(error))
+            harmed, self.sources.harmed = self.sources.harmed, []
+            for path in () if self.running or finding.label.risk is Risk.UNRECOVERABLE else harmed:
+                for name in self.world.unseen_streams(path)[:1]:
+                    finding.worsen(
+                        Label(Risk.UNKNOWN, f"{may_hide(name)}. Ask again with a role that has MANAGE GRANTS")
+                    )
             if not (found.unseen and finding.label is HARMLESS and step.header.verb in ("CALL", "EXECUTE")):
                 self.findings.append(finding)
         if unseen:
@@ -234,7 +242,7 @@ class _Judge:
                 return self._loss(f"alert {Name(*path)}", cursor.rest(), Name(*path).context) or HARMLESS
         if (header.verb, kind) == ("CREATE", "FUNCTION"):
             self.world.usage.functions.given[Name(*path)].append(step.text)
-        if (header.verb, kind) == ("DROP", "WAREHOUSE") and (stops := self.tasks.drop_warehouse(path[0])):
+        if kind == "WAREHOUSE" and (stops := self.tasks.warehouse(header, cursor, path[0])):
             return stops
         if header.name in (("TABLE",), ("VIEW",)):
             return _unknown(f"{kind} {header.name[0]} is a kind of object that is not known")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from flake_orch.deploy.columns import Columns, altered, created, selected, unaddable, widens
 from flake_orch.deploy.guarding.findings import Finding, Label
 from flake_orch.deploy.guarding.world import World, show_path
 from flake_orch.deploy.lineage import Usage
-from flake_orch.deploy.shapes import ambiguous, misfit, names_used, writes
+from flake_orch.deploy.shapes import ambiguous, miscounted, misfit, names_used, writes
 from flake_orch.deploy.steps import Risk
 from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Name, Task
@@ -28,6 +28,7 @@ class Needs:
         self.shapes: dict[Name, tuple[Finding, Columns]] = {}  # empty columns: they cannot be told
         self.signatures: dict[tuple[Name, int], Finding] = {}  # dropped procedures, by number of arguments
         self.made: set[Path] = set()
+        self.checked: dict[Name, Finding] = {}  # the tables that gain a CHECK constraint
         self.added: list[tuple[Finding, str]] = []  # columns that Snowflake will not add
 
     def note(self, step: StatementUse, path: Path, finding: Finding) -> None:
@@ -42,12 +43,18 @@ class Needs:
             if (verb, kind) == ("DROP", "PROCEDURE"):
                 count = 0 if types.done else len(types.several(lambda: types.until(",")))
                 self.signatures[Name(*path), count] = finding
+        if kind == "TABLE" and (verb == "ALTER" or header.or_replace) and cursor.after("CHECK", "("):
+            before = self._columns(Name(*path))
+            if verb == "CREATE" or altered(before, step.text) == before:  # not on a new column alone
+                self.checked[Name(*path)] = finding
         if verb == "DROP":
             self.gone[warehouse, path] = finding, f"it drops {what}"
         elif verb == "CREATE":
             self.made.add(path)
             vacant = None if step.branch or len(path) == 2 else self.gone.pop((warehouse, path), None)
-            if relation and (vacant or header.or_replace or header.or_alter):
+            if relation and (
+                vacant or header.or_replace or header.or_alter or not self.world.exists_relation(Name(*path))
+            ):
                 self.shapes[Name(*path)] = finding, (selected if "VIEW" in kind else created)(step.text)
         elif (swaps := cursor.accept("SWAP", "WITH")) or cursor.accept("RENAME", "TO"):
             other = key_of(kind, cursor.name(), step.context).name
@@ -76,13 +83,27 @@ class Needs:
 
     def finish(self) -> None:
         labels = [(finding, _harm(f"{why} So the script stops half done")) for finding, why in self.added]
-        if self.gone or self.shapes or self.signatures:
+        if self.gone or self.shapes or self.signatures or self.checked:
             usage = self.world.usage_now()
             for task in self.world.in_service():
                 labels += [*self._missing(usage, task), *self._reshaped(usage, task)]
                 labels += self._uncallable(usage, task)
+                labels += [
+                    (finding, _harm(f"rows that task {task.name} writes to {table} may fail its new CHECK"))
+                    for table, finding in self.checked.items()
+                    if writes(usage, task, table) and self.world.exists_relation(table)
+                ]
         for finding, label in labels:
             finding.worsen(label)
+
+    def miscounts(self, procedures: Collection[Name]) -> Iterator[Label]:
+        """For the tasks in service that get a new body, or call one of these procedures."""
+        usage = self.world.usage_now()
+        for task in self.world.in_service():
+            old = self.world.original.get(task.name)
+            edited = not old or old.body != task.body or set(usage.references(task).calls) & set(procedures)
+            if edited and (why := miscounted(usage, task, self._columns)):
+                yield _harm(f"{why}, so it fails")
 
     def absent(self) -> Iterator[str]:
         """What the script has a task in service use from now on, though it is not known to exist."""

@@ -52,6 +52,7 @@ class Sources:
         self.doubtful: set[Name] = set()  # streams that have these names only if some branch is taken
         self.made: dict[Path, bool] = {}  # by the script; True if temporary
         self.vacated: dict[Path, set[Name]] = {}  # names renamed away, with the streams that went along
+        self.harmed: list[Path] = []  # by the statement in hand, were there a stream on them
         self.retention = Retention(world, self.watching)
 
     def watching(self, kind: str, path: Path) -> dict[Name, set[Name]]:
@@ -120,6 +121,7 @@ class Sources:
     def rewrites(self, step: StatementUse, deletes: bool) -> Label | None:
         """A standard stream shows net changes, so deleting a row cancels its pending insert."""
         self.rewritten.update(step.writes)
+        self.harmed += step.writes if deletes else ()
         watchers = (name for table in step.writes for name in self.watching("TABLE", table))
         streams = (self.world.streams[name].stream for name in watchers if name in self.offsets)
         hit = {
@@ -172,6 +174,7 @@ class Sources:
 
     def _remove(self, kind: str, path: Path, verb: str) -> Label:
         what, streams = f"it {verb} {kind.lower()} {show_path(path)}", self.world.streams
+        self.harmed.append(path)
         inside = [name for name in streams if len(path) < 3 and _within(name, path)]
         broken = [name for name in self.watching(kind, path) if name not in inside]
         harms = [
@@ -200,6 +203,7 @@ class Sources:
         context = step.context
         if cursor.accept("SWAP", "WITH"):
             other = key_of(kind, cursor.name(), context).name
+            self.harmed += [path, other]
             if streams := {*self.watching(kind, path), *self.watching(kind, other)}:
                 return Label(
                     Risk.UNRECOVERABLE,
@@ -222,6 +226,7 @@ class Sources:
 
     def _outgrows(self, table: Name) -> Label | None:
         for view in sorted(outgrown([table], self.world.behind)):
+            self.harmed.append(view)
             if streams := self.watching("VIEW", view):
                 reason = (
                     f"view {view} selects *, so a new column breaks it, and {streams_named(streams)} with it"
@@ -231,13 +236,16 @@ class Sources:
 
     def _untracks(self, kind: str, cursor: Cursor, path: Path) -> Label | None:
         off = {*cursor.sets("CHANGE_TRACKING"), *cursor.sets("ENABLE")} - {"TRUE"}
-        unset = cursor.at("UNSET") and cursor.after("CHANGE_TRACKING")
-        if (off or unset) and (on := self.watching(kind, path)):
+        if not (off or (cursor.at("UNSET") and cursor.after("CHANGE_TRACKING"))):
+            return None
+        self.harmed.append(path)
+        if on := self.watching(kind, path):
             reason = f"it turns change tracking off, which breaks {streams_named(on)}"
             return Label(Risk.UNRECOVERABLE, reason)
         return None
 
     def _columns(self, path: Path, does: str) -> Label:
+        self.harmed.append(path)
         streams = self.watching("TABLE", path)
         effect = f", which changes what {streams_named(streams)} can return" if streams else ""
         return Label(Risk.DESTRUCTIVE, f"{does} {show_path(path)}{effect}", bool(streams))
@@ -251,6 +259,7 @@ class Sources:
         broken = [n for n in followers if (s := streams[n].stream) and not _within(s.source, old)]
         label = self._swapped_out(new) or HARMLESS
         self.vacated[old] = set(followers)
+        self.harmed.append(old)  # a view under a stream goes by this name, or another object may take it
 
         def moved(name: Name) -> Name:
             return Name(*new, *name[len(old) :]) if _within(name, old) else name

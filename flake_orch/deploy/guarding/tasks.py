@@ -89,10 +89,16 @@ class Tasks:
             return Label(Risk.DESTRUCTIVE, f"a new owner for task {moved[0].name} alone cuts its links", True)
         return HARMLESS
 
-    def drop_warehouse(self, warehouse: str) -> Label | None:
-        users = [str(t.name) for t in self.world.tasks.values() if t.started and t.warehouse == warehouse]
+    def warehouse(self, header: Header, cursor: Cursor, warehouse: str) -> Label | None:
+        """Once it has suspended, one that does not resume by itself fails every statement."""
+        alters = header.verb == "ALTER" or header.or_replace or header.or_alter
+        asleep = alters and "FALSE" in cursor.sets("AUTO_RESUME")
+        if not (asleep or header.verb == "DROP"):
+            return None
+        users = [str(task.name) for task in self.world.in_service() if task.warehouse == warehouse]
+        does = "turns off AUTO_RESUME on" if asleep else "drops"
         return (
-            Label(Risk.DESTRUCTIVE, f"it drops the warehouse of {', '.join(users)}", True) if users else None
+            Label(Risk.DESTRUCTIVE, f"it {does} the warehouse of {', '.join(users)}", True) if users else None
         )
 
     def revoke(self, cursor: Cursor) -> Label:

@@ -13,7 +13,7 @@ from typing import Self
 
 from flake_orch.deploy.columns import Column, Columns, declared, selected
 from flake_orch.deploy.lineage import Usage, streams_seen, views_seen
-from flake_orch.deploy.privileges import usable
+from flake_orch.deploy.privileges import unseen_streams, usable
 from flake_orch.model import Context, Name, Project, Task
 from flake_orch.model.names import quote
 from flake_orch.sql.references.views import Views
@@ -92,6 +92,10 @@ class World(ABC):
     def has_warehouse(self, name: str) -> bool:
         return True
 
+    def unseen_streams(self, path: Path) -> list[Name]:
+        """The tables and views at or under a path that may have streams which are out of sight."""
+        return []
+
     def definition(self, view: Name) -> str:
         return self.usage.views.texts.get(view, "")
 
@@ -160,6 +164,10 @@ class Account(World):
     def has_warehouse(self, name: str) -> bool:
         return any(row["name"] == name for row in show(self.connection, "WAREHOUSES"))
 
+    def unseen_streams(self, path: Path) -> list[Name]:
+        with Session(self.connection) as session:
+            return unseen_streams(session, self._account[1], path, self.usage)
+
     def has_rows(self, table: Name) -> bool:
         rows = list_objects(self.connection, "TABLE", Scope.of(table)) if self.exists("TABLE", table) else {}
         return bool(rows.get(Key("TABLE", table), {}).get("rows"))
@@ -173,7 +181,7 @@ class Account(World):
         kind = "VIEW" if name in self.usage.views.texts else "TABLE"
         with _unless_rejected():
             found = describe_columns(self.connection, name, kind) if self.exists_relation(name) else {}
-            return {n: Column(c.type, f"{c.type}{' NOT NULL' * c.required}") for n, c in found.items()}
+            return {each: Column.of(column) for each, column in found.items()}
         return {}
 
     def read_tasks(self) -> dict[Name, Task]:

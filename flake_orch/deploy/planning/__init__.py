@@ -242,7 +242,8 @@ class _Planner:
             each.name[0] for each in draft.project.definitions if each.kind == "WAREHOUSE"
         } - draft.live.warehouses
         roles = dict.fromkeys(step.context.role for step in steps if step.context.role)
-        draft.obstacles += missing_privileges(draft.session, roles, tasks, new)
+        created = {task.name for task in tasks} - set(draft.live.tasks)
+        draft.obstacles += missing_privileges(draft.session, roles, tasks, new, created)
         draft.obstacles += lacking_for_steps(draft.session, steps)
 
     def _fingerprint(self, steps: list[PlanStep], groups: list[GroupSteps]) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-from flake_orch.deploy.columns import declared
+from flake_orch.deploy.columns import Column, Columns, declared, selected
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.renames.heirs import Heirs
 from flake_orch.deploy.planning.survey import deployed_definitions, project_keys
-from flake_orch.deploy.shapes import misfit, names_used
+from flake_orch.deploy.shapes import miscounted, misfit, names_used
 from flake_orch.model import Definition, Name, Project
 from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.references.views import resolved
@@ -28,6 +28,7 @@ class Assumed:
     def obstacles(self) -> Iterator[str]:
         yield from self._new_relations()
         yield from self._still_needed()
+        yield from self._miscounted()
         external = self.draft.project.external
         files = Project(external.tasks, external.streams, definitions=external.definitions)
         definitions = deployed_definitions(files)
@@ -70,6 +71,30 @@ class Assumed:
             for source in sources.get(name, ()):
                 if source not in self.defined and not self._relation(source):
                     yield f"{key} cannot be created, since {source} does not exist, or is not granted"
+
+    def _miscounted(self) -> Iterator[str]:
+        """A task in service would fail from then on, with what the tasks above it have taken."""
+        draft, columns = self.draft, cache(self._columns)
+        for name, task in self.heirs.wanted.items():
+            old = self.heirs.live.get(name)
+            edited = old and (
+                old.body != task.body or (draft.redefined and draft.after.references(task).calls)
+            )
+            if edited and self.heirs.active(name) and (why := miscounted(draft.after, task, columns)):
+                yield f"{why}, so it would fail. Mend its SQL, or the table's columns."
+
+    def _columns(self, name: Name) -> Columns:
+        """As the plan leaves them, and then only if they are the files' too."""
+        draft = self.draft
+        if view := draft.after.views.texts.get(name):
+            return selected(view)
+        if key := self.defined.get(name):
+            definition = deployed_definitions(draft.project).get(key) if key.kind == "TABLE" else None
+            found = declared(definition, draft.project) if definition else {}
+            return found if set(draft.live.columns.get(name, ())) <= set(found) else {}
+        seen = self._listed("TABLE", Scope.of(name))
+        live = describe_columns(draft.session.as_role(seen[name]), name) if name in seen else {}
+        return {each: Column.of(column) for each, column in live.items()}
 
     def _still_needed(self) -> Iterator[str]:
         draft = self.draft

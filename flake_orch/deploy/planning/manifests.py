@@ -169,7 +169,7 @@ class Manifests:
             replace(
                 step,
                 bookkeeping=True,
-                manifest=sequence,
+                manifest=(sequence, old),
                 gist=None if old and old.project != new.project else gist,
             )
         ]

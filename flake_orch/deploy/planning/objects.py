@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from flake_orch.deploy.columns import spelt_out
 from flake_orch.deploy.compare import diff, routine_diff, same_routine, same_sql
-from flake_orch.deploy.governance import attached, unprotects
+from flake_orch.deploy.governance import attached, tags_in, unprotects
 from flake_orch.deploy.planning import drift
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.renames.offsets import Offsets
@@ -24,6 +24,7 @@ from flake_orch.model.project import Definition, Statement
 from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
+from flake_orch.warehouse.connection import WarehouseError, query
 from flake_orch.warehouse.grants import read_owner
 from flake_orch.warehouse.objects import ROUTINES, Key, get_ddl
 from flake_orch.warehouse.show import Scope, owning_role
@@ -131,9 +132,10 @@ class ObjectSteps:
         if key not in live.objects:
             return [self._create(key, definition), *self._alters(key, definition)]
         if key.kind == "TABLE":
-            return self._update_table(key, definition)
+            return [*self._update_table(key, definition), *self._tags(key, definition)]
         if key.kind == "VIEW":
-            return self._update_view(key, definition)
+            steps = self._update_view(key, definition)
+            return [*steps, *self._tags(key, definition, replaced=any(step.alters for step in steps))]
         if key.kind in ROUTINES and not same_routine(
             live.routines[key], definition.create.text, bool(definition.alters)
         ):
@@ -143,6 +145,33 @@ class ObjectSteps:
                 f"{key} is left as it is, but differs from the files in {', '.join(found)}"
             )
         return []
+
+    def _tags(self, key: Key, definition: Definition, replaced: bool = False) -> list[PlanStep]:
+        """A policy may go by a tag's value, and a replaced view keeps the old one (X-TAG-2)."""
+        draft, steps = self.draft, []
+        if "TAG" not in definition.create.text.upper():
+            return []
+        if any(Cursor(each.text).after("TAG") for each in definition.alters):
+            return []  # those have the last word
+        owner, columns = self._owner(key), draft.live.columns.get(key.name)
+        for (column, tag), value in tags_in(definition.create, key.name).items():
+            if column and columns and column not in columns:  # ADD COLUMN brings it
+                continue
+            place = (f"{key.name}.{quote(column)}", "COLUMN") if column else (str(key.name), "TABLE")
+            ask = f"SELECT SYSTEM$GET_TAG({', '.join(map(string_literal, (str(tag), *place)))}) AS live"
+            try:
+                if query(draft.as_reader(owner), ask)[0]["live"] == value:
+                    continue
+            except WarehouseError as error:
+                if not error.rejected:
+                    raise
+                if not replaced:
+                    draft.notes.append(f"tag {tag} of {key} is not compared: {error.message}")
+                    continue
+            change = f"MODIFY COLUMN {quote(column)} SET TAG" if column else "SET TAG"
+            sql = f"ALTER {key.kind} {key.name} {change} {tag} = {string_literal(value)}"
+            steps.append(PlanStep(str(key), f"set tag {tag}", sql, context=Context(role=owner)))
+        return steps
 
     def _create(self, key: Key, definition: Definition) -> PlanStep:
         create = spelt_out(definition.create, self.draft.project)

@@ -9,6 +9,7 @@ from flake_orch.deploy.pending import at_offset_of, hidden_sql, hides
 from flake_orch.deploy.pending import offset_source as offset_source
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.renames.offsets import Offsets, Origin
+from flake_orch.deploy.privileges import may_hide, unseen_streams
 from flake_orch.deploy.steps import PlanStep, Risk
 from flake_orch.model import Context, Name, Stream, StreamMode
 from flake_orch.model.names import find_name, is_called
@@ -47,7 +48,9 @@ class StreamSteps:
         own = [
             name for name in dict.fromkeys([*self.wanted, *self.draft.live.streams]) if is_called(name, text)
         ]
-        return find_name(text, own or names, "stream")
+        views = [name for name in self.draft.all_views if is_called(name, text)]  # for its unseen streams
+        here = [name for name in views if Key("VIEW", name) in self.draft.live.objects]
+        return find_name(text, own or here or [*names, *views], "stream")
 
     def steps(self, stream: Stream) -> list[PlanStep]:
         live, origin = self.draft.live.streams.get(stream.name), offset_source(stream, stream.name.context)
@@ -178,7 +181,14 @@ class StreamSteps:
                     else "left broken"
                 )
                 step = self._losing(step, live, f"{step.reason}; stream {live.name} breaks and is {fate}")
-        return step
+        if not unseen_streams(draft.session, draft.roles, view.name, draft.before):
+            return step
+        refusal = (
+            f"{step.object}: {may_hide(view.name)}, and would break. Apply with a role that has "
+            f"MANAGE GRANTS, or give up any such stream with --discard-stream {view.name}."
+        )
+        refusals = [step.refusal, None if view.name in self.discarded else refusal]
+        return replace(step, risk=Risk.UNRECOVERABLE, refusal="\n".join(filter(None, refusals)) or None)
 
     def _must_restart(self, stream: Stream, live: LiveStream, obsolete: bool = False) -> str | None:
         if obsolete:

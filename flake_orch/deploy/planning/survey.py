@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from flake_orch.model import Name, Project
 from flake_orch.model.project import Definition
@@ -30,8 +31,13 @@ def deployed_definitions(project: Project) -> dict[Key, Definition]:
     return {
         Key(each.kind, Name(*each.name), tuple(parse_type(written).name for written in each.signature)): each
         for each in project.definitions
-        if each.kind in KINDS and not read_header(Cursor(each.create.text)).temporary
+        if each.kind in KINDS and not _is_temporary(each.create.text)
     }
+
+
+@lru_cache(maxsize=8192)
+def _is_temporary(create: str) -> bool:
+    return read_header(Cursor(create)).temporary
 
 
 def project_keys(project: Project) -> list[Key]:
@@ -54,6 +60,7 @@ class Survey:
     objects: dict[Key, Record] = field(default_factory=dict)
     columns: dict[Name, dict[str, DataType]] = field(default_factory=dict)
     not_null: set[tuple[Name, str]] = field(default_factory=set)  # tables and columns
+    defaults: dict[tuple[Name, str], str] = field(default_factory=dict)
     routines: dict[Key, str] = field(default_factory=dict)  # their DDL
     records: Records = field(default_factory=Records)
 
@@ -100,6 +107,7 @@ def _read_objects(connection: Connection, scope: Scope, keys: list[Key], live: S
     live.objects = found | live.objects
     live.routines |= {key: get_ddl(connection, key) for key in new if key.kind in ROUTINES}
     if tables := [key.name for key in new if key.kind == "TABLE"]:
-        columns, not_null = list_columns(connection, scope, tables)
+        columns, not_null, defaults = list_columns(connection, scope, tables)
         live.columns |= columns
         live.not_null |= not_null
+        live.defaults |= defaults

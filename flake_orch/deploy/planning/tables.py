@@ -6,11 +6,20 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import product
 
-from flake_orch.deploy.columns import Column, declared, nullable, queried, selected, unaddable, widens
+from flake_orch.deploy.columns import (
+    Column,
+    declared,
+    default_value,
+    nullable,
+    queried,
+    selected,
+    unaddable,
+    widens,
+)
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.renames.heirs import Heirs
 from flake_orch.deploy.select_star import copied
-from flake_orch.deploy.shapes import ambiguous, misfit, writes
+from flake_orch.deploy.shapes import ambiguous, leaves_out, misfit, writes
 from flake_orch.deploy.steps import PlanStep
 from flake_orch.model import Name
 from flake_orch.model.names import quote
@@ -54,7 +63,41 @@ class TableSteps:
             return []
         steps = [step for name, column in self.wanted.items() for step in self._column(name, column)]
         self._check_shape([*self.live, *(name for name in self.wanted if name not in self.live)])
-        return [*steps, *self._relaxed()]
+        return [*steps, *self._relaxed(), *self._defaults()]
+
+    def _defaults(self) -> Iterator[PlanStep]:
+        """Snowflake changes a default only from one sequence to another."""
+        draft = self.draft
+        for name, column in self.wanted.items():
+            live, wanted = draft.live.defaults.get((self.table, name), ""), column.default
+            if name not in self.live or live == wanted:
+                continue
+            old, new = (
+                default_value(live, self.table.context),
+                default_value(wanted, self.definition.create.context),
+            )
+            alter = f"ALTER TABLE {self.table} ALTER COLUMN {quote(name)}"
+            if old == new:
+                continue
+            if isinstance(old, Name) and isinstance(new, Name):
+                sql, reason = f"{alter} SET DEFAULT {new}.NEXTVAL", f"number column {name} from {new}"
+                yield PlanStep(str(self.key), reason, sql, context=self.context)
+                continue
+            differs = (
+                f"column {name} of {self.key} keeps the default {live or 'NULL'}, not {wanted or 'NULL'}"
+            )
+            users = (
+                f"task {t.name}" for t in draft.project.tasks if leaves_out(draft.after, t, self.table, name)
+            )
+            if who := next(users, "whatever loads it" if self._feeds and not self._written else None):
+                cure = (
+                    "Snowflake cannot change it: declare the live one, and have its writers give the value."
+                )
+                if not wanted:
+                    cure = f"Declare it. Or, unless ADD COLUMN gave it, first run: {alter} DROP DEFAULT"
+                draft.obstacles.append(f"{differs}, and {who} may leave it to its default. {cure}")
+            else:
+                draft.notes.append(differs)
 
     def _relaxed(self) -> Iterator[PlanStep]:
         """A NOT NULL that has left the files would fail the tasks that count on that."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary
 
-from flake_orch.model import Context, Stream
+from flake_orch.model import Context, Stream, Task
 from flake_orch.model.names import quote
-from flake_orch.warehouse.connection import WarehouseError
-from flake_orch.warehouse.grants import Grants, Need, Path, Role
+from flake_orch.warehouse.connection import Record, WarehouseError
+from flake_orch.warehouse.grants import SEE_ALL, Grants, Need, Path, Role
 from flake_orch.warehouse.session import Session
 from flake_orch.warehouse.show import Scope, show
 
@@ -85,15 +85,33 @@ class Audit:
 
     def untracked(self, role: str, stream: Stream) -> bool:
         """Whether the source is known to have no change tracking."""
-        scope = Scope.of(stream.source)
-        if stream.source_type not in ("TABLE", "VIEW") or not usable(self.session, Context(role=role)):
+        kind, source = stream.source_type, stream.source
+        if kind not in ("TABLE", "VIEW") or not usable(self.session, Context(role=role)):
             return False
-        if self.grants.holds(role, stream.source_type, stream.source):
+        if self.grants.holds(role, kind, source):
             return False  # its owner need not care
+        rows = self.shown(role, kind, Scope.of(source), source.name)
+        return any(row["name"] == source.name and row["change_tracking"] == "OFF" for row in rows)
+
+    def shown(self, role: str, kind: str, scope: Scope, like: str = "") -> list[Record]:
+        """Nothing, where the role may not look."""
         try:
-            rows = show(self.session.connection, f"{stream.source_type}S", scope, like=stream.source.name)
+            return show(self.session.as_role(role), f"{kind}S", scope, like)
         except WarehouseError as error:
             if not error.rejected:
                 raise
-            return False
-        return any(row["name"] == stream.source.name and row["change_tracking"] == "OFF" for row in rows)
+            return []
+
+    def sees_all(self, role: str) -> bool:
+        """Whether SHOW hides nothing from it."""
+        return role in SEE_ALL or (
+            usable(self.session, Context(role=role))
+            and self.grants.holds(role, "ACCOUNT", (), "MANAGE GRANTS")
+        )
+
+    def first_owner(self, role: str, task: Task) -> str:
+        """Who owns a task that the role creates, which a future grant may give away (X-PRIV-9)."""
+        owners = (
+            self.grants.future_holders("TASK", task.name) if usable(self.session, Context(role=role)) else ()
+        )
+        return next((each.name for each in owners if not each.database), role)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from flake_orch.deploy.privileges.needs import tags_of, to_create, to_reach, to_read_source, to_use
@@ -15,14 +15,15 @@ from flake_orch.sql.syntax.header import namespace, read_header
 from flake_orch.sql.syntax.labels import read_labels
 from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.warehouse.grants import OWNERSHIP, UNKNOWN_SIGNATURE, Need
+from flake_orch.warehouse.streams import LiveStream
 
 _SYSTEM_SCHEMAS = ("INFORMATION_SCHEMA", "ACCOUNT_USAGE")
 _POLICIES = ("MASKING POLICY", "ROW ACCESS POLICY")
 
 
 class Bodies:
-    def __init__(self, project: Project) -> None:
-        whole = project.whole
+    def __init__(self, project: Project, live_stream: Callable[[str, Name], LiveStream | None]) -> None:
+        whole, self.live_stream = project.whole, live_stream
         self.resolver, self.streams = Resolver(whole), {each.name: each for each in whole.streams}
         relations = (each for each in whole.definitions if namespace(each.kind) == "RELATION")
         self.kinds = {Name(*each.name): each.kind for each in relations}
@@ -42,7 +43,7 @@ class Bodies:
         yield from to_reach(role, task.name[:2], why)
         for name in task.when_streams:
             yield from self.to_read(role, name, why)
-            if name not in self.streams:
+            if name not in self.streams and not self.live_stream(role, name):
                 self.unseen.setdefault(task.name, f"SELECT on the source of {name}, which the files lack")
         own: set[Name] = set()  # what the body itself creates
         for step in found.steps:
@@ -99,9 +100,13 @@ class Bodies:
         yield Need(role, ("USAGE",), kind, name, why, self.signatures.get((kind, name), UNKNOWN_SIGNATURE))
 
     def to_read(self, role: str, name: Name, why: str) -> Iterator[Need]:
-        yield from to_use(role, ("SELECT",), self.kinds.get(name, "TABLE"), name, why)
-        if stream := self.streams.get(name):
+        other = name not in self.streams and self.kinds.get(name, "STREAM") == "STREAM"
+        live = self.live_stream(role, name) if other else None
+        yield from to_use(role, ("SELECT",), "STREAM" if live else self.kinds.get(name, "TABLE"), name, why)
+        if stream := live.stream if live else self.streams.get(name):
             yield from to_read_source(role, stream)
+        elif live:  # SHOW names no source that the role may not read
+            yield Need(role, ("SELECT",), "TABLE", (), f"stream {name} needs", f"<the source of {name}>")
 
 
 def _is_users(name: Name) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 from flake_orch.deploy.planning.survey import deployed_definitions
@@ -12,12 +13,14 @@ from flake_orch.deploy.privileges.audit import Audit, unusable_role, usable
 from flake_orch.deploy.privileges.bodies import Bodies
 from flake_orch.deploy.privileges.needs import tags_of, to_create, to_reach, to_read_source, to_run, to_use
 from flake_orch.errors import FlakeOrchError
-from flake_orch.model import Context, Graph, Project, Stream, Task
+from flake_orch.model import Context, Graph, Name, Project, Stream, Task
 from flake_orch.model.names import quote
 from flake_orch.warehouse.connection import Connection, query
 from flake_orch.warehouse.grants import OWNERSHIP, WATCHING, Need, Path
 from flake_orch.warehouse.ownership import record_name
 from flake_orch.warehouse.session import Session
+from flake_orch.warehouse.show import Scope
+from flake_orch.warehouse.streams import LiveStream, parse_stream
 
 _LEVELS = ("LOG_LEVEL", "LOG_EVENT_LEVEL", "METRIC_LEVEL", "TRACE_LEVEL")
 
@@ -41,6 +44,7 @@ class Diagnosis:
     duties: tuple[Duty, ...]
     lacks: tuple[Lack, ...]
     notes: tuple[str, ...]
+    assumed_new: tuple[str, ...] = ()  # objects of the files that may exist, hidden from the role
 
     def to_json(self) -> dict[str, Any]:
         missing = [{"for": each.duty, "reason": each.reason, "grant": each.grant} for each in self.lacks]
@@ -49,6 +53,7 @@ class Diagnosis:
             "missing": missing,
             "grants": [each.grant for each in self.lacks],
             "notes": self.notes,
+            "assumed_new": self.assumed_new,
         }
 
     def describe(self) -> Iterator[str]:
@@ -62,7 +67,10 @@ class Diagnosis:
             yield from (_comment(f"{each.duty}: {each.reason}"), f"{each.grant};")
         count = len(self.lacks)
         verdict = f"{count} grant{'s are' if count > 1 else ' is'} missing" if count else "nothing is missing"
-        yield _comment(f"{verdict} for {', '.join(self.duties)}")
+        hidden = (
+            f", unless another role already has one of these, out of sight: {', '.join(self.assumed_new)}"
+        )
+        yield _comment(f"{verdict} for {', '.join(self.duties)}{hidden * bool(self.assumed_new)}")
 
 
 def _comment(text: str) -> str:
@@ -87,7 +95,9 @@ class _Examination:
     def __init__(self, audit: Audit, project: Project, user: str, orchestrated: bool) -> None:
         self.audit, self.project, self.user, self.orchestrated = audit, project, user, orchestrated
         self.barred: list[str] = []  # the files' roles that this login cannot use
-        self.bodies, self.notes = Bodies(project), list[str]()
+        self.bodies, self.notes = Bodies(project, self._live_stream), list[str]()
+        self.assumed_new: list[str] = []
+        self._streams = cache(lambda role, scope: audit.shown(role, "STREAM", scope))
 
     def of(self, duties: tuple[Duty, ...]) -> Diagnosis:
         work = {
@@ -112,9 +122,12 @@ class _Examination:
         self.notes += [
             f"{name} may need more than is checked here: {why}" for name, why in self.bodies.unseen.items()
         ]
-        return Diagnosis(
-            self.user, self.audit.role, duties, tuple(lacks.values()), tuple(dict.fromkeys(self.notes))
-        )
+        found = tuple(lacks.values()), tuple(dict.fromkeys(self.notes)), tuple(self.assumed_new)
+        return Diagnosis(self.user, self.audit.role, duties, *found)
+
+    def _live_stream(self, role: str, name: Name) -> LiveStream | None:
+        rows = self._streams(role, Scope.of(name))
+        return next((parse_stream(row) for row in rows if row["name"] == name.name), None)
 
     def _may_be(self, role: str) -> bool:
         return role not in self.barred and usable(self.audit.session, Context(role=role))
@@ -127,7 +140,8 @@ class _Examination:
 
     def _owner(self, graph: Graph) -> str:
         named = graph.root.owner or self.audit.role
-        return graph.root.owner or self._live_owner("TASK", graph.root.name, named) or named
+        live = self._live_owner("TASK", graph.root.name, named)
+        return (graph.root.owner or live) if live else self.audit.first_owner(named, graph.root)
 
     def _deploying(self) -> Iterator[Need]:
         audit, project = self.audit, self.project
@@ -151,6 +165,8 @@ class _Examination:
                 if (owner := self._live_owner(kind, name, role)) is None:
                     audit.new[kind, name] = role
                     yield from audit.to_keep(role, kind, name)
+                    fresh = ("SCHEMA", name[:2]) in audit.new or ("DATABASE", name[:1]) in audit.new
+                    self.assumed_new += [] if fresh or audit.sees_all(role) else [str(name)]
                 elif self._may_be(owner) and owner != role:  # `apply` changes an object in its owner's role
                     role = owner
                 else:

@@ -58,7 +58,7 @@ class Pacer(Observer):
             job.on_done.append(self._never_started)
         elif job.session.user == "SYSTEM":  # a pipe's load, or a directory's refresh
             job.on_done.append(self._background_ended)
-        elif step and query.tag != HOUSEKEEPING_TAG:
+        elif step and not query.tag.startswith(HOUSEKEEPING_TAG):
             self._sent_by(step, job)
             if not job.around:
                 job.on_done.append(partial(self._aside_ended, step))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -32,6 +33,7 @@ class ResultMetadata(NamedTuple):
     is_nullable: bool
 
     @classmethod
+    @lru_cache(maxsize=4096)
     def of(cls, field: Field) -> ResultMetadata:
         name, size, scale = field.type[:3]
         length = size if name in ("VARCHAR", "BINARY") else None

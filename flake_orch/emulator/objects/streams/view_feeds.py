@@ -182,7 +182,8 @@ class ViewFeed(Feed):
 
     def track(self, session: Session) -> None:
         super().track(session)
-        self._view.tracked = True
+        for view in (self._view, *self._traced.views):
+            view.tracked = True
 
     def changes(self, since: Snapshot, until: Snapshot, append_only: bool, session: Session | None) -> str:
         def versions(table: Table, sign: int) -> str:
