@@ -13,7 +13,7 @@ from flake_orch.files.reading.entries import Entry
 from flake_orch.files.reading.reader import Reader
 from flake_orch.files.replay import Replay
 from flake_orch.files.replay.order import ordered
-from flake_orch.model import Context, Diagnostic, Project, Statement
+from flake_orch.model import Context, Diagnostic, Project, Statement, Task
 from flake_orch.sql.redaction import learn
 
 ASSUMED_DATABASE = "PIPELINE"
@@ -112,6 +112,8 @@ class Origin:
                 reader.context = reader.context._replace(database=start.database, schema=start.schema)
             reader.file(file)
             ends.append(reader.context)
+        if lenient and not any(isinstance(each.definition, Task) for file in reader.files for each in file):
+            reader.call_installers()
         return reader, ends or [reader.context]
 
     def _replay(

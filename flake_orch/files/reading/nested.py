@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake_orch.errors import SqlError
 from flake_orch.files.reading.constants import constant
 from flake_orch.files.reading.entries import Entry
+from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import Cursor
+
+if TYPE_CHECKING:
+    from flake_orch.sql.syntax.scripting import Procedure
 
 DEFINES = re.compile(r"\bCREATE\s+(?:OR\s+\w+\s+)?(?:TASK|STREAM)\s+(?!ON\s)", re.IGNORECASE)
 _CHANGES = re.compile(
@@ -51,10 +56,25 @@ def contents(entry: Entry, variables: dict[str, str]) -> Contents:
     return _of_block(text, 0, may_replace=True)
 
 
-def of_procedure(entry: Entry) -> Contents:
+def _procedure(entry: Entry) -> Procedure:
     from flake_orch.sql.syntax.scripting import read_procedure
 
-    procedure = read_procedure(entry.cursor, entry.header.name)
+    cursor = Cursor(entry.cursor.text, entry.cursor.tokens)
+    return read_procedure(cursor, read_header(cursor).name)
+
+
+def call_of(entry: Entry) -> str | None:
+    """A call of a procedure that plainly creates a task, with NULL for what it has to be given."""
+    with suppress(SqlError):
+        made = (read_header(Cursor(text))[:2] for _, text in of_procedure(entry).statements)
+        if ("CREATE", "TASK") in made:
+            required = ["NULL" for each in _procedure(entry).parameters if each.default is None]
+            return f"CALL {entry.statement.name}({', '.join(required)})"
+    return None
+
+
+def of_procedure(entry: Entry) -> Contents:
+    procedure = _procedure(entry)
     if procedure.language != "SQL":
         return Contents([], warning=_UNSEEN)
     return _of_block(

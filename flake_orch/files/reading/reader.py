@@ -224,6 +224,16 @@ class Reader(Client):
             finally:
                 self.context = caller
 
+    def call_installers(self) -> None:
+        """For files whose tasks are all made by a procedure, which its users are left to call."""
+        for name, procedure in list(self._installers.items()):
+            source = procedure.statement.source
+            if source and name in self._installers and (call := nested.call_of(procedure)):
+                self.context = procedure.statement.context
+                self.sql(call, source)
+                message = f"the files make no task unless procedure {name} is called, so it is taken to be"
+                self.report("unseen-definition", "note", message, source)
+
     def _enable(self, entry: Entry) -> None:
         entry.cursor.index += 2
         if not (name := constant(entry.cursor.until(), self.session_variables, self.context)):

@@ -99,6 +99,20 @@ def name_parts(table: exp.Table) -> Parts:
     return parts if table.catalog else parts[1:] if table.db else parts[2:]
 
 
+def table_function(source: exp.Expr) -> Parts:
+    """The name in `TABLE(name(...))`. Empty for any other source, and for the functions that sqlglot knows."""
+    from sqlglot import exp
+
+    call = source.this if isinstance(source, exp.TableFromRows | exp.Lateral) else None
+    if isinstance(call, exp.TableFromRows):
+        return table_function(call)
+    *path, last = call.flatten() if isinstance(call, exp.Dot) else [call]
+    if not isinstance(last, exp.Anonymous):
+        return ()
+    own = last.name if isinstance(last.this, exp.Identifier) else last.name.upper()
+    return (*(name.name for each in path for name in each.find_all(exp.Identifier, bfs=False)), own)
+
+
 def common_table(table: exp.Table) -> exp.CTE | None:
     """The WITH query that a name stands for, at its place in the tree."""
     from sqlglot import exp

@@ -8,7 +8,9 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.access import Securable, Token
 from flake_orch.emulator.core.result import Field, Result, status
 from flake_orch.emulator.objects.account.accepted import accept
+from flake_orch.emulator.objects.common.show import Entry, page, read_like, table_of
 from flake_orch.emulator.sessions.dispatch import Request, handles
+from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.sessions.parameters import parameter_value
 from flake_orch.errors import SqlError
 from flake_orch.model import Value
@@ -16,7 +18,21 @@ from flake_orch.model.names import quote, split_name
 from flake_orch.sql.syntax.parameters import SESSION_PARAMETERS, read_value
 from flake_orch.sql.syntax.tokens import STRING, Cursor
 
-_CONTEXT = ("DEFAULT_ROLE", "DEFAULT_WAREHOUSE", "DEFAULT_NAMESPACE", "TYPE", "ROLE_RESTRICTION")
+_KEPT = (
+    *("DEFAULT_ROLE", "DEFAULT_WAREHOUSE", "DEFAULT_NAMESPACE", "TYPE", "ROLE_RESTRICTION", "LOGIN_NAME"),
+    *("DISPLAY_NAME", "FIRST_NAME", "LAST_NAME", "EMAIL", "COMMENT", "DISABLED", "MUST_CHANGE_PASSWORD"),
+)
+_COLUMNS = """name created_on login_name display_name first_name last_name email mins_to_unlock days_to_expiry
+comment disabled must_change_password snowflake_lock default_warehouse default_namespace default_role
+default_secondary_roles ext_authn_duo ext_authn_uid mins_to_bypass_mfa owner last_success_login
+expires_at_time locked_until_time has_password has_rsa_public_key type has_mfa has_pat has_workload_identity
+is_from_organization_user"""
+_TERSE = """name created_on display_name first_name last_name email org_identity comment has_password
+has_rsa_public_key type has_mfa has_pat has_federated_workload_authentication is_from_organization_user"""
+_FLAGS = (
+    *("disabled", "must_change_password", "snowflake_lock", "ext_authn_duo"),
+    *(each for each in (_COLUMNS + " " + _TERSE).split() if each.startswith(("has_", "is_"))),
+)
 
 
 def _settings(cursor: Cursor) -> dict[str, Value]:
@@ -25,9 +41,11 @@ def _settings(cursor: Cursor) -> dict[str, Value]:
         key = cursor.next().key
         if key in SESSION_PARAMETERS and cursor.accept("="):
             found[key] = parameter_value(key, read_value(cursor))
+        elif key in ("PASSWORD", "RSA_PUBLIC_KEY") and cursor.accept("="):
+            found[key] = cursor.next().key != "NULL"  # only whether there is one
         elif key == "DEFAULT_SECONDARY_ROLES" and cursor.accept("="):  # ('ALL') or ()
             found[key] = not cursor.at("(", ")")
-        elif key in _CONTEXT and cursor.accept("="):
+        elif key in _KEPT and cursor.accept("="):
             found[key] = (
                 cursor.string() if cursor.peek().kind == STRING else ".".join(map(quote, cursor.name()))
             )
@@ -64,6 +82,27 @@ def user(request: Request) -> Result:
     elif cursor.accept("RENAME", "TO"):
         users[cursor.identifier()] = users.pop(name, {})
     return accept(request)
+
+
+@handles("SHOW", "USERS")
+def show_users(request: Request) -> Result:
+    """With the session's own, which may have logged in uncreated."""
+    access, like = request.session.access, read_like(request.cursor)
+    entries: list[Entry] = []
+    for name in sorted(filter(like.fullmatch, {*access.users, request.session.user})):
+        own = access.users.get(name, {})
+        shown = {key.lower(): own[key] for key in _KEPT if key in own}
+        shown |= {f"has_{key.lower()}": own.get(key, False) for key in ("PASSWORD", "RSA_PUBLIC_KEY")}
+        entries.append(
+            dict.fromkeys(_FLAGS, "false")
+            | {"name": name, "login_name": name, "display_name": name, "owner": "ACCOUNTADMIN"}
+            | {"default_secondary_roles": "[]" if own.get("DEFAULT_SECONDARY_ROLES") is False else '["ALL"]'}
+            | {"has_pat": str(any(each.user == name for each in access.tokens.values())).lower()}
+            | {"created_on": instant(0)}
+            | {key: str(each).lower() if key in _FLAGS else each for key, each in shown.items()}
+        )
+    terse = request.cursor.tokens[1].key == "TERSE"
+    return table_of((_TERSE if terse else _COLUMNS).split(), page(request.cursor, entries))
 
 
 def _alter_tokens(request: Request, user: str) -> Result:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from sqlglot import exp
 
@@ -14,8 +15,8 @@ from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.syntax import parse
 from flake_orch.emulator.query.user_functions import FunctionObject
 from flake_orch.emulator.query.values import NULL, Query, Value, Visible
-from flake_orch.errors import Unsupported
-from flake_orch.model import Name
+from flake_orch.errors import SqlError, Unsupported
+from flake_orch.model import Context, Name
 from flake_orch.sql.syntax.scripting import Procedure
 from flake_orch.sql.syntax.tokens import Cursor
 
@@ -35,7 +36,18 @@ def scalar(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Valu
     return found
 
 
+def rows_of(function: Sequence[str], context: Context) -> Name:
+    """The table in which a simulation keeps the rows of a table function that it cannot run."""
+    *path, own = function
+    built_in = "INFORMATION_SCHEMA" in path
+    return context.resolve((*(("SNOWFLAKE", "TABLE_FUNCTIONS") if built_in else path), f"{own}()"))
+
+
 def tabular(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Query:
+    with suppress(SqlError):
+        table = rows_of(name, scope.context)
+        if scope.planner.session.find("RELATION", table):
+            return Scope(scope.planner, scope.context).query(parse(f"SELECT * FROM {table}"))
     found = _call(scope, _find(scope, name, built_in=True), nodes)
     if isinstance(found, Value):
         raise errors.compilation(f"Unknown table function {name[-1]}", 2143, "42601")

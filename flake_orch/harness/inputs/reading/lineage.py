@@ -12,6 +12,7 @@ from sqlglot import exp
 from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
 from flake_orch.emulator.objects.stages.external_table import ExternalTable
 from flake_orch.emulator.objects.streams.stream import StreamObject
+from flake_orch.emulator.query.expressions.udfs import rows_of
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.tables import Columnar, Table, View
 from flake_orch.errors import SqlError
@@ -29,7 +30,7 @@ from flake_orch.harness.inputs.reading.terms import (
     own_nodes,
 )
 from flake_orch.model import Context, Name
-from flake_orch.sql.references.tree import common_table, name_parts, parse
+from flake_orch.sql.references.tree import common_table, name_parts, parse, table_function
 
 _AN_INSERT = {"METADATA$ACTION": exp.Literal.string("INSERT"), "METADATA$ISUPDATE": exp.false()}
 
@@ -225,7 +226,9 @@ class Lineage:
             outer = scope if isinstance(node, exp.Lateral) else scope.outer
             return renamed(self.query(query, scope.context, outer), node.alias_column_names)
         if not isinstance(node, exp.Table):
-            return Relation()
+            called = table_function(node)
+            table = rows_of(called, scope.context) if called else None
+            return self.relation(table) if table and self.find(table) else Relation()
         if node.name.startswith("@"):
             given, pattern = node.args.get("format"), node.text("pattern") or None
             name = given and (given.name if isinstance(given, exp.Literal) else given.sql("snowflake"))

@@ -40,7 +40,7 @@ class Draft:
         self.names: list[str] = []
         self.warnings: list[str] = []
         self._supply = supply = Supply(Survey(_without(readable(project.lenient()), out.resolve())))
-        assumed = [key for key in supply.missing if key[1] not in supply.templated]
+        assumed = [key for key in supply.missing if key[1] not in (*supply.templated, *supply.called)]
         for _, name in assumed:
             if SUFFIX in str(name):
                 raise FlakeOrchError(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from flake_orch.emulator.query.expressions.udfs import rows_of
 from flake_orch.errors import SqlError
 from flake_orch.harness.inputs.stand_ins.expressions import learn
 from flake_orch.harness.inputs.stand_ins.shapes import BOOLEAN, VARIANT, Evidence, Shape, Slot, declared
@@ -217,6 +218,9 @@ class Inference:
                 shape = self.shape(scope.context.resolve(tree.name_parts(node)))
         elif isinstance(node, exp.Subquery | exp.Values) or isinstance(node.this, exp.Subquery):
             shape = self._renamed(self._query(node if node.key != "lateral" else node.this, scope), node)
+        elif (called := tree.table_function(node)) and rows_of(called, scope.context) in self.shapes:
+            self._learn(node.this, scope)
+            shape = self._renamed(self.shapes[rows_of(called, scope.context)], node)
         else:  # a table function or a stage
             self._learn(node.this, scope)
             flattens = node.find(exp.Explode)

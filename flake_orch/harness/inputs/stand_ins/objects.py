@@ -11,6 +11,7 @@ from itertools import pairwise
 from flake_orch.errors import SqlError
 from flake_orch.files.needs import words
 from flake_orch.harness.inputs.stand_ins.inference import CHANGE_COLUMNS, Columns, Inference, Text
+from flake_orch.harness.inputs.stand_ins.routines import table_functions
 from flake_orch.harness.inputs.stand_ins.samples import sample_columns
 from flake_orch.harness.inputs.stand_ins.slips import Slips
 from flake_orch.harness.inputs.stand_ins.survey import Survey, made_by
@@ -41,6 +42,8 @@ class Supply:
         defined = {(namespace(s.kind), s.name) for s in project.script if s.name and s.verb == "CREATE"}
         defined |= survey.objects | survey.made_later
         self.missing = [key for key, bare in self._used().items() if self._is_assumed(key, bare, defined)]
+        self.called = dict.fromkeys(table_functions(project, self._steps))
+        self.missing += [("RELATION", name) for name in self.called if ("RELATION", name) not in defined]
 
     def __bool__(self) -> bool:
         return bool(self.missing) or any(self._on_table(each) != each for each in self._streams.values())
@@ -120,7 +123,9 @@ class Supply:
         streams = {name: self._on_table(stream) for name, stream in self._streams.items()}
         script: list[Statement] = []
         for place, statement in enumerate(project.script):
-            used = [key for step in self.survey.setup.get(place, ()) for key, _ in _named(step)]
+            steps = self.survey.setup.get(place, ())
+            used = [key for step in steps for key, _ in _named(step)]
+            used += [("RELATION", name) for name in table_functions(project, steps)] if self.called else []
             if statement.verb == "CREATE" and statement.name and (stream := streams.get(statement.name)):
                 used.append((namespace(stream.source_type), stream.source))
                 if stream != self._streams[stream.name]:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from sqlglot import exp
 
 from flake_orch.emulator.objects.routines.stand_ins import CORTEX, EXECUTED
+from flake_orch.emulator.query.expressions.udfs import rows_of
+from flake_orch.emulator.query.library.missing import is_snowflakes
+from flake_orch.emulator.sessions.functions import TABLE_FUNCTIONS
+from flake_orch.emulator.sessions.loading import load_all
 from flake_orch.errors import FlakeOrchError, Source, SqlError
 from flake_orch.files.needs import Needs, words
 from flake_orch.files.paths import sql_files
@@ -27,6 +31,8 @@ _NOTHING = (
     "STUB$NOTHING"  # a procedure that no file defines, so that no one claims to know what it does not do
 )
 _OUTSIDE = ("SERVICE", "IMPORTS", "EXTERNAL_ACCESS_INTEGRATIONS")
+_QUERYING = ("GETNEXTVAL", "TO_QUERY")
+_TEXT = "'stand-in'"
 _VALUES = {
     "NUMBER": "1",
     "FLOAT": "1",
@@ -126,6 +132,22 @@ def _functions(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]
                             yield StandIn("function", str(name))
 
 
+def table_functions(project: Project, steps: Sequence[StatementUse]) -> Iterator[Name]:
+    """A table for each that reports on the account, or that is defined nowhere."""
+    load_all()
+    trees = ((step, each) for step in steps for each in step.mentions.trees if each)
+    sources = ((step, source) for step, each in trees for source in each.find_all(exp.TableFromRows))
+    for step, source in sources:
+        if not (parts := tree.table_function(source)) or parts[-1] in (*TABLE_FUNCTIONS, *_QUERYING):
+            continue
+        with suppress(SqlError):
+            name = step.context.resolve(parts)
+            defined = (each.name for each in project.script if each.name and each.kind.endswith("FUNCTION"))
+            own = any(each.name == name.name or Slips([each]).near(name, False) for each in defined)
+            if name.schema == "INFORMATION_SCHEMA" or not (own or (not parts[1:] and is_snowflakes(name.name))):
+                yield rows_of(parts, step.context)
+
+
 def _is_kept_elsewhere(create: Statement) -> bool:
     """Whether its code is in a staged file, wholly or in part, or calls on a service."""
     with suppress(SqlError):
@@ -145,12 +167,21 @@ def _answered_here(create: Statement) -> str | None:
         parameters = cursor.parenthesized()
         cursor.until("RETURNS")
         cursor.expect("RETURNS")
-        returns = parse_type(cursor.rest())
-        value = _VALUES.get(returns.name.partition("_")[0], "'stand-in'")
-        body = string_literal(f"{value}::{returns.name}")
-        if returns.name != "TABLE":
-            return f"CREATE OR REPLACE FUNCTION {create.name}({parameters}) RETURNS {returns} AS {body}"
+        if cursor.accept("TABLE"):
+            columns = Cursor(listed := cursor.parenthesized())
+            values = columns.several(lambda: columns.identifier() and _constant(columns.until(",")))
+            returns, body = f"TABLE ({listed})", f"SELECT {', '.join(values)}"
+        else:
+            returns = str(parse_type(cursor.rest()))
+            body = _constant(returns)
+        head = f"CREATE OR REPLACE FUNCTION {create.name}({parameters})"
+        return f"{head} RETURNS {returns} AS {string_literal(body)}"
     return None
+
+
+def _constant(written: str) -> str:
+    kind = parse_type(written).name
+    return f"{_VALUES.get(kind.partition('_')[0], _TEXT)}::{kind}"
 
 
 def _executed(steps: list[StatementUse]) -> Iterator[StandIn]:
