@@ -237,6 +237,12 @@ class _Builder:
 
     def supply_for(self, found: References) -> None:
         self.supply_around(found.reads + found.writes + found.stages + found.calls)
+        for step in (each for each in found.steps if each.header[0] == "CREATE"):
+            if step.header.kind in ("DATABASE", "SCHEMA"):
+                with suppress(SqlError):
+                    read_header(cursor := Cursor(step.text))
+                    if cursor.accept("CLONE"):
+                        self.supply(key_of(step.header.kind, cursor.name(), step.context).name)
         # A stage that has a folder but no CREATE. The files in the folder tell its format.
         for name in found.stages:
             folders = [path for key, path in self.project.settings.stages.items() if is_called(name, key)]

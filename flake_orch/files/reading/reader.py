@@ -25,6 +25,7 @@ from flake_orch.sql.syntax.use import after_create, read_use
 from flake_orch.sql.syntax.variables import substitute
 
 ENABLE = "SYSTEM$TASK_DEPENDENTS_ENABLE"
+_AFTER_A_TASK = ("ALTER", "CREATE", "SHOW", "DESC", "DESCRIBE", "EXECUTE", "USE", "GRANT")
 
 
 class Reader(Client):
@@ -73,8 +74,9 @@ class Reader(Client):
 
     def _missing_semicolon(self, piece: Piece, header: Header, source: Source) -> None:
         # Where a task's body ends decides what runs in production, so that is not guessed at.
-        severity: Severity = "error" if (header.verb, header.kind) == ("CREATE", "TASK") else "warning"
         following = piece.runs_into.key if piece.runs_into else ""
+        harmless = header[:2] != ("CREATE", "TASK") or (self.lenient and following in _AFTER_A_TASK)
+        severity: Severity = "warning" if harmless else "error"
         message = f"a semicolon is missing at the end of this line, before the {following} that follows"
         spoilt = statement_text(piece.cursor) if severity == "error" else None
         self.report("missing-semicolon", severity, message, source, spoilt)

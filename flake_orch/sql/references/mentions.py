@@ -107,7 +107,10 @@ class Mentions:
     def _statement(self, cursor: Cursor) -> None:
         first = cursor.index
         self.header = header = read_header(cursor)
-        if header.kind in ("TASK", "PROCEDURE") or header.verb in ("GRANT", "REVOKE", "SHOW", "BLOCK"):
+        if header.verb == "SHOW" and cursor.until("->>") and cursor.accept("->>"):
+            self._statement(cursor)
+            self.header = header
+        elif header.kind in ("TASK", "PROCEDURE") or header.verb in ("GRANT", "REVOKE", "SHOW", "BLOCK"):
             self._opaque = True
         elif header.verb == "INSERT" and not any(each.key == "SELECT" for each in cursor.tokens):
             cursor.accept("OVERWRITE")  # seed data can be long, and with no query it reads nothing

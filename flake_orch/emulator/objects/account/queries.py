@@ -143,26 +143,26 @@ def _history(
 
 
 @table_function("QUERY_HISTORY", _COLUMNS)
-def query_history(session: Session, **limits: Any) -> Table:
-    return _history(session, lambda query: True, **limits)
+def query_history(session: Session, *span: Any, **limits: Any) -> Table:
+    return _history(session, lambda query: True, *span, **limits)
 
 
 @table_function("QUERY_HISTORY_BY_SESSION", _COLUMNS)
-def by_session(session: Session, session_id: int | str | None = None, **limits: Any) -> Table:
+def by_session(session: Session, session_id: int | str | None = None, *span: Any, **limits: Any) -> Table:
     wanted = str(session.id if session_id is None else session_id)
-    return _history(session, lambda query: str(query.session.id) == wanted, **limits)
+    return _history(session, lambda query: str(query.session.id) == wanted, *span, **limits)
 
 
 @table_function("QUERY_HISTORY_BY_USER", _COLUMNS)
-def by_user(session: Session, user_name: str | None = None, **limits: Any) -> Table:
+def by_user(session: Session, user_name: str | None = None, *span: Any, **limits: Any) -> Table:
     wanted = split_name(user_name)[-1] if user_name else session.user
-    return _history(session, lambda query: query.session.user in (wanted, user_name), **limits)
+    return _history(session, lambda query: query.session.user in (wanted, user_name), *span, **limits)
 
 
 @table_function("QUERY_HISTORY_BY_WAREHOUSE", _COLUMNS)
-def by_warehouse(session: Session, warehouse_name: str | None = None, **limits: Any) -> Table:
+def by_warehouse(session: Session, warehouse_name: str | None = None, *span: Any, **limits: Any) -> Table:
     wanted = split_name(warehouse_name)[-1] if warehouse_name else session.context.warehouse
-    return _history(session, lambda query: bool(wanted) and query.context.warehouse == wanted, **limits)
+    return _history(session, lambda query: bool(wanted) and query.context.warehouse == wanted, *span, **limits)
 
 
 @account_usage("QUERY_HISTORY")

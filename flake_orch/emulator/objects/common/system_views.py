@@ -30,13 +30,13 @@ def information_schema(name: str) -> Callable[[DatabaseView], DatabaseView]:
 @resolver
 def _resolve(session: Session, node: exp.Table, context: Context) -> Relation | None:
     database, schema, name = node.catalog or context.database, node.db or context.schema, node.name
+    if database == "SNOWFLAKE" and schema and session.find("RELATION", Name(database, schema, name)):
+        return None  # a simulation's stand-in
     if schema == "INFORMATION_SCHEMA" and name in _INFORMATION_SCHEMA:
         database = database or context.resolve((schema, name)).database
         fields, rows = _INFORMATION_SCHEMA[name](session, database)
     elif (database, schema) == ("SNOWFLAKE", "ACCOUNT_USAGE") and name in _ACCOUNT_USAGE:
         fields, rows = _ACCOUNT_USAGE[name](session)
-    elif database == "SNOWFLAKE" and schema and session.find("RELATION", Name(database, schema, name)):
-        return None  # a simulation's stand-in
     elif schema == "INFORMATION_SCHEMA" or database == "SNOWFLAKE":
         raise Unsupported(f"the view {schema}.{name}")
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sqlglot import exp
 
@@ -11,11 +12,17 @@ from flake_orch.emulator.query.expressions import udfs
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.syntax import parse
 from flake_orch.emulator.query.values import NULL, Value
-from flake_orch.emulator.sessions.dispatch import Request, handles
-from flake_orch.errors import Unsupported
+from flake_orch.emulator.sessions.dispatch import Handler, Request, handles, intercepts
+from flake_orch.errors import SqlError, Unsupported
+from flake_orch.model import Context
+from flake_orch.model.names import quote
 from flake_orch.model.project import StandIn
+from flake_orch.sql.syntax.header import Header
+from flake_orch.sql.syntax.tokens import QUOTED, WORD, Cursor
 
 EXECUTED = ("DBT PROJECT", "NOTEBOOK")
+UPKEPT = ("DYNAMIC TABLE", "EXTERNAL TABLE", "ICEBERG TABLE", "MATERIALIZED VIEW", "PIPE", "TASK", "DATABASE")
+MODELS = tuple(f"SNOWFLAKE.ML.{each}" for each in ("FORECAST", "ANOMALY_DETECTION", "CLASSIFICATION"))
 _SCORE = "(ABS(HASH(given)) % 101 / 100)::FLOAT"
 _TEXT = "'stand-in ' || ABS(HASH(given)) % 1000"
 _LABEL = "COALESCE(second[0]:label, second[0])"
@@ -48,11 +55,40 @@ class StandIns(set[StandIn]):
 
 
 @handles("EXECUTE", *EXECUTED)
-def execute(request: Request) -> Result:
-    kind = request.header.kind
-    if not any(each.kind == kind.lower() for each in request.session.service(StandIns)):
-        raise Unsupported(f"EXECUTE {kind}")
+@handles("CREATE", *MODELS)
+@handles("DROP", *MODELS)
+@handles("ALTER", "ICEBERG TABLE")
+def elsewhere(request: Request) -> Result:
+    verb, kind = request.header[:2]
+    wanted = "model" if kind in MODELS else kind.lower()
+    if verb == "ALTER" or not any(each.kind == wanted for each in request.session.service(StandIns)):
+        raise Unsupported(f"{verb} {kind}")
     return status()
+
+
+def upkept(header: Header, context: Context) -> StandIn:
+    """An object that is not ours, and that a task refreshes, resumes or executes."""
+    name = quote(header.name[-1]) if header.kind == "DATABASE" else str(context.resolve(header.name))
+    return StandIn(header.kind.lower(), name)
+
+
+@intercepts(100)
+def upkeep(handler: Handler, request: Request) -> Result:
+    header, session = request.header, request.session
+    if header.verb in ("ALTER", "EXECUTE") and header.kind in UPKEPT and session.service(StandIns):
+        with suppress(SqlError):
+            if upkept(header, session.context) in session.service(StandIns):
+                return status()
+    return handler(request)
+
+
+def read_method(cursor: Cursor) -> tuple[tuple[str, ...], str] | None:
+    """The model and method of a call that begins here. The cursor is left at the last name that was read."""
+    if cursor.peek().kind not in (WORD, QUOTED):
+        return None
+    model = cursor.name()
+    cursor.index -= 1
+    return (model, cursor.peek(2).key) if (cursor.peek(1).key, cursor.peek(3).key) == ("!", "(") else None
 
 
 def _cortex(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Value | None:

@@ -126,6 +126,8 @@ def expand(scope: Scope, node: exp.Expr) -> list[Visible]:
 
 
 def call(scope: Scope, node: exp.Expr) -> Query:
+    if isinstance(node, exp.ModelAttribute):
+        return udfs.tabular(scope, udfs.method(scope, node), [])
     last = node.expression if isinstance(node, exp.Dot) else node
     if not isinstance(last, exp.Anonymous):
         raise Unsupported(f"the table function {describe(node)}")

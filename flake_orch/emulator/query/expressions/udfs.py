@@ -11,8 +11,8 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.types import VARCHAR
 from flake_orch.emulator.query.coercion import cast, castable, type_named
 from flake_orch.emulator.query.library.missing import is_snowflakes
-from flake_orch.emulator.query.scope import Scope
-from flake_orch.emulator.query.syntax import parse
+from flake_orch.emulator.query.scope import Scope, compiles
+from flake_orch.emulator.query.syntax import call_name, parse
 from flake_orch.emulator.query.user_functions import FunctionObject
 from flake_orch.emulator.query.values import NULL, Query, Value, Visible
 from flake_orch.errors import SqlError, Unsupported
@@ -52,6 +52,23 @@ def tabular(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Que
     if isinstance(found, Value):
         raise errors.compilation(f"Unknown table function {name[-1]}", 2143, "42601")
     return found
+
+
+def method_function(model: Name, method: str) -> Name:
+    """The function that a simulation puts in the place of `model!method(...)`."""
+    return model._replace(name=f"{model.name}!{method}")
+
+
+def method(scope: Scope, node: exp.Expr) -> Name:
+    name = method_function(scope.context.resolve(call_name(node.this)), node.expression.name.upper())
+    if not scope.planner.session.find("FUNCTION", name):
+        raise Unsupported(f"the method {name.name}")
+    return name
+
+
+@compiles(exp.ModelAttribute)
+def _method_value(scope: Scope, node: exp.ModelAttribute) -> Value:
+    return scalar(scope, method(scope, node), [])
 
 
 def check(scope: Scope, name: Name, definition: Procedure) -> None:

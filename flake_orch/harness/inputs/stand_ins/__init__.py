@@ -9,6 +9,7 @@ from dataclasses import replace
 from flake_orch.errors import FlakeOrchError, Unsupported
 from flake_orch.harness.inputs.stand_ins.computed import stumbled
 from flake_orch.harness.inputs.stand_ins.inference import Text
+from flake_orch.harness.inputs.stand_ins.models import with_models
 from flake_orch.harness.inputs.stand_ins.objects import Supply
 from flake_orch.harness.inputs.stand_ins.routines import with_routines, with_stubs
 from flake_orch.harness.inputs.stand_ins.scenario_sql import Scenarios, scenario_sql
@@ -27,7 +28,7 @@ def for_simulation(project: Project, scenarios: Scenarios = None) -> Project:
     """
     if project.simulated:
         return project
-    project = with_routines(with_stubs(with_plain_values(readable(project.lenient()))))
+    project = with_routines(with_models(with_stubs(with_plain_values(readable(project.lenient())))))
     events = list(scenario_sql(project, scenarios))
     survey = _supplied(Survey(project, events))
     built, sent = _buildable(survey), dict[Text, None]()

@@ -48,7 +48,10 @@ class Inference:
         creates: Mapping[Name, Text],
         sources: Mapping[Name, Name],
     ) -> None:
-        self.shapes = {name: Shape(missing=name) for name in missing}
+        self.shapes = {
+            name: Shape({column: declared(kind) for column, kind in known(name) or ()}, missing=name)
+            for name in missing
+        }
         self._known, self._creates, self._sources = known, creates, sources
         self._queries: dict[int, Shape] = {}
         self._undecided: list[tuple[Slot, list[Shape]]] = []
@@ -149,7 +152,7 @@ class Inference:
             self._learn(when.args.get("condition"), scope).hints.append((Evidence.OPERATION, BOOLEAN))
         for action in [node, *(when.args["then"] for when in whens)]:
             if isinstance(action, exp.Update):
-                for pair in action.expressions:
+                for pair in (each for each in action.expressions if isinstance(each, exp.EQ)):
                     (self._ask([target], pair.this.name) or Slot()).link(self._learn(pair.expression, scope))
             elif isinstance(action, exp.Insert) and action.expression:
                 rows = self._row(

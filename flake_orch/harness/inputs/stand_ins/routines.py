@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from flake_orch.emulator.objects.routines.stand_ins import CORTEX, EXECUTED
+from flake_orch.emulator.objects.routines.stand_ins import CORTEX, EXECUTED, UPKEPT, upkept
 from flake_orch.emulator.query.expressions.udfs import rows_of
 from flake_orch.emulator.query.library.missing import is_snowflakes
 from flake_orch.emulator.sessions.functions import TABLE_FUNCTIONS
@@ -31,7 +31,7 @@ _NOTHING = (
     "STUB$NOTHING"  # a procedure that no file defines, so that no one claims to know what it does not do
 )
 _OUTSIDE = ("SERVICE", "IMPORTS", "EXTERNAL_ACCESS_INTEGRATIONS")
-_QUERYING = ("GETNEXTVAL", "TO_QUERY")
+_BUILT_IN = ("GETNEXTVAL", "TO_QUERY", "DATA_SOURCE")
 _TEXT = "'stand-in'"
 _VALUES = {
     "NUMBER": "1",
@@ -81,6 +81,7 @@ def with_routines(project: Project) -> Project:
     steps = [step for task in project.tasks for step in resolver.task(task).steps]
     needed = Needs(project, resolver).of(project.tasks)
     found = [*_procedures(project, steps), *_functions(project, steps), *_executed(steps)]
+    found += _upkept(project, steps)
     script = []
     for statement in project.script:
         if statement.verb == "CREATE" and statement.name and needed.includes(statement.kind, statement.name):
@@ -104,7 +105,7 @@ def _procedures(project: Project, steps: list[StatementUse]) -> Iterator[StandIn
     slips = Slips(creates)
     made = {step.header.name[-1] for step in steps if step.header[:2] == ("CREATE", "PROCEDURE")}
     for step in steps:
-        for name in step.calls:
+        for name in () if ("model", "".join(map(str, step.calls))) in project.stand_ins else step.calls:
             if name in creates:
                 elsewhere = _is_kept_elsewhere(creates[name][-1])
             else:
@@ -138,7 +139,7 @@ def table_functions(project: Project, steps: Sequence[StatementUse]) -> Iterator
     trees = ((step, each) for step in steps for each in step.mentions.trees if each)
     sources = ((step, source) for step, each in trees for source in each.find_all(exp.TableFromRows))
     for step, source in sources:
-        if not (parts := tree.table_function(source)) or parts[-1] in (*TABLE_FUNCTIONS, *_QUERYING):
+        if not (parts := tree.table_function(source)) or parts[-1] in (*TABLE_FUNCTIONS, *_BUILT_IN):
             continue
         with suppress(SqlError):
             name = step.context.resolve(parts)
@@ -192,6 +193,25 @@ def _executed(steps: list[StatementUse]) -> Iterator[StandIn]:
             with suppress(SqlError):
                 parts = cursor.name() if not cursor.at("FROM") else ("workspace",)
                 yield StandIn(step.header.kind.lower(), str(step.context.resolve(parts)))
+
+
+def _upkept(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]:
+    """What tasks alter or execute and no file creates, and whatever is refreshed from outside the account."""
+    made = [each.name for each in project.script if each.name and each.verb == "CREATE"]
+    created = {step.header.name[-1:] for step in steps if step.header.verb == "CREATE"}
+    for step in steps:
+        cursor = Cursor(step.text)
+        header = step.header
+        if header.verb not in ("ALTER", "EXECUTE") or header.kind not in UPKEPT:
+            continue
+        with suppress(SqlError):
+            name = step.context.resolve(read_header(cursor).name)
+            if header.kind in ("DATABASE", "ICEBERG TABLE"):
+                theirs = cursor.at("REFRESH")
+            else:
+                ours = name in made or name[-1:] in created or Slips(made).near(name, not header.name[1:])
+                theirs = not (ours or tree.UNKNOWN in str(name))
+            yield from [upkept(header, step.context)] if theirs else ()
 
 
 def _cortex(text: str) -> Iterator[StandIn]:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from zlib import crc32
 
+from flake_orch.errors import SqlError
 from flake_orch.files.needs import Needed
 from flake_orch.files.reading.unknowns import stand_in
 from flake_orch.model import Project, Statement
 from flake_orch.model.project import StandIn
+from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.render import render_task
-from flake_orch.sql.syntax.tokens import STRING, Token, tokenize
+from flake_orch.sql.syntax.tokens import STRING, Cursor, Token, tokenize
 from flake_orch.sql.syntax.variables import apply_edits
 
 TOO_MANY, ENOUGH = 1_000_000, 1000
@@ -20,11 +23,26 @@ TOO_MANY, ENOUGH = 1_000_000, 1000
 def with_plain_values(project: Project) -> Project:
     script, stand_ins = list(project.script), list(project.stand_ins)
     for place, statement in enumerate(script):
+        if (statement.verb, statement.kind) == ("CREATE", "ICEBERG TABLE"):
+            script[place] = statement = _as_table(statement)
+            stand_ins.append(StandIn("table", str(statement.name)))
         if changes := list(_changes(statement)):
             edits = [(token.start, token.end, value) for token, value, _ in changes]
             script[place] = replace(statement, text=apply_edits(statement.text, edits))
             stand_ins += [each for _, _, each in changes]
     return replace(project, script=tuple(script), stand_ins=tuple(stand_ins))
+
+
+def _as_table(iceberg: Statement) -> Statement:
+    """Without its storage. One whose columns are in its catalog has them inferred, as for a template."""
+    with suppress(SqlError):
+        header = read_header(cursor := Cursor(iceberg.text))
+        columns = f" ({cursor.parenthesized()})" if cursor.at("(") else ""
+        cursor.until("AS", "LIKE", "CLONE")
+        verb = "CREATE OR REPLACE TABLE" if header.or_replace else "CREATE TABLE IF NOT EXISTS"
+        rest = f"{columns} {cursor.rest()}".strip() or "USING TEMPLATE (SELECT NULL)"
+        return replace(iceberg, text=f"{verb} {iceberg.name} {rest}", kind="TABLE")
+    return iceberg
 
 
 def _changes(statement: Statement) -> Iterator[tuple[Token, str, StandIn]]:

@@ -22,6 +22,9 @@ from flake_orch.sql.syntax.header import DML_VERBS, namespace
 from flake_orch.sql.syntax.split import split, statement_text
 from flake_orch.sql.syntax.tokens import Cursor
 
+# It tells of everyone's work, so rows are made up for it, unless a scenario does some work of its own.
+QUERIES = Name("SNOWFLAKE", "ACCOUNT_USAGE", "QUERY_HISTORY")
+
 
 class Survey:
     def __init__(self, project: Project, scenario_sql: Sequence[str] = (), sent: Sequence[Text] = ()) -> None:
@@ -49,7 +52,8 @@ class Survey:
                     with suppress(SqlError):
                         fields = run_statement(engine, session, f"SELECT * FROM {name} LIMIT 0").fields
                         self.columns[name] = [(field.name, str(field.type)) for field in fields]
-                        self.objects.add(("RELATION", name))
+                        if name != QUERIES or scenario_sql:
+                            self.objects.add(("RELATION", name))
 
     def exists(self, name: Name) -> bool:
         """As a table, view or stream, now or once the tasks have run."""
