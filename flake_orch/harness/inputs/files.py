@@ -43,7 +43,10 @@ def file_keys(drop: Drop) -> list[Series]:
     def keys(form: str) -> Series:
         return lambda k: _root(drop) + file_name(drop, k, form)
 
-    return [keys(form) for form in _FORMS]
+    distinct: dict[str, Series] = {}
+    for each in map(keys, _FORMS):
+        distinct.setdefault(each(0), each)
+    return list(distinct.values())
 
 
 def _root(drop: Drop) -> str:
@@ -62,7 +65,7 @@ def file_name(drop: Drop, number: int, form: str = _FORMS[0]) -> str:
     usual = f"{path}_{own}" if "." in path.rpartition("/")[2] else folder + own
     if not drop.pattern:
         return usual
-    found = example(drop.pattern, number + 1)
+    found = example(drop.pattern, number + 1, next((day for day in _DAYS if day in form), ""))
     root, matches = _root(drop), compile_pattern(drop.pattern).fullmatch
     names = [usual, folder + found, found, found.removeprefix(root), found.partition("/")[2], path + found]
     fitting = (

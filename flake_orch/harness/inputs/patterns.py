@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import string
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -17,9 +18,16 @@ def like_pattern(pattern: str) -> str:
     return "".join({"%": ".*", "_": "."}.get(each, re.escape(each)) for each in pattern)
 
 
-def example(pattern: str, number: int) -> str:
-    """Other numbers give other texts, as far as the pattern has room."""
-    return _Writer(number).write(_PARSER.parse(pattern))
+@lru_cache(maxsize=4096)
+def example(pattern: str, number: int, filler: str = "") -> str:
+    """Other numbers give other texts, as far as it has room. `filler` is for every `.*` but the last."""
+    items, writer = list(_PARSER.parse(pattern)), _Writer(number)
+    filled = [n for n, each in enumerate(items) if filler and _is_wildcard(*each)][:-1]
+    return "".join(filler if n in filled else writer.write([each]) for n, each in enumerate(items))
+
+
+def _is_wildcard(kind: object, value: Any) -> bool:
+    return str(kind).endswith("_REPEAT") and value[1] > 999 and [str(k) for k, _ in value[2]] == ["ANY"]
 
 
 class _Writer:

@@ -154,7 +154,9 @@ class Inference:
             if isinstance(action, exp.Update):
                 for pair in (each for each in action.expressions if isinstance(each, exp.EQ)):
                     (self._ask([target], pair.this.name) or Slot()).link(self._learn(pair.expression, scope))
-            elif isinstance(action, exp.Insert) and action.expression:
+            elif isinstance(action, exp.Insert) and not action.expression:  # ALL BY NAME
+                self._matches.append((target, scope.sources[-1][1]))
+            elif isinstance(action, exp.Insert):
                 rows = self._row(
                     action.expression.expressions, _Scope(scope.context, None, scope.sources[1:])
                 )
