@@ -56,6 +56,13 @@ class Origin:
 
         if (strict, strict.script) != (self._strict, self._strict.script):
             return strict  # a program has changed it since, so the text no longer says what it is
+        unplaced = not self.given.database and self._start.database == ASSUMED_DATABASE
+        if unplaced and (database := loose.database(strict.whole, ASSUMED_DATABASE)):
+            meant = replace(self, given=self.given._replace(database=database))
+            found = meant.lenient(replace(meant.project(), settings=strict.settings, files=strict.files))
+            message = f"the files name no database to run in, and are taken to run in {database}"
+            notes = (Diagnostic("loose-name", "note", message), *found.diagnostics)
+            return replace(found, root=strict.root, from_environment=strict.from_environment, diagnostics=notes)
         homes: dict[str, Context] = {}
         for _ in range(_BINDING_ROUNDS):
             reader = self._read(True, homes)[0]

@@ -11,6 +11,8 @@ from flake_orch.errors import SqlError
 from flake_orch.model import Context, Value
 from flake_orch.model.names import quote, split_name
 
+FIRST_USER = "ADMIN"  # every account has one
+
 
 class Sessions:
     def __init__(self, shared: Shared) -> None:
@@ -38,7 +40,7 @@ class Sessions:
         token = access.tokens.get(secret or "")
         if token and user not in ("", token.user):
             raise SqlError("Incorrect username or password was specified.", 390100, "08001")
-        user = token.user if token else user or "ADMIN"
+        user = token.user if token else user or FIRST_USER
         own = access.users.get(user, {})
         warehouse = warehouse or str(own.get("DEFAULT_WAREHOUSE", ""))
         if not database and (namespace := own.get("DEFAULT_NAMESPACE")):

@@ -37,6 +37,24 @@ class _Made:
         return Name(*next(iter(others))) if len(others) == 1 and key not in self.files else None
 
 
+def database(project: Project, assumed: str) -> str | None:
+    """The one that has what the tasks name by schema alone, if the `assumed` one has no namesake of it."""
+    made = {each.name for each in project.script if each.name and each.verb == "CREATE"}
+    ours = {name[1:] for name in made if name.database == assumed}
+    others = [name for name in made if name.database != assumed and name.schema != "PUBLIC"]
+    if not others:
+        return None
+    resolver = Resolver(project)
+    used = {stream.source for stream in project.streams}
+    for task in project.tasks:
+        uses = resolver.task(task)
+        used |= {*task.when_streams, *uses.reads, *uses.writes, *uses.calls}
+    wanted = {name[1:] for name in used if name.database == assumed} - ours
+    found = {name.database for name in others if name[1:] in wanted}
+    clash = any(name.database in found and name[1:] in ours for name in made)
+    return found.pop() if len(found) == 1 and not clash else None
+
+
 def homes(entries: Sequence[Entry], project: Project, loose: Mapping[str, Context]) -> dict[str, Context]:
     """A better schema to start in, for those of the `loose` files that have one."""
     made = _Made(entries)

@@ -15,6 +15,7 @@ from flake_orch.emulator.objects.common.listing import Entry
 from flake_orch.emulator.objects.common.show import table_of
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.functions import instant, scalar
+from flake_orch.emulator.sessions.logins import FIRST_USER
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.model.names import quote
 
@@ -62,6 +63,8 @@ def _grants_to(session: Session, grantee: Securable) -> Iterator[Entry]:
     access, (role,) = session.access, grantee.name
     below = dict(access.granted_roles.get(grantee, {}))
     things = list(securables.everything(session)) if grantee.kind == "ROLE" else []
+    if grantee == ("USER", (FIRST_USER,)) and FIRST_USER not in access.created_users:
+        below = {"ACCOUNTADMIN": Grant(0, "")} | below
     if grantee.kind == "ROLE" and access.assumed(role):  # it suffices, so it is shown above every other
         used = {each.context.role or role for each in session.jobs.queries.values()}
         owners = {access.owner(target) or role for _, target in things}
@@ -95,7 +98,9 @@ def show_grants(request: Request) -> Result:
         entries = [_entry(session, "", role, who, grant) for who, grant in holders if grant]
     else:
         grantee = securables.read_grantee(session, cursor) if cursor.accept("TO") else None
-        entries = list(_grants_to(session, grantee or Securable("USER", (session.user,))))
+        grantee = grantee or Securable("USER", (session.user,))
+        entries = list(_grants_to(session, grantee))
+        columns = columns.replace(" name ", " name role ") if grantee.kind == "USER" else columns
     cursor.finish()
     return table_of(columns.split(), entries)
 

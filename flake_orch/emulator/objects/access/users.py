@@ -11,6 +11,7 @@ from flake_orch.emulator.objects.account.accepted import accept
 from flake_orch.emulator.objects.common.show import Entry, page, read_like, table_of
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.functions import instant
+from flake_orch.emulator.sessions.logins import FIRST_USER
 from flake_orch.emulator.sessions.parameters import parameter_value
 from flake_orch.errors import SqlError
 from flake_orch.model import Value
@@ -20,6 +21,7 @@ from flake_orch.sql.syntax.tokens import STRING, Cursor
 
 _KEPT = (
     *("DEFAULT_ROLE", "DEFAULT_WAREHOUSE", "DEFAULT_NAMESPACE", "TYPE", "ROLE_RESTRICTION", "LOGIN_NAME"),
+    "NETWORK_POLICY",
     *("DISPLAY_NAME", "FIRST_NAME", "LAST_NAME", "EMAIL", "COMMENT", "DISABLED", "MUST_CHANGE_PASSWORD"),
 )
 _COLUMNS = """name created_on login_name display_name first_name last_name email mins_to_unlock days_to_expiry
@@ -86,10 +88,9 @@ def user(request: Request) -> Result:
 
 @handles("SHOW", "USERS")
 def show_users(request: Request) -> Result:
-    """With the session's own, which may have logged in uncreated."""
     access, like = request.session.access, read_like(request.cursor)
     entries: list[Entry] = []
-    for name in sorted(filter(like.fullmatch, {*access.users, request.session.user})):
+    for name in sorted(filter(like.fullmatch, {*access.users, FIRST_USER})):
         own = access.users.get(name, {})
         shown = {key.lower(): own[key] for key in _KEPT if key in own}
         shown |= {f"has_{key.lower()}": own.get(key, False) for key in ("PASSWORD", "RSA_PUBLIC_KEY")}

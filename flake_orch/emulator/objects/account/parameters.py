@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import DEFAULTS, EXTENSION, RETENTION
 from flake_orch.emulator.core.result import Result
+from flake_orch.emulator.objects.account.settings import NAMING
 from flake_orch.emulator.objects.common.show import read_like, table_of
 from flake_orch.emulator.objects.tasks.task import TaskObject
 from flake_orch.emulator.sessions.dispatch import Request, handles
@@ -38,7 +39,7 @@ def show_parameters(request: Request) -> Result:
         request, cursor.next().key if cursor.accept("IN") or cursor.accept("FOR") else "SESSION"
     )
     cursor.finish()
-    levels |= {"ACCOUNT": request.session.catalog.parameters, "": DEFAULTS}
+    levels |= {"ACCOUNT": request.session.catalog.parameters, "": DEFAULTS | NAMING}
     entries = []
     for key in sorted(filter(like.fullmatch, keys)):
         level = next(name for name, values in levels.items() if key in values)
@@ -63,7 +64,7 @@ def _scope(request: Request, kind: str) -> tuple[Collection[str], Levels]:
         case "SESSION":
             return SESSION_PARAMETERS, {kind: session.parameters, "USER": session.user_parameters}
         case "ACCOUNT":
-            return DEFAULTS, {}
+            return DEFAULTS | NAMING, {}
         case "DATABASE":
             name = session.context.database or "" if cursor.done else cursor.name()[-1]
             return _OF_CONTAINERS, {kind: catalog.database(name).parameters}
@@ -82,5 +83,5 @@ def _scope(request: Request, kind: str) -> tuple[Collection[str], Levels]:
             return _OF_WAREHOUSES, {kind: found.properties if found else {}}
         case "USER":
             name = session.user if cursor.done else cursor.identifier()
-            return SESSION_PARAMETERS, {kind: request.session.access.users.get(name, {})}
+            return {*SESSION_PARAMETERS, "NETWORK_POLICY"}, {kind: request.session.access.users.get(name, {})}
     raise errors.compilation(f"syntax error: unexpected '{kind}'.")

@@ -23,10 +23,12 @@ from flake_orch.sql.syntax.tokens import Cursor
 # Parameters of clients, security and billing, which are accepted and forgotten.
 _NO_EFFECT = re.compile(
     r"(CLIENT|JDBC|ODBC|PYTHON_CONNECTOR|PYTHON_SNOWPARK|CORTEX|PREVENT_UNLOAD|REQUIRE_STORAGE)_\w+"
-    r"|NETWORK_POLICY|RESOURCE_MONITOR|EVENT_TABLE|PERIODIC_DATA_REKEYING|ALLOW_(CLIENT_MFA_CACHING|ID_TOKEN)"
+    r"|RESOURCE_MONITOR|PERIODIC_DATA_REKEYING|ALLOW_(CLIENT_MFA_CACHING|ID_TOKEN)"
     r"|\w*(PROFILER|OAUTH|SPCS|NOTEBOOK|STREAMLIT|ICEBERG|PRIVATELINK|UNREDACTED|LISTING|REPLICATION)\w*"
     r"|MAX_CONCURRENCY_LEVEL|HYBRID_TABLE_LOCK_TIMEOUT|READ_CONSISTENCY_MODE|SSO_LOGIN_PAGE"
 )
+# Those that name an object, and are kept only to be shown.
+NAMING: dict[str, Value] = {"EVENT_TABLE": "", "NETWORK_POLICY": ""}
 # Those that change results in ways that are not emulated, with the value that changes nothing.
 _NOT_EMULATED: dict[str, Value] = {
     "SEARCH_PATH": DEFAULTS["SEARCH_PATH"],
@@ -104,6 +106,8 @@ def alter_parameters(
             changes[key] = parameter_value(key, read_value(cursor))
         elif key in RESULT_FORMATS:
             changes[key] = read_value(cursor)
+        elif key in NAMING:
+            changes[key] = ".".join(cursor.name()) if cursor.peek(1).key == "." else read_value(cursor)
         elif _NO_EFFECT.fullmatch(key) or inert(key):
             cursor.name() if cursor.peek(1).key == "." else read_value(cursor)
         else:

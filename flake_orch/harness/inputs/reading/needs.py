@@ -33,6 +33,7 @@ from flake_orch.model import Name
 from flake_orch.sql.references.tree import parse
 
 MAX_WAYS = 4  # followed for a statement that rows can reach in several
+_CUTTING = (exp.RegexpReplace, exp.RegexpExtract, exp.SplitPart, exp.Substring, exp.Left, exp.Right)
 _RISING: dict[type, bool] = {exp.GT: True, exp.GTE: True, exp.LT: False, exp.LTE: False}
 
 
@@ -76,7 +77,7 @@ class Needs:
         self.inliner = Inliner(self._watermarks())
         for stream in session.catalog.each(StreamObject):
             self._mark_source(lineage.relation(stream.name), Role.ASIDE)
-        constraints = list(self._constraints())
+        constraints = [*self._constraints(), *self._dated()]
         for scope in lineage.scopes:
             with suppress(RecursionError):
                 self.uses.read(scope)
@@ -99,6 +100,15 @@ class Needs:
                 scope = self.lineage.scope(table.name.context)
                 scope.sources[table.name.name] = self.lineage.relation(table.name)
                 yield self.lineage.bind(tree.expressions[0], scope).node, scope
+
+    def _dated(self) -> Iterator[tuple[exp.Expr, Scope]]:
+        """A text that is cut out of another and stored as a date has to read as one."""
+        for flow in (flow for statement in self.statements for flow in statement.flows()):
+            table = self.lineage.find(flow.target)
+            for column in table.columns if isinstance(table, Table) else ():
+                terms = flow.columns.get(column.name, ()) if column.type.name in TEMPORAL else ()
+                for term in (each for each in terms if isinstance(each, Bound) and each.node.find(*_CUTTING)):
+                    yield _is_set(exp.cast(term.node.unalias(), column.type.name, dialect="snowflake")), term.scope
 
     def _store(self, statement: Statement) -> None:
         for flow in statement.flows():
