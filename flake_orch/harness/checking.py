@@ -26,7 +26,7 @@ from flake_orch.harness.report import Report
 from flake_orch.harness.scenario import Scenario
 from flake_orch.harness.scenarios import extra
 from flake_orch.harness.scenarios.file import read_scenario
-from flake_orch.harness.scenarios.generate import standard_scenarios
+from flake_orch.harness.scenarios.generate import affordable, standard_scenarios
 from flake_orch.harness.trace import SKIPPED, Trace
 from flake_orch.harness.verdict import NATIVE, Outcome
 from flake_orch.model import Project
@@ -223,11 +223,15 @@ class Checker:
         ]
         outcomes += self.play(adjust([*scenarios, near] if inputs.feeds else scenarios), plain=False)
 
-    def _scenarios(self, given: Scenarios) -> list[Scenario]:
+    def _scenarios(self, given: Scenarios, thorough: bool = False) -> list[Scenario]:
         found = _written(self.project, given)
         if found or not self.project.graphs:
             return found
-        return standard_scenarios(self.project, self.inputs.feeds, self.resolver)
+        found = standard_scenarios(self.project, self.inputs.feeds, self.resolver)
+        count = len(found) if self.backends or thorough else affordable(self.project, found, self.resolver)
+        if names := ", ".join(each.name for each in found[count:]):
+            self._remarks.append(f"scenarios left out for the budget: {names}")
+        return found[:count]
 
     def play(self, scenarios: Sequence[Scenario], plain: bool = True) -> list[Outcome]:
         """Rows that are not `plain` may be ones that never come, so nothing is held against the pipeline."""

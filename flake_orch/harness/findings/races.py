@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
+from flake_orch.files.needs import words
 from flake_orch.harness.compare.data import table_differences
 from flake_orch.harness.finding import Finding
 from flake_orch.harness.findings import cures
@@ -13,7 +14,7 @@ from flake_orch.harness.play.native import run_native
 from flake_orch.harness.play.setting import Variant
 from flake_orch.harness.scenario import Scenario
 from flake_orch.model import Graph, Name, Project
-from flake_orch.sql.references import Resolver
+from flake_orch.sql.references import Resolver, StatementUse
 
 
 def _order(project: Project, backwards: bool) -> dict[Name, int]:
@@ -30,6 +31,11 @@ def _order(project: Project, backwards: bool) -> dict[Name, int]:
     return order
 
 
+def _only_loads(step: StatementUse) -> bool:
+    """Each table has a load history of its own, so loads that leave their files do not meet."""
+    return step.header.verb == "COPY" and bool(step.writes) and "PURGE" not in words(step.text)
+
+
 def rivals(graph: Graph, resolver: Resolver) -> Iterator[tuple[Name, Name]]:
     """The pairs of unordered tasks of which one may write what the other uses."""
     users: dict[Name | None, list[Name]] = defaultdict(list)  # None: whatever cannot be seen into
@@ -41,7 +47,8 @@ def rivals(graph: Graph, resolver: Resolver) -> Iterator[tuple[Name, Name]]:
         streamed = resolver.sources(reads)
         for name in {None, *reads, *streamed, *found.writes, *found.stages}:
             users[name].append(task.name)
-        changes[task.name] = [None] if found.unseen else [*found.writes, *found.consumed, *found.stages]
+        stages = [name for step in found.steps if not _only_loads(step) for name in step.stages]
+        changes[task.name] = [None] if found.unseen else [*found.writes, *found.consumed, *stages]
     above = cache(graph.ancestors)
     for writer, changed in changes.items():
         for user in (user for name in changed for user in users[name]):

@@ -35,14 +35,14 @@ def task_errors(project: Project, scenario: Scenario, native: Trace, resolver: R
         if run.state != FAILED or (run.task, run.start) in excused or run.task in expected:
             continue
         cause, cure = " ".join((run.message or "").split()), None
-        if made_up and is_misfit(cause):
+        uses = resolver.task(project.task(run.task))
+        if made_up and is_misfit(cause) and (uses.reads or uses.stages or uses.unseen):
             native.notes.append(
                 f"the generated rows do not suit {run.task} ({cause}); write a scenario for it"
             )
             continue
         if "Duplicate row detected" in cause:
-            streams = resolver.task(project.task(run.task)).streams
-            paired = any(project.stream(name).mode is StreamMode.DEFAULT for name in streams)
+            paired = any(project.stream(name).mode is StreamMode.DEFAULT for name in uses.streams)
             cure = _ONE_ROW if paired else cures.DE_DUPLICATE
         yield Finding(TASK_ERROR, f"{run.task} fails at {span(run.end)}: {cause}", (run.task,), cure)
     for name, (errno, message) in native.failed_refreshes.items():

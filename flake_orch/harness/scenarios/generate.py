@@ -20,6 +20,8 @@ MAX_DEPTH = 4  # graphs that a change is given time to pass through
 MAX_FAILING = 8  # tasks of a graph that get a failure each
 MAX_STREAK = 10  # failed attempts played to reach a suspension
 MAX_SPEED = 10  # how much faster an upstream graph may tick, and still be left running
+BUDGET = 4000  # statements, in the scenarios of a simulation
+RUNS = 5  # of each body in a scenario, roughly
 SLOW = 3000  # seconds: within the default timeout
 
 
@@ -42,6 +44,13 @@ def standard_scenarios(project: Project, feeds: Sequence[Feed], resolver: Resolv
         label = f" of {group[0].root.name.name}" if len(groups) > 1 else ""
         found += _Group(group, idle, feeds, label).scenarios()
     return found
+
+
+def affordable(project: Project, scenarios: list[Scenario], resolver: Resolver) -> int:
+    """How many of them, from the first, a simulation alone plays. Each replays the files."""
+    bodies = sum(len(resolver.task(task).steps) for task in project.tasks)
+    costs = itertools.accumulate(len(project.script) + RUNS * bodies + len(each.events) for each in scenarios)
+    return max(sum(cost <= BUDGET for cost in costs), 1)
 
 
 def _pace(schedule: Schedule | None) -> float:

@@ -23,6 +23,9 @@ from flake_orch.sql.syntax.tokens import QUOTED, WORD, Cursor
 EXECUTED = ("DBT PROJECT", "NOTEBOOK")
 UPKEPT = ("DYNAMIC TABLE", "EXTERNAL TABLE", "ICEBERG TABLE", "MATERIALIZED VIEW", "PIPE", "TASK", "DATABASE")
 MODELS = tuple(f"SNOWFLAKE.ML.{each}" for each in ("FORECAST", "ANOMALY_DETECTION", "CLASSIFICATION"))
+_EVENTS = """TIMESTAMP TIMESTAMP_NTZ, START_TIMESTAMP TIMESTAMP_NTZ, OBSERVED_TIMESTAMP TIMESTAMP_NTZ,
+TRACE OBJECT, RESOURCE OBJECT, RESOURCE_ATTRIBUTES OBJECT, SCOPE OBJECT, SCOPE_ATTRIBUTES OBJECT,
+RECORD_TYPE STRING, RECORD OBJECT, RECORD_ATTRIBUTES OBJECT, VALUE VARIANT, EXEMPLARS ARRAY"""
 _SCORE = "(ABS(HASH(given)) % 101 / 100)::FLOAT"
 _TEXT = "'stand-in ' || ABS(HASH(given)) % 1000"
 _LABEL = "COALESCE(second[0]:label, second[0])"
@@ -64,6 +67,17 @@ def elsewhere(request: Request) -> Result:
     if verb == "ALTER" or not any(each.kind == wanted for each in request.session.service(StandIns)):
         raise Unsupported(f"{verb} {kind}")
     return status()
+
+
+@handles("CREATE", "EVENT TABLE")
+def event_table(request: Request) -> Result:
+    """A plain table, since nothing is logged here."""
+    header, session = request.header, request.session
+    name = session.context.resolve(header.name)
+    if ("event table", str(name)) not in session.service(StandIns):
+        raise Unsupported("CREATE EVENT TABLE")
+    verb = "CREATE OR REPLACE TABLE" if header.or_replace else "CREATE TABLE IF NOT EXISTS"
+    return session.dispatch(f"{verb} {name} ({_EVENTS})")
 
 
 def upkept(header: Header, context: Context) -> StandIn:

@@ -144,6 +144,7 @@ class Supply:
     def _on_table(self, stream: Stream) -> Stream:
         """Whatever a source is said to be, a stand-in or a draft of it is a table."""
         tabular = ("RELATION", stream.source) in self.missing or stream.source in self._drafted
+        tabular |= ("event table", str(stream.source)) in self.survey.project.stand_ins
         if stream.source_type == "STAGE" or not tabular:
             return stream
         mode = StreamMode.APPEND_ONLY if stream.mode is StreamMode.INSERT_ONLY else stream.mode

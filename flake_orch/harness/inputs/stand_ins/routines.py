@@ -14,7 +14,7 @@ from flake_orch.emulator.query.library.missing import is_snowflakes
 from flake_orch.emulator.sessions.functions import TABLE_FUNCTIONS
 from flake_orch.emulator.sessions.loading import load_all
 from flake_orch.errors import FlakeOrchError, Source, SqlError
-from flake_orch.files.needs import Needs, words
+from flake_orch.files.needs import Needed, Needs, words
 from flake_orch.files.paths import sql_files
 from flake_orch.harness.inputs.stand_ins.slips import Slips
 from flake_orch.model import Name, Project, Statement
@@ -81,7 +81,7 @@ def with_routines(project: Project) -> Project:
     steps = [step for task in project.tasks for step in resolver.task(task).steps]
     needed = Needs(project, resolver).of(project.tasks)
     found = [*_procedures(project, steps), *_functions(project, steps), *_executed(steps)]
-    found += _upkept(project, steps)
+    found += [*_upkept(project, steps), *_event_tables(project, resolver, needed)]
     script = []
     for statement in project.script:
         if statement.verb == "CREATE" and statement.name and needed.includes(statement.kind, statement.name):
@@ -212,6 +212,14 @@ def _upkept(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]:
                 ours = name in made or name[-1:] in created or Slips(made).near(name, not header.name[1:])
                 theirs = not (ours or tree.UNKNOWN in str(name))
             yield from [upkept(header, step.context)] if theirs else ()
+
+
+def _event_tables(project: Project, resolver: Resolver, needed: Needed) -> Iterator[StandIn]:
+    for each in project.script:
+        if each.kind == "EVENT TABLE" or each.verb in ("CALL", "BLOCK"):
+            for step in resolver.sql(each.text, each.context).steps:
+                names = step.writes if step.header[:2] == ("CREATE", "EVENT TABLE") else ()
+                yield from (StandIn("event table", str(n)) for n in names if needed.includes("TABLE", n))
 
 
 def _cortex(text: str) -> Iterator[StandIn]:

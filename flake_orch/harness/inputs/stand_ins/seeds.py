@@ -53,7 +53,7 @@ def _changes(statement: Statement) -> Iterator[tuple[Token, str, StandIn]]:
         if word.key == "ROWCOUNT" and value.key.isdecimal() and int(value.key) >= TOO_MANY:
             yield value, str(ENOUGH), StandIn("row count", f"{ENOUGH} at {statement.source}")
         elif word.key == "URL" and value.kind == STRING and _is_blank(value.key):
-            yield value, f"'s3://stand-in/{crc32(value.key.encode())}/'", StandIn("url", str(statement.name))
+            yield value, f"'s3://stand-in-{crc32(value.key.encode())}/'", StandIn("url", str(statement.name))
 
 
 def _is_blank(url: str) -> bool:
