@@ -232,8 +232,8 @@ class _Builder:
     def supply_around(self, names: Iterable[Name]) -> None:
         """So that a missing table is reported by its own name, not by its schema's."""
         for database, schema in {name[:2] for name in names}:
-            if database not in _SHARED and schema != "INFORMATION_SCHEMA":
-                self.supply((database, schema))
+            if database not in _SHARED:
+                self.supply((database, None if schema == "INFORMATION_SCHEMA" else schema))
 
     def supply_for(self, found: References) -> None:
         self.supply_around(found.reads + found.writes + found.stages + found.calls)

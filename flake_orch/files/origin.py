@@ -62,7 +62,9 @@ class Origin:
             found = meant.lenient(replace(meant.project(), settings=strict.settings, files=strict.files))
             message = f"the files name no database to run in, and are taken to run in {database}"
             notes = (Diagnostic("loose-name", "note", message), *found.diagnostics)
-            return replace(found, root=strict.root, from_environment=strict.from_environment, diagnostics=notes)
+            return replace(
+                found, root=strict.root, from_environment=strict.from_environment, diagnostics=notes
+            )
         homes: dict[str, Context] = {}
         for _ in range(_BINDING_ROUNDS):
             reader = self._read(True, homes)[0]

@@ -21,3 +21,13 @@ def test_a_user_alters_their_own_settings(account, sql):
     assert hour() == 0
     sql("ALTER USER admin UNSET TIMEZONE")
     assert hour() == 16
+
+
+def test_show_users_gives_their_properties(sql):
+    sql("CREATE USER loader PASSWORD = 'x' EMAIL = 'a@example.com' DISABLED = TRUE NETWORK_POLICY = office")
+    assert sql('SHOW USERS ->> SELECT "name", "email", "disabled", "has_password" FROM $1') == [
+        ("ADMIN", None, "false", "false"),
+        ("LOADER", "a@example.com", "true", "true"),
+    ]
+    assert sql("SHOW PARAMETERS LIKE 'network_policy' IN USER loader")[0][:2] == ("NETWORK_POLICY", "OFFICE")
+    assert sql('SHOW GRANTS TO USER admin ->> SELECT "role" FROM $1') == [("ACCOUNTADMIN",)]

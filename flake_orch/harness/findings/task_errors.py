@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from flake_orch.errors import Unsupported
 from flake_orch.harness.finding import TASK_ERROR, Finding
 from flake_orch.harness.findings import cures
+from flake_orch.harness.inputs.stand_ins.blame import guess_at_fault
 from flake_orch.harness.scenario import Control, Scenario, span
 from flake_orch.harness.trace import FAILED, Trace
 from flake_orch.model import Project, StreamMode
@@ -40,6 +41,13 @@ def task_errors(project: Project, scenario: Scenario, native: Trace, resolver: R
             native.notes.append(
                 f"the generated rows do not suit {run.task} ({cause}); write a scenario for it"
             )
+            continue
+        failed = (e for e in native.executions if (e.task, e.start) == (run.task, run.start))
+        if scenario.generated and (
+            guess := next((guess_at_fault(project, scenario, each, resolver) for each in failed), None)
+        ):
+            gap = f"{run.task}: {guess} may not suit it ({cause})"
+            native.gaps += [gap] if gap not in native.gaps else []
             continue
         if "Duplicate row detected" in cause:
             paired = any(project.stream(name).mode is StreamMode.DEFAULT for name in uses.streams)

@@ -79,7 +79,9 @@ class Writer:
 
 def writers(inputs: Inputs) -> Iterator[Writer]:
     for statement in inputs.needs.statements:
-        whole = statement.swapped or (statement.tree and statement.tree.args.get("clone"))  # no row is written
+        whole = statement.swapped or (
+            statement.tree and statement.tree.args.get("clone")
+        )  # no row is written
         writes = statement.said.task and statement.flows() and not whole
         if writes and not (writer := Writer(statement, inputs)).flushes:
             yield writer

@@ -100,7 +100,7 @@ def name_parts(table: exp.Table) -> Parts:
 
 
 def table_function(source: exp.Expr) -> Parts:
-    """The name in `TABLE(name(...))`. Empty for any other source, and for the functions that sqlglot knows."""
+    """The name in `TABLE(name(...))`. Empty for any other source, and for those that sqlglot knows."""
     from sqlglot import exp
 
     call = source.this if isinstance(source, exp.TableFromRows | exp.Lateral) else None

@@ -45,6 +45,8 @@ def _settings(cursor: Cursor) -> dict[str, Value]:
             found[key] = parameter_value(key, read_value(cursor))
         elif key in ("PASSWORD", "RSA_PUBLIC_KEY") and cursor.accept("="):
             found[key] = cursor.next().key != "NULL"  # only whether there is one
+        elif key.lower() in _FLAGS and cursor.accept("="):
+            found[key] = cursor.next().key == "TRUE"
         elif key == "DEFAULT_SECONDARY_ROLES" and cursor.accept("="):  # ('ALL') or ()
             found[key] = not cursor.at("(", ")")
         elif key in _KEPT and cursor.accept("="):

@@ -162,7 +162,9 @@ def by_user(session: Session, user_name: str | None = None, *span: Any, **limits
 @table_function("QUERY_HISTORY_BY_WAREHOUSE", _COLUMNS)
 def by_warehouse(session: Session, warehouse_name: str | None = None, *span: Any, **limits: Any) -> Table:
     wanted = split_name(warehouse_name)[-1] if warehouse_name else session.context.warehouse
-    return _history(session, lambda query: bool(wanted) and query.context.warehouse == wanted, *span, **limits)
+    return _history(
+        session, lambda query: bool(wanted) and query.context.warehouse == wanted, *span, **limits
+    )
 
 
 @account_usage("QUERY_HISTORY")

@@ -22,7 +22,9 @@ __all__ = ["LISTINGS", "Entry", "listing", "page", "pattern", "read_like", "scop
 
 _TERSE = ("created_on", "name", "kind", "database_name", "schema_name")
 _CLAUSES = ("STARTS", "ROOT", "LIMIT")
-_TIME = re.compile(r"(?!grant)\w+_on|stale_after|data_timestamp|last_success_login|(expires_at|locked_until)_time")
+_TIME = re.compile(
+    r"(?!grant)\w+_on|stale_after|data_timestamp|last_success_login|(expires_at|locked_until)_time"
+)
 _NUMBERS = ("rows", "bytes", "next_value", "interval")
 
 

@@ -28,6 +28,10 @@ TRACE OBJECT, RESOURCE OBJECT, RESOURCE_ATTRIBUTES OBJECT, SCOPE OBJECT, SCOPE_A
 RECORD_TYPE STRING, RECORD OBJECT, RECORD_ATTRIBUTES OBJECT, VALUE VARIANT, EXEMPLARS ARRAY"""
 _SCORE = "(ABS(HASH(given)) % 101 / 100)::FLOAT"
 _TEXT = "'stand-in ' || ABS(HASH(given)) % 1000"
+_ANSWER = (
+    "(ABS(HASH(given, second)) % 1000)::VARCHAR"  # it also reads as the JSON or number that was asked for
+)
+_CHOICES = f"{{'choices': [{{'messages': {_ANSWER}}}], 'usage': {{'total_tokens': 1}}}}"
 _LABEL = "COALESCE(second[0]:label, second[0])"
 # The result of each Cortex function, from `given`, its first argument, and `second`.
 CORTEX = {
@@ -35,7 +39,7 @@ CORTEX = {
     for names, result in {
         "SENTIMENT": f"{_SCORE} * 2 - 1",
         "AI_SIMILARITY": _SCORE,
-        "COMPLETE TRY_COMPLETE AI_COMPLETE": "'stand-in ' || ABS(HASH(given, second)) % 1000",
+        "COMPLETE TRY_COMPLETE AI_COMPLETE": _ANSWER,
         "SUMMARIZE TRANSLATE AI_TRANSLATE AI_REDACT": _TEXT,
         "AI_AGG AI_SUMMARIZE_AGG": f"MIN({_TEXT})",
         "AI_FILTER": "given IS NOT NULL",
@@ -110,7 +114,8 @@ def _cortex(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Val
         return None
     arguments = [each.expression if isinstance(each, exp.Kwarg) else each for each in nodes]
     named = dict(zip(("GIVEN", "SECOND"), [*arguments, exp.Null(), exp.Null()], strict=False))
-    result = parse(f"({CORTEX[name[-1]]})").copy()
+    with_options = name[-1] in ("COMPLETE", "TRY_COMPLETE") and len(arguments) > 2
+    result = parse(f"({_CHOICES if with_options else CORTEX[name[-1]]})").copy()
     for column in list(result.find_all(exp.Column)):
         column.replace(exp.Paren(this=named[column.name.upper()].copy()))
     return scope.value(result)

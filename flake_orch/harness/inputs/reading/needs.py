@@ -108,7 +108,10 @@ class Needs:
             for column in table.columns if isinstance(table, Table) else ():
                 terms = flow.columns.get(column.name, ()) if column.type.name in TEMPORAL else ()
                 for term in (each for each in terms if isinstance(each, Bound) and each.node.find(*_CUTTING)):
-                    yield _is_set(exp.cast(term.node.unalias(), column.type.name, dialect="snowflake")), term.scope
+                    yield (
+                        _is_set(exp.cast(term.node.unalias(), column.type.name, dialect="snowflake")),
+                        term.scope,
+                    )
 
     def _store(self, statement: Statement) -> None:
         for flow in statement.flows():

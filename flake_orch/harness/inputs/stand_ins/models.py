@@ -32,7 +32,9 @@ def with_models(project: Project) -> Project:
     steps = [step for task in project.tasks for step in resolver.task(task).steps]
     for each in project.script:
         if each.name and (each.kind in MODELS or each.kind.endswith(("TABLE", "VIEW"))):
-            steps += resolver.sql(each.text, each.context if each.kind == "TABLE" else each.name.context).steps
+            steps += resolver.sql(
+                each.text, each.context if each.kind == "TABLE" else each.name.context
+            ).steps
     methods = dict.fromkeys(each for step in steps for each in _methods(step))
     trained = (step.context.resolve(step.header.name) for step in steps if step.header.kind in MODELS)
     models = dict.fromkeys(StandIn("model", str(name)) for name in (*trained, *(m for m, _ in methods)))

@@ -124,6 +124,8 @@ def _functions(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]
             parsed = tree.parse(Cursor(query.text, query.tokens).rest())
             for call in parsed.find_all(exp.Anonymous) if parsed else ():
                 if isinstance(dot := call.parent, exp.Dot) and call is dot.expression:
+                    if isinstance(dot.parent, exp.TableFromRows):
+                        continue
                     with suppress(SqlError):
                         name = step.context.resolve(
                             (*split_name(dot.this.sql("snowflake")), call.name.upper())
@@ -145,16 +147,24 @@ def table_functions(project: Project, steps: Sequence[StatementUse]) -> Iterator
             name = step.context.resolve(parts)
             defined = (each.name for each in project.script if each.name and each.kind.endswith("FUNCTION"))
             own = any(each.name == name.name or Slips([each]).near(name, False) for each in defined)
-            if name.schema == "INFORMATION_SCHEMA" or not (own or (not parts[1:] and is_snowflakes(name.name))):
+            if name.schema == "INFORMATION_SCHEMA" or not (
+                own or (not parts[1:] and is_snowflakes(name.name))
+            ):
                 yield rows_of(parts, step.context)
 
 
 def _is_kept_elsewhere(create: Statement) -> bool:
-    """Whether its code is in a staged file, wholly or in part, or calls on a service."""
+    """Whether its code is in a staged file, wholly or in part, or calls on a service.
+
+    A table function that is not written in SQL counts too, since the emulator cannot run one.
+    """
     with suppress(SqlError):
         cursor = Cursor(create.text)
         routine = read_procedure(cursor, read_header(cursor).name)
-        return routine.body is None or not routine.settings.keys().isdisjoint(_OUTSIDE)
+        foreign_rows = (
+            create.kind == "FUNCTION" and routine.language != "SQL" and not isinstance(routine.returns, str)
+        )
+        return foreign_rows or routine.body is None or not routine.settings.keys().isdisjoint(_OUTSIDE)
     return False
 
 
