@@ -38,7 +38,7 @@ _HARMS = {LOST_CHANGES: "never gets a row", DOUBLED_CHANGES: "gets a row twice",
 def budget(project: Project) -> int:
     setup = (each.text for each in project.script if each.kind != "TASK")
     size = sum(map(len, [*setup, *(task.body for task in project.tasks)]))
-    return max(BUDGET * SMALL // max(size, SMALL), BUDGET // 4)
+    return max(BUDGET * SMALL // max(size, SMALL), BUDGET // 4 if size <= 8 * SMALL else 0)
 
 
 def experiment(
