@@ -223,12 +223,12 @@ class Checker:
         ]
         outcomes += self.play(adjust([*scenarios, near] if inputs.feeds else scenarios), plain=False)
 
-    def _scenarios(self, given: Scenarios, thorough: bool = False) -> list[Scenario]:
+    def _scenarios(self, given: Scenarios) -> list[Scenario]:
         found = _written(self.project, given)
         if found or not self.project.graphs:
             return found
         found = standard_scenarios(self.project, self.inputs.feeds, self.resolver)
-        count = len(found) if self.backends or thorough else affordable(self.project, found, self.resolver)
+        count = len(found) if self.backends else affordable(self.project, found, self.resolver)
         if names := ", ".join(each.name for each in found[count:]):
             self._remarks.append(f"scenarios left out for the budget: {names}")
         return found[:count]

@@ -106,7 +106,7 @@ def table_function(source: exp.Expr) -> Parts:
     call = source.this if isinstance(source, exp.TableFromRows | exp.Lateral) else None
     if isinstance(call, exp.TableFromRows):
         return table_function(call)
-    *path, last = call.flatten() if isinstance(call, exp.Dot) else [call]
+    *path, last = call.flatten() if isinstance(call, exp.Dot) else [call or source]
     if not isinstance(last, exp.Anonymous):
         return ()
     own = last.name if isinstance(last.this, exp.Identifier) else last.name.upper()

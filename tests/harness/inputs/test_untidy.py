@@ -102,7 +102,9 @@ def test_a_cycle_ends_a_simulation_at_once_and_a_calendar_does_not(query):
         assert counted[0][0] == 600
 
 
-@pytest.mark.parametrize(("size", "statements"), [(100, 4000), (40_000, 2000), (150_000, 1000), (900_000, 88)])
+@pytest.mark.parametrize(
+    ("size", "statements"), [(100, 4000), (40_000, 2000), (150_000, 1000), (900_000, 88)]
+)
 def test_a_larger_project_gets_fewer_experiments(tmp_path, size, statements):
     (tmp_path / "p.sql").write_text(f"{TASK} SELECT '{'x' * (size - 9)}';")
     assert budget(flake_orch.load(tmp_path)) == statements
