@@ -123,7 +123,9 @@ class UserDags(Subject):
             operator = user_code.stand_in(operator)
         key = (instance.task_id, instance.map_index or 0, instance.try_number)
         tries = self._tries[instance.dag_id, instance.run_id]
-        attempt = tries.setdefault(key, _Try(self._matches[label], self.world.offset()))
+        # `import` makes a task of each instance of a mapped step.
+        own = match_step(self.project, f"{label}_{key[1]}") if operator.is_mapped else None
+        attempt = tries.setdefault(key, _Try(own or self._matches[label], self.world.offset()))
         self.world.steps.spawn(partial(self._work, run, operator, attempt), label, attempt.task, set_aside)
         return None
 
@@ -133,6 +135,10 @@ class UserDags(Subject):
         attempt.task, attempt.end = step.task, self.world.offset()
         attempt.executed |= step.executed
         attempt.state = {**STATES, "up_for_retry": FAILED}.get(result.state)
+        if attempt.task and not self.project.task(attempt.task).when:
+            attempt.executed |= getattr(operator, "inherits_from_skipmixin", False)  # its work is to choose
+        if attempt.executed and attempt.state == SKIPPED:  # a task that has run can only skip those below it
+            attempt.state = SUCCEEDED
         attempt.message = f"{type(result.error).__name__}: {result.error}" if result.error else None
         if isinstance(result.error, Unsupported):
             raise result.error

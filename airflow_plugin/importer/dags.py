@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,15 @@ def flow_of(dag: DAG, file: Path, record: bool) -> Flow:
         flow.trigger_obstacle = str(error)
     templates = Templates(dag, interval_start, record)
     flow.labels = labels.of_dag(dag)
-    flow.steps = [step for operator in dag.tasks for step in steps_of(operator, templates)]
+    # A step may use what one above it returns.
+    try:
+        order = list(
+            TopologicalSorter({e.task_id: sorted(e.upstream_task_ids) for e in dag.tasks}).static_order()
+        )
+    except CycleError:  # which is reported later
+        order = dag.task_ids
+    steps = {task_id: list(steps_of(dag.get_task(task_id), templates)) for task_id in order}
+    flow.steps = [step for operator in dag.tasks for step in steps[operator.task_id]]
     flow.suspend_after = dag.max_consecutive_failed_dag_runs
     flow.notes += [exact("max_consecutive_failed_dag_runs")]
     flow.notes += [changed(name, how) for name, how in _LOST.items() if getattr(dag, name)]
@@ -161,5 +170,5 @@ def _read_assets(condition: Any, flow: Flow) -> bool:
         parts += each.objects if isinstance(each, AssetAll | AssetAny) and type(each) is kind else ()
     assets = [each for each in parts if isinstance(each, Asset) or type(each) is not kind]
     if plain := all(isinstance(each, Asset) and not each.watchers for each in assets):
-        flow.awaits = list(dict.fromkeys(each.name for each in assets))
+        flow.awaits = {each.name: each.uri for each in assets}
     return plain and bool(flow.awaits)

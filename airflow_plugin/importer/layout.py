@@ -10,9 +10,14 @@ _PINNING = ("requirements*.txt", "pyproject.toml", "Dockerfile", "*compose.y*ml"
 
 
 def project_folder(source: Path) -> Path:
-    """The folder around `dags/`, if there is one."""
+    """The folder around `dags/`, if its checkout has one."""
     folder = source if source.is_dir() else source.parent
-    return next((each.parent for each in (folder, *folder.parents) if each.name.lower() == "dags"), folder)
+    for each in (folder, *folder.parents):
+        if (each / ".git").exists() and each.name.lower() != "dags":
+            break
+        if each.name.lower() == "dags":
+            return each.parent
+    return folder
 
 
 def _bases(source: Path) -> list[Path]:

@@ -6,50 +6,50 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
 from airflow.providers.common.sql.operators.sql import BaseSQLOperator
 from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
 from airflow.sdk.bases.decorator import determine_kwargs
-from airflow.sdk.exceptions import AirflowSkipException
+from airflow.sdk.exceptions import AirflowSkipException, DownstreamTasksSkipped
 from airflow.sdk.execution_time.context import set_current_context
 
-from airflow_plugin.importer.templates import OF_THE_RUN, Templates, require_snowflake
-from flake_orch.migrate.flows import recording
+from airflow_plugin.importer.templates import OF_THE_RUN, PULLED, RETURN_VALUE, Templates, require_snowflake
+from flake_orch.migrate.flows.bodies import bound, literal
+from flake_orch.migrate.flows.dates import for_python
 from flake_orch.migrate.flows.flow import FlowStep
+from flake_orch.migrate.recording.connection import Connection, Cursor, Session
+from flake_orch.migrate.recording.recorder import Outcome, record, record_step
+from flake_orch.migrate.recording.values import EARLIER_RUN, Data, Fails, Withheld, handed_on
 from flake_orch.migrate.report import changed
 from flake_orch.model import Context
 from flake_orch.model.condition import STREAM_HAS_DATA
 from flake_orch.usercode.marks import Mark, NotConvertible, is_marked, settled
 from flake_orch.usercode.sandbox import refuse
 
-_SKIPPED = object()
-_ONLY_LOGS = frozenset(
-    {"print", "logging", "getLogger", "log", "logger", "info", "debug", "warning", "__name__"}
-)
-
 
 def read_python(operator: Any, step: FlowStep, templates: Templates) -> None:
-    call = partial(_execute, operator, templates)
     with _hooks_recorded(step):
-        run = recording.record(call)
-        empty = recording.record(call, has_data=False) if run.conditions else None
-    if run.effects or run.result is _SKIPPED:
-        raise NotConvertible([*run.effects, "it skips itself"][0])
-    if empty:
-        stops = empty.result is _SKIPPED or not operator.downstream_task_ids
-        if len(run.conditions) > 1 or empty.sql or empty.effects or not stops:
-            raise NotConvertible(
-                "it asks whether a stream has data, and does not simply skip its branch if not"
-            )
-        step.when, step.pinned = run.conditions[0], True
-    elif not run.sql and not _only_logs(operator):
-        raise NotConvertible("it sends no SQL, so whatever it does is Python")
-    step.returns = run.result is not None
-    step.notes += [changed("result", "what it returns is no longer kept")] * step.returns
-    run.give(step)
+        run = record_step(partial(_execute, operator, templates), step, operator.downstream_task_ids)
+    xcoms = handed_on(run.results, PULLED)
+    templates.xcoms[operator.task_id] = xcoms if isinstance(xcoms, dict) else {}
+    step.returns = any(run.results) and not step.skips
+    step.notes += [changed("result", "what it returns or pushes is no longer kept")] * step.returns
+
+
+def read_branch(operator: Any, step: FlowStep, templates: Templates) -> None:
+    """Of a `BranchSQLOperator`."""
+
+    def call(operator: Any, context: dict[str, Any]) -> None:
+        row = Connection().cursor().execute(operator.sql, operator.parameters).fetchone()
+        if row is None or (cell := row[0]) is None:
+            raise Fails("its query gave no row, or NULL")
+        chosen = operator.follow_task_ids_if_true if cell.to_boolean() else operator.follow_task_ids_if_false
+        operator.skip_all_except(context["ti"], chosen)
+
+    record(partial(_execute, operator, templates, call), has_data=None).give(step)
+    step.notes = [note for note in step.notes if note.setting != "recorded"]
 
 
 def returned_sql(operator: Any, step: FlowStep, templates: Templates) -> Any:
@@ -62,63 +62,66 @@ def returned_sql(operator: Any, step: FlowStep, templates: Templates) -> Any:
         return function(*arguments, **determine_kwargs(function, arguments, context | operator.op_kwargs))
 
     with _hooks_recorded(step):
-        run = recording.record(partial(_execute, operator, templates, call))
-    if run.effects or run.sql or run.conditions or not isinstance(run.result, str | list):
-        raise NotConvertible([*run.effects, "its function does more than return SQL"][0])
+        run = record(partial(_execute, operator, templates, call))
+    made = handed_on([each.get(RETURN_VALUE) for each in run.results], PULLED)
+    if run.sends or run.conditions or len(run.program) > 1 or not isinstance(made, str | list):
+        raise NotConvertible("its function does more than return SQL")
     step.reads_clock = run.reads_clock
     step.notes.append(changed("recorded", "this is what one call returned. Review it: another might differ"))
-    made = [run.result] if isinstance(run.result, str) else run.result
-    return templates.render(operator, [settled(str(each)) for each in made])
+    return templates.render(
+        operator, [settled(str(each)) for each in ([made] if isinstance(made, str) else made)]
+    )
 
 
 def probe(operator: Any) -> str | None:
     """The condition that a function asks, if its answer is the function's. Others are not run at all."""
     function: Callable[..., Any] = operator.python_callable
-    with suppress(OSError, TypeError):
+
+    def call() -> Outcome:
+        return Outcome(bool(function(*operator.op_args, **operator.op_kwargs)))
+
+    with suppress(OSError, TypeError, NotConvertible):
         text = f"{inspect.getsource(function)}{inspect.getclosurevars(function)[:2]}{operator.op_kwargs}"
         if STREAM_HAS_DATA not in text.upper():
             return None
-        call = partial(function, *operator.op_args, **operator.op_kwargs)
         with _hooks_recorded(FlowStep("")):
-            runs = [recording.record(call, has_data) for has_data in (True, False)]
-        if all(
-            len(r.conditions) == 1 and not (r.sql or r.effects) and bool(r.result) == r.has_data for r in runs
-        ):
-            return runs[0].conditions[0]
+            runs = {has_data: record(call, has_data) for has_data in (True, False)}
+        if all(len(r.conditions) == 1 and not r.sends and r.results == [has] for has, r in runs.items()):
+            return runs[True].conditions[0]
     return None
 
 
-def _only_logs(operator: Any) -> bool:
-    code = getattr(getattr(operator, "python_callable", None), "__code__", None)
-    return code is not None and not code.co_freevars and _ONLY_LOGS.issuperset(code.co_names)
-
-
-class _Instance(SimpleNamespace):
-    def __getattr__(self, name: str) -> Any:
-        return refuse(f"ti.{name}, which only an Airflow run has")
-
-
-def _execute(original: Any, templates: Templates, call: Callable[..., Any] | None = None) -> Any:
+def _execute(original: Any, templates: Templates, call: Callable[..., Any] | None = None) -> Outcome:
+    """Its value is the step's XComs."""
     operator = original.prepare_for_execution()
     if hasattr(operator, "_definition_name"):  # `@asset`, which asks Airflow's server for its arguments
         operator.determine_kwargs = partial(_asset_arguments, operator.python_callable)
     for name in operator.template_fields:
-        setattr(operator, name, templates.render(original, getattr(original, name), name))
-    instance = _Instance(task_id=operator.task_id, dag_id=operator.dag_id, task=operator, map_index=-1)
-    context = templates.context(operator) | {"ti": instance, "task_instance": instance}
-    context |= {
-        name: recording.Withheld(f"{name}, which only an Airflow run has")
-        for name in OF_THE_RUN
-        if name not in ("ti", "task_instance", "prev_ds", "prev_ds_nodash")
-    }
-    with set_current_context(context), suppress(AirflowSkipException):  # type: ignore[arg-type]
-        return call(operator, context) if call else operator.execute(context)
-    return _SKIPPED
+        value = templates.render(original, getattr(original, name), name)
+        setattr(operator, name, for_python(value) if name in ("op_args", "op_kwargs") else value)
+    context = for_python(templates.context(original))
+    first_run = Data(EARLIER_RUN).or_none() is None
+    for name in (
+        each for each in OF_THE_RUN if each not in ("ti", "task_instance", "prev_ds", "prev_ds_nodash")
+    ):
+        absent = first_run and name.endswith("_success")
+        context[name] = None if absent else Withheld(f"{name}, which only an Airflow run has")
+    xcoms = context["ti"].pushed
+    try:
+        with set_current_context(context):
+            result = call(operator, context) if call else operator.execute(context)
+    except AirflowSkipException:
+        return Outcome({}, frozenset(original.downstream_task_ids))
+    except DownstreamTasksSkipped as stop:
+        return Outcome({}, frozenset(each if isinstance(each, str) else each[0] for each in stop.tasks))
+    xcoms.pop("skipmixin_key", None)
+    xcoms |= result if operator.multiple_outputs and isinstance(result, dict) else {}
+    return Outcome(xcoms | ({} if result is None else {RETURN_VALUE: result}))
 
 
 def _asset_arguments(function: Callable[..., Any], context: Any) -> dict[str, Any]:
     return {
-        name: context if name == "context" else recording.Withheld(f"{name}, which only Airflow has")
+        name: context if name == "context" else Withheld(f"{name}, which only Airflow has")
         for name, parameter in inspect.signature(function).parameters.items()
         if parameter.default is parameter.empty or name == "context"
     }
@@ -128,11 +131,11 @@ def _asset_arguments(function: Callable[..., Any], context: Any) -> dict[str, An
 def _hooks_recorded(step: FlowStep) -> Iterator[None]:
     """The hook's other methods end in these."""
 
-    def get_conn(hook: Any) -> recording.Connection:
+    def get_conn(hook: Any) -> Connection:
         conn_id = hook.get_conn_id()
         step.connection = None if is_marked(conn_id) else conn_id
         keys = (*Context._fields, "session_parameters")
-        return recording.Connection(**{key: getattr(hook, key, None) for key in keys})
+        return Connection(**{key: getattr(hook, key, None) for key in keys})
 
     def run(
         hook: Any,
@@ -140,16 +143,26 @@ def _hooks_recorded(step: FlowStep) -> Iterator[None]:
         autocommit: bool = False,
         parameters: Any = None,
         handler: Any = None,
-        *_: Any,
-        **__: Any,
+        split_statements: bool = True,
+        return_last: bool = True,
+        **_: Any,
     ) -> Any:
         with get_conn(hook) as connection:
-            connection.autocommit(
-                autocommit or ("AUTOCOMMIT" in str(hook.session_parameters).upper() and connection.commits)
-            )
-            for each in [sql] if isinstance(sql, str) else sql:
-                connection.execute(each, parameters)
-            return handler(connection) if handler else None
+            own = "AUTOCOMMIT" in str(hook.session_parameters).upper() and connection.transactions.autocommit
+            connection.autocommit(autocommit or own)
+            texts = [bound(str(each), parameters) for each in ([sql] if isinstance(sql, str) else sql)]
+            sent = connection.send(texts, then_commits=True)
+            results = [handler and handler(Cursor(connection, rows)) for rows in sent]
+        one = isinstance(sql, str) and (return_last or not split_statements)
+        return handler and (results[-1] if one and results else results)
+
+    def insert_rows(
+        hook: Any, table: str, rows: Any, target_fields: Any = None, *more: Any, **options: Any
+    ) -> None:
+        if more or options:
+            refuse("insert_rows with options")
+        columns = f" ({', '.join(target_fields)})" if target_fields else ""
+        run(hook, [f"INSERT INTO {table}{columns} VALUES ({literal(list(row))})" for row in rows])
 
     def get_db_hook(operator: Any) -> SnowflakeHook:
         require_snowflake(operator.conn_id)
@@ -169,7 +182,8 @@ def _hooks_recorded(step: FlowStep) -> Iterator[None]:
             get_df=lambda *_, **__: refuse("the result of its SQL"),
             get_pandas_df=lambda *_, **__: refuse("the result of its SQL"),
             get_sqlalchemy_engine=lambda *_, **__: refuse("SQLAlchemy"),
-            insert_rows=lambda *_, **__: refuse("rows that Python makes"),
+            insert_rows=insert_rows,
+            get_snowpark_session=lambda hook: Session(get_conn(hook)),
             get_uri=lambda _: str(Mark("the connection's address, which must not be written into a task")),
             create=True,
         ),

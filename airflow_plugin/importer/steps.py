@@ -57,17 +57,24 @@ def steps_of(operator: Any, templates: Templates) -> Iterator[FlowStep]:
         _items(operator),
     )
     join.outlets = _outlets(operator)
-    if not items or not issubclass(operator.operator_class, common.BaseSQLOperator):
+    if not items or not issubclass(operator.operator_class, common.BaseSQLOperator | PythonOperator):
         join.obstacle = (
             f"it maps {operator.operator_name} over values, or with code, that only Airflow can run"
         )
         yield join
         return
-    members = [_step(operator.unmap(item), f"{join.id}_{n}", templates) for n, item in enumerate(items)]
+    members = [_step(_unmapped(operator, item), f"{join.id}_{n}", templates) for n, item in enumerate(items)]
     for member in members:
         member.pinned, member.outlets, member.labels = True, [], {}
+    templates.xcoms.pop(operator.task_id, None)  # a later step gets a list of them
+    if any(member.skips for member in members):
+        join.obstacle = "one of its instances can skip later steps"
     join.upstream = [member.id for member in members]
     yield from (*members, join)
+
+
+def _unmapped(operator: Any, item: dict[str, Any]) -> Any:
+    return operator.unmap({"op_kwargs": item} if hasattr(operator, "op_kwargs_expand_input") else item)
 
 
 def _pulled_by(operator: Any) -> list[Any]:
@@ -131,6 +138,8 @@ def _read(operator: Any, step: FlowStep, templates: Templates) -> None:
     hooked += (
         ["pre_execute or post_execute"] if operator._pre_execute_hook or operator._post_execute_hook else []
     )
+    if not hooked and _read_gate(operator, step, field):
+        return
     if _can_record(operator, hooked):
         if not templates.record:
             what = (
@@ -145,9 +154,9 @@ def _read(operator: Any, step: FlowStep, templates: Templates) -> None:
         raise NotConvertible(f"it runs Python of its own, in {hooked[0]}")
     if isinstance(operator, EmptyOperator):
         return
-    if _read_gate(operator, step, field):
-        return
-    if isinstance(operator, CopyFromExternalStageToSnowflakeOperator):
+    if isinstance(operator, common.BranchSQLOperator):
+        python.read_branch(operator, step, templates)
+    elif isinstance(operator, CopyFromExternalStageToSnowflakeOperator):
         step.sql = [_copy(field)]
     elif isinstance(operator, common.SQLExecuteQueryOperator) and hasattr(operator, "python_callable"):
         made = python.returned_sql(operator, step, templates)  # by `@task.sql`
@@ -164,17 +173,13 @@ def _read(operator: Any, step: FlowStep, templates: Templates) -> None:
 
 
 def _can_record(operator: Any, hooked: list[str]) -> bool:
-    """Whether it is one function, which runs here and now, and chooses no later steps."""
+    """Whether it is one function, which runs here and now."""
     apart = (
         hasattr(operator, "python_version")
         or hasattr(operator, "python")
         or getattr(operator, "is_async", False)
     )
-    if (
-        apart
-        or isinstance(operator, BaseSensorOperator)
-        or getattr(operator, "inherits_from_skipmixin", False)
-    ):
+    if apart or isinstance(operator, BaseSensorOperator):
         return False
     function = isinstance(operator, PythonOperator) or bool(hooked)
     return function and all(each.endswith(".execute") for each in hooked)

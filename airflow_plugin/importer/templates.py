@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import partial, wraps
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any
 
 import jinja2
 from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
@@ -16,17 +16,38 @@ from airflow.sdk import DAG, XComArg
 from airflow.sdk.execution_time import macros
 from jinja2.sandbox import SandboxedEnvironment
 
-from airflow_plugin.importer.dates import DS, FORMATS, Moment, Symbol, Text, Unknown, day_of
 from airflow_plugin.importer.legacy import has_old_dates, old_dates
+from flake_orch.migrate.flows.dates import (
+    DS,
+    FORMATS,
+    DateString,
+    Moment,
+    Symbol,
+    Text,
+    Unknown,
+    day_of,
+    for_python,
+)
 from flake_orch.migrate.flows.run_dates import INTERVAL_START, LOGICAL_DATE, SCHEDULED
-from flake_orch.usercode.marks import MARK, Mark, NotConvertible, is_marked, readable, require_computable
+from flake_orch.migrate.recording import values
+from flake_orch.migrate.recording.values import Data
+from flake_orch.usercode.marks import (
+    MARK,
+    Mark,
+    NotConvertible,
+    is_marked,
+    readable,
+    require_computable,
+)
 from flake_orch.usercode.stand_ins import Surroundings, Unset
 
 OF_THE_RUN = (
     *("ti", "task_instance", "run_id", "task_instance_key_str", "triggering_asset_events", "conf", "prev_ds"),
     *("prev_ds_nodash", "prev_execution_date", "prev_data_interval_start_success", "prev_start_date_success"),
+    *("outlet_events", "inlet_events", "triggering_dataset_events", "try_number"),
     *("prev_data_interval_end_success", "prev_end_date_success", "prev_execution_date_success"),
 )
+RETURN_VALUE, PULLED = "return_value", "another step's result"
 _OWN_SCHEMA = re.compile(rf"(?<![.\w\"])({MARK.pattern})\.")
 _OTHER_DATABASES = re.compile(
     r"postgres|(?<![a-z])pg(?![a-z])|mysql|maria|mssql|sql_?server|oracle|redshift|bigquery|sqlite|duckdb|trino"
@@ -143,6 +164,7 @@ class Templates:
 
     def __init__(self, dag: DAG, interval_start: Callable[[str], str], record: bool) -> None:
         self.record = record  # whether Python steps may be run
+        self.xcoms: dict[str, dict[str, Any]] = {}  # by step and key, of the steps that were recorded
         own = dag.get_template_env()
         options = {"extensions": ["jinja2.ext.do"], **(dag.jinja_environment_kwargs or {})}
         self.environment = _Environment(**{"loader": own.loader, "undefined": own.undefined, **options})
@@ -177,9 +199,22 @@ class Templates:
         return {
             **self.names,
             **(self._old if has_old_dates(operator) else {}),
+            **dict.fromkeys(("ti", "task_instance"), _Instance(self, operator)),
             "task": operator,
             "params": params,
         }
+
+    def pull(self, operator: Any, task_ids: Any = None, key: str = RETURN_VALUE, **options: Any) -> Any:
+        """A value is known if a step above gave the same on every way through it, and must have run."""
+        above = [operator, *operator.get_flat_relatives(upstream=True)]
+        sure = all(each.trigger_rule.value == "all_success" for each in above)
+        own = options.keys() <= {"dag_id", "default"} and options.get("dag_id") in (None, self.dag.dag_id)
+        if sure and own and task_ids in [each.task_id for each in above[1:]]:
+            found = self.xcoms.get(task_ids, {})
+            if key in found:
+                date = for_python(found[key])
+                return date if values.paths or not isinstance(date, DateString) else date._text
+        return Data(PULLED, f"{task_ids} {key}").or_none() if values.paths else Unknown(PULLED)
 
     def render(self, operator: Any, value: Any, field: str = "sql") -> Any:
         """As Airflow would render that field of the operator."""
@@ -192,7 +227,8 @@ class Templates:
         if type(value).__name__ == "LiteralValue":
             return value.value
         if isinstance(value, XComArg):
-            return Unknown("another step's result")
+            plain = type(value).__name__ == "PlainXComArg"
+            return self.pull(operator, *((value.operator.task_id, value.key) if plain else ()))  # type: ignore[attr-defined]
         if callable(value) and not field.startswith("op_"):
             raise NotConvertible(f"a Python function makes its {field}")
         return self._text(operator, value) if isinstance(value, str) else value
@@ -215,8 +251,36 @@ class Templates:
             raise NotConvertible(readable(f"its template fails: {type(error).__name__}: {error}")) from None
 
 
-class _DagRun(SimpleNamespace):
-    conf: ClassVar[dict[str, Any]] = {}  # as in every scheduled run
+class _Instance(Symbol):
+    def __init__(self, templates: Templates, operator: Any) -> None:
+        self.task, self.task_id, self.dag_id, self.map_index = operator, operator.task_id, operator.dag_id, -1
+        self._templates, self.pushed = templates, dict[str, Any]()
 
-    def __getattr__(self, name: str) -> Unknown:
-        return Unknown(f"dag_run.{name}, which only an Airflow run has")
+    def xcom_pull(self, *arguments: Any, **options: Any) -> Any:
+        return self._templates.pull(self.task, *arguments, **options)
+
+    def xcom_push(self, key: str, value: Any, **_: object) -> None:
+        if not values.paths:
+            raise NotConvertible("its template pushes an XCom")
+        self.pushed[key] = value
+
+    def __getattr__(self, name: str) -> Any:
+        what = f"ti.{name}, which only an Airflow run has"
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Data(what) if values.paths else Unknown(what)
+
+
+class _DagRun(SimpleNamespace):
+    @property
+    def conf(self) -> dict[str, Any]:
+        how = "it is taken to be empty, as in a scheduled run, and a run cannot give one"
+        Surroundings.current.notes["dag_run.conf", how] = None
+        return {}
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getattr__(self, name: str) -> Any:
+        what = f"dag_run.{name}, which only an Airflow run has"
+        return Data(what).or_none() if values.paths else Unknown(what)

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import ast
-import inspect
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from dagster import JobDefinition, OpDefinition, RepositoryDefinition, ScheduleDefinition
+from dagster import GraphDefinition, JobDefinition, OpDefinition, RepositoryDefinition
 
-from dagster_plugin.importer.ops import read_op
+from dagster_plugin.importer.ops import Given, read_op
+from dagster_plugin.importer.schedules import Partition, read_schedule
 from dagster_plugin.jobs.job import translation_of
 from dagster_plugin.loading import absent
 from flake_orch.migrate.flows.flow import Flow, FlowStep, own_graph
-from flake_orch.migrate.flows.schedules import cron_schedule
 from flake_orch.migrate.report import changed, exact
 from flake_orch.usercode.marks import NotConvertible
 
 _ALL_ASSETS = "__ASSET_JOB"
-_WAYS_OUT = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
 
 
 def flows_of(repository: RepositoryDefinition, file: Path, record: bool, first: bool) -> Iterator[Flow]:
@@ -43,17 +41,14 @@ def flows_of(repository: RepositoryDefinition, file: Path, record: bool, first: 
             flow = Flow(
                 "job", loose if implicit else job.name, file, comment=None if implicit else job.description
             )
-            resources = {**job.resource_defs, **repository.get_top_level_resources()}
-            upstream, names = _upstream(job), {node.name for node in nodes}
-            for node in nodes:
-                step = FlowStep(node.name, sorted(upstream.get(node.name, set()) & names))
-                flow.steps.append(
-                    _read_step(job, node, step, {k: _given(v) for k, v in resources.items()}, record)
-                )
+            names, config = {node.name for node in nodes}, job.run_config or {}
             try:
-                _read_trigger(repository, job, flow)
+                config = _read_trigger(repository, job, names, flow) or config
             except NotConvertible as error:
                 flow.trigger_obstacle = str(error)
+            resources = {**job.resource_defs, **repository.get_top_level_resources()}
+            resources |= {} if job.is_asset_job else _own_resources(job)
+            flow.steps = _steps(job, names, {k: _given(v) for k, v in resources.items()}, config, record)
             yield flow
 
 
@@ -69,101 +64,126 @@ def _given(resource: Any) -> Any:
     return getattr(resource.resource_fn, "__self__", resource)
 
 
-def _upstream(job: JobDefinition) -> dict[str, set[str]]:
+def _own_resources(job: JobDefinition) -> dict[str, Any]:
+    """A job's own resource comes before the repository's, unless it is still to be configured."""
     return {
-        node.alias or node.name: {
-            each.node for given in inputs.values() for each in given.get_node_dependencies()
-        }
-        for node, inputs in job.graph.dependencies.items()
+        key: each
+        for key, each in job.resource_defs.items()
+        if _given(each) is not each or hasattr(each.config_schema, "resolve_config")
     }
 
 
-def _read_step(
-    job: JobDefinition, node: Any, step: FlowStep, resources: dict[str, Any], record: bool
-) -> FlowStep:
-    try:
-        if not isinstance(op := node.definition, OpDefinition):
-            raise NotConvertible("it is a nested graph; use its ops in the job itself")
-        if job.partitions_def:
-            raise NotConvertible("it is partitioned, and a task has no partitions")
-        read_op(op, step, resources, record)
-    except NotConvertible as error:
-        step.obstacle = str(error)
-        return step
-    policy = node.retry_policy or op.retry_policy or job.op_retry_policy
+def _ops(graph: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+    """Each op, as the nodes that lead to it through nested graphs. They come after those that they need."""
+    for node in graph.nodes_in_topological_order:
+        if isinstance(node.definition, OpDefinition):
+            yield (*path, node)
+        else:
+            yield from _ops(node.definition, (*path, node))
+
+
+def _sources(job: JobDefinition, path: tuple[Any, ...], name: str) -> list[tuple[str, str]]:
+    """The steps, and their outputs, that an input of the last node in `path` waits for."""
+    *outer, node = path
+    graph = outer[-1].definition if outer else job.graph
+    given = next((v for k, v in graph.dependencies.items() if (k.alias or k.name) == node.name), {})
+    found = []
+    for each in given[name].get_node_dependencies() if name in given else ():
+        inner, output = [*outer, graph.node_named(each.node)], each.output
+        while isinstance(holder := inner[-1].definition, GraphDefinition):
+            source = holder.get_output_mapping(output).maps_from
+            inner, output = [*inner, holder.node_named(source.node_name)], source.output_name
+        found.append((_id(inner), output))
+    for mapping in graph.input_mappings if outer else ():
+        if (mapping.maps_to.node_name, mapping.maps_to.input_name) == (node.name, name):
+            found += _sources(job, tuple(outer), mapping.graph_input_name)
+    return found
+
+
+def _id(path: Any) -> str:
+    return ".".join(node.name for node in path)
+
+
+def _steps(
+    job: JobDefinition, names: set[str], resources: dict[str, Any], config: Mapping[str, Any], record: bool
+) -> list[FlowStep]:
+    paths = {_id(path): path for path in _ops(job.graph) if path[0].name in names}
+    inputs = {
+        key: {name: _sources(job, path, name) for name in path[-1].definition.input_dict}
+        for key, path in paths.items()
+    }
+    below: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for key, sources in ((step, each) for step in inputs for each in inputs[step].values()):
+        for source, output in sources if len(sources) == 1 else ():
+            below[source][output].add(key)
+    steps, outputs = [], dict[str, Any]()
+    for key, path in paths.items():
+        sources = [each for found in inputs[key].values() for each in found if each[0] in paths]
+        steps.append(step := FlowStep(key, sorted({source for source, _ in sources})))
+        given = Given(job, resources, config, below=below[key])
+        for name, found in inputs[key].items():
+            known = outputs.get(found[0][0]) if len(found) == 1 else None
+            if isinstance(known, dict) and found[0][1] in known:
+                given.inputs[name] = known[found[0][1]]
+        try:
+            joined = (each for found in inputs[key].values() if len(found) > 1 for each in found)
+            if any(_optional(paths, *each) for each in joined if not job.is_asset_job):
+                raise NotConvertible("it joins outputs that may be missing")
+            outputs[key] = _read_step(path, step, given, record)
+        except NotConvertible as error:
+            step.obstacle = str(error)
+    return sorted(steps, key=lambda step: step.id)
+
+
+def _optional(paths: Mapping[str, Any], step: str, output: str) -> bool:
+    return not paths[step][-1].definition.output_def_named(output).is_required
+
+
+def _read_step(path: tuple[Any, ...], step: FlowStep, given: Given, record: bool) -> Any:
+    job, node, own = given.job, path[-1], given.run_config
+    for each in path:
+        own = (own.get("ops") or {}).get(each.name) or {}
+    if any(each.definition.has_config_mapping for each in path[:-1]) or own.get("inputs"):
+        raise NotConvertible("its graph maps its config, or its run gives it inputs")
+    given.config, partitions = own.get("config"), job.partitions_def
+    if job.is_asset_job:
+        every = job.asset_layer.asset_graph.assets_defs
+        assets = next(each for each in every if each.is_executable and each.node_def is path[0].definition)
+        given.assets, partitions = assets if len(path) == 1 else None, assets.partitions_def
+        given.resources = {**given.resources, **{k: _given(v) for k, v in assets.resource_defs.items()}}
+    if partitions:
+        given.partition = Partition(partitions)
+        step.interval_start = given.partition.interval_start
+        how = "a run takes the last one that is complete, or the one that starts at CONFIG's logical_date"
+        step.notes.append(changed("partitions", how))
+    outputs = read_op(node.definition, step, given, record)
+    policy = node.retry_policy or node.definition.retry_policy or job.op_retry_policy
     step.retries = policy.max_retries if policy else 0
     step.notes += [changed("hooks", "they are not called")] if node.hook_defs or job.hook_defs else []
-    step.notes += [changed("pool", "no pool limits it")] if op.pool else []
-    return step
+    step.notes += [changed("pool", "no pool limits it")] if node.definition.pool else []
+    if given.assets and not all(each.blocking for each in given.assets.check_specs):
+        step.notes.append(changed("asset check", "it does not block, so its result is no longer kept"))
+    return outputs
 
 
-def _read_trigger(repository: RepositoryDefinition, job: JobDefinition, flow: Flow) -> None:
+def _read_trigger(
+    repository: RepositoryDefinition, job: JobDefinition, steps: set[str], flow: Flow
+) -> Mapping[str, Any]:
+    """Returns the config that it gives each run."""
     schedules = [each for each in repository.schedule_defs if each.job_name == job.name]
     sensors = [each.name for each in repository.sensor_defs if job.name in (t.job_name for t in each.targets)]
-    graph, steps = job.asset_layer.asset_graph, {step.id for step in flow.steps}
-    assets = (graph.get(key) for key in job.asset_layer.executable_asset_keys)
+    assets = (job.asset_layer.asset_graph.get(key) for key in job.asset_layer.executable_asset_keys)
     if any(each.automation_condition and each.assets_def.node_def.name in steps for each in assets):
         raise NotConvertible("an automation condition starts its assets")
     if sensors:
         raise NotConvertible(f"the sensor {sensors[0]} starts it, and that is Python")
     if not schedules:
         flow.notes.append(exact("schedule"))
-        return
-    schedule = schedules[0]
-    if len(schedules) > 1 or not isinstance(schedule.cron_schedule, str):
+        return {}
+    if len(schedules) > 1:
         raise NotConvertible("it has several schedules, and a task has one")
-    if _may_skip(schedule):
-        raise NotConvertible(f"Python decides whether a tick of {schedule.name} starts a run")
-    flow.schedule, note = cron_schedule(schedule.cron_schedule, schedule.execution_timezone or "UTC")
+    config = read_schedule(schedules[0], job, flow)
     flow.notes += [
-        note,
-        *(changed(tag, "a task has no such setting") for tag in job.tags if tag.startswith("dagster/")),
+        changed(tag, "a task has no such setting") for tag in job.tags if tag.startswith("dagster/")
     ]
-
-
-def _may_skip(schedule: Any) -> bool:
-    """Whether any function of the user's, among those that Dagster has wrapped, could decide so."""
-    pending, gates = [schedule], []
-    for each in pending:
-        function = getattr(each, "wrapped_fn", each)
-        if isinstance(each, ScheduleDefinition):  # a repository's copy reaches the original by a closure
-            gates.append(getattr(each, "_should_execute", None))
-            inside = [each._execution_fn, gates[-1]]
-        elif not inspect.isfunction(function):
-            continue
-        elif function.__module__.startswith("dagster."):
-            names = inspect.getclosurevars(function).nonlocals
-            gates.append(names.get("should_execute"))
-            inside = [value for name, value in names.items() if name not in ("tags_fn", "run_config_fn")]
-        elif function in gates or not _asks_for_one_run(function):
-            return True
-        else:
-            continue
-        pending += [inner for inner in inside if inner not in pending]
-    return False
-
-
-def _asks_for_one_run(function: Any) -> bool:
-    """Whether it goes straight to its end, and there gives a RunRequest or a run's config."""
-    lines, _ = inspect.findsource(function)
-    found = [
-        node
-        for node in ast.walk(ast.parse("".join(lines)))
-        if isinstance(node, ast.FunctionDef | ast.Lambda)
-        and [*getattr(node, "decorator_list", ()), node][0].lineno == function.__code__.co_firstlineno
-    ]
-    if len(found) != 1:
-        return False
-    body = found[0].body
-    steps: list[ast.stmt] = body if isinstance(body, list) else [ast.Return(body)]
-    *before, last = steps
-    if isinstance(last, ast.Try):  # what it does about an error is left out, as in an op
-        *before, last = *before, *last.body
-    if any(isinstance(node, _WAYS_OUT) for each in before for node in ast.walk(each)):
-        return False
-    giving = last.value if isinstance(last, ast.Expr) else last
-    given = giving.value if isinstance(giving, ast.Return | ast.Yield) else None
-    if isinstance(given, ast.Name) and before and isinstance(before[-1], ast.Assign):
-        given = before[-1].value if ast.unparse(before[-1].targets[0]) == given.id else None
-    made = ast.unparse(given.func).rpartition(".")[2] if isinstance(given, ast.Call) else None
-    return isinstance(given, ast.Dict) or made in ("RunRequest", "RunConfig", "dict")
+    return config

@@ -6,7 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, ClassVar, Self
 from unittest.mock import patch
 
@@ -16,8 +16,9 @@ from dagster.components.lib.sql_component.sql_client import SQLClient
 from pydantic import ConfigDict, Field
 
 from flake_orch.model import Context
+from flake_orch.usercode.marks import Mark
 from flake_orch.usercode.sandbox import notice, refuse
-from flake_orch.usercode.stand_ins import ENVIRONMENT, Absent, Surroundings, absent
+from flake_orch.usercode.stand_ins import ENVIRONMENT, Absent, Surroundings, Unset, absent
 
 _SETTINGS = (*Context._fields, "autocommit", "timezone", "session_parameters")
 _MAKES_ASSETS = re.compile(r"^dagster_.*\.(\w+_assets|(load|build)_\w*assets?(_\w+)?)$")
@@ -27,12 +28,13 @@ _made: dict[Surroundings, list[str]] = defaultdict(list)  # the names of the ass
 class Snowflake:
     """What dagster-snowflake's resource does, for its settings as a mapping or an object."""
 
-    def __init__(self, configured: Any) -> None:
-        self._configured = configured
+    def __init__(self, configured: Any, of_the_run: Mapping[str, Any] | None = None) -> None:
+        self._configured, self._of_the_run = configured, of_the_run or {}
 
     def _setting(self, key: str) -> Any:
         given, attribute = self._configured, "schema_" if key == "schema" else key
         value = given.get(key) if isinstance(given, Mapping) else getattr(given, attribute, None)
+        value = self._of_the_run.get(key, value)
         if key == "session_parameters":
             return value if isinstance(value, Mapping) else None
         if isinstance(value, dg.EnvVar | Mapping):
@@ -44,8 +46,25 @@ class Snowflake:
             )
         return value if isinstance(value, str | bool) else None
 
-    def get_connection(self, **_: object) -> Any:
+    def __getattr__(self, key: str) -> Any:
+        if key.rstrip("_") not in _SETTINGS:
+            raise AttributeError(key)
+        value = getattr(self._configured, key, None)
+        if isinstance(value, dg.EnvVar) and value.env_var_name not in dict(os.environ):
+            return Surroundings.current.value(ENVIRONMENT, value.env_var_name)
+        return self._setting(key.rstrip("_")) or Unset(
+            Mark(f"the {key.rstrip('_')} of its Snowflake resource")
+        )
+
+    def connect(self) -> Any:
         return snowflake.connector.connect(**{key: self._setting(key) for key in _SETTINGS})
+
+    @contextmanager
+    def get_connection(self, **_: object) -> Iterator[Any]:
+        with closing(self.connect()) as connection:
+            yield connection
+            if not self._setting("autocommit"):
+                connection.commit()
 
     def execute_query(self, sql: str, parameters: Any = None, **options: Any) -> Any:
         return self.execute_queries([sql], parameters, **options)[0]
@@ -81,8 +100,17 @@ class SnowflakeResource(Resource):
     def __init__(self, schema: str | None = None, **settings: Any) -> None:
         super().__init__(**{"schema_": schema, **settings})
 
-    def create_resource(self, context: object) -> Snowflake:
-        return Snowflake(self)
+    def create_resource(self, context: object) -> Self:
+        return self
+
+    def get_connection(self, **options: object) -> Any:
+        return Snowflake(self).get_connection(**options)
+
+    def execute_query(self, *arguments: Any, **options: Any) -> Any:
+        return Snowflake(self).execute_query(*arguments, **options)
+
+    def execute_queries(self, *arguments: Any, **options: Any) -> Any:
+        return Snowflake(self).execute_queries(*arguments, **options)
 
 
 class SnowflakeConnectionComponent(dg.Component, dg.Model, SQLClient):

@@ -33,6 +33,7 @@ _FOREGONE = {
     "unpausing": ("suspend and resume",),
     "no overlap": ("overrun", "slow child"),
     "retries": ("failures", "failing streak", "timeout"),
+    "except and finally": ("failures", "failing streak", "timeout"),
     "schedule": ("clocks go",),
 }
 

@@ -98,6 +98,7 @@ class _Importer:
             script = Script("A row here stands for an event of one of Airflow's assets.")
             script.add(*links.objects)
             self.conversion.files["asset_events.sql"] = script.text()
+        self.conversion.files |= {f"dags/{name}.py": text for name, text in links.relays.items()}
         self.taken = {name for flow in flows for graph in flow.graphs for name in graph.by_name}
         self.uses = Counter(name for flow in flows for name in _names(flow))
         self.remainders: dict[Path, str] = {}

@@ -52,7 +52,7 @@ def _read_over_time(read_once: Callable[[Request], Reading], request: Request) -
     for flow in first.flows:
         for step in (each for each in flow.steps if not each.obstacle):
             again = second.get((flow.id, step.id))
-            if not again or clock.texts(again) != clock.texts(step):
+            if not again or (clock.texts(again), again.layout) != (clock.texts(step), step.layout):
                 step.obstacle = clock.DIFFERS
             if step.obstacle or step.reads_clock:
                 dated[flow.file if flow.kind == "DAG" else request.source][flow.id, step.id] = step

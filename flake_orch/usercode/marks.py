@@ -14,6 +14,7 @@ _BASE = 0xF0000
 _OPEN, _CLOSE = chr(_BASE + 256), chr(_BASE + 257)
 MARK = re.compile(f"{_OPEN}[{chr(_BASE)}-{chr(_BASE + 255)}]*{_CLOSE}")
 _TRACE = re.compile(f"[{chr(_BASE)}-{_CLOSE}]" + r"|\\U000f0[01]|\\udb80")  # also as repr and JSON write it
+_PRIVATE = {byte: _BASE + byte for byte in range(256)}
 _FRAGILE = "-:./ +TZt0123456789"  # what Python may replace in a date, or split it at
 _fragile: list[None] = []
 
@@ -28,7 +29,7 @@ class Mark(NamedTuple):
 
     def __str__(self) -> str:
         end = _FRAGILE * bool(_fragile and self.sql) + _CLOSE
-        return _OPEN + "".join(chr(_BASE + byte) for byte in "\0".join(self).encode()) + end
+        return _OPEN + "\0".join(self).encode().decode("latin-1").translate(_PRIVATE) + end
 
     @classmethod
     def read(cls, text: str) -> Mark:

@@ -203,7 +203,11 @@ class _Environment(type(os.environ)):  # type: ignore[misc]
         return self._lookup(name)
 
     def __contains__(self, name: str) -> bool:
-        return self.encodekey(name) in self._data or name in Surroundings.current.variables
+        there = self.encodekey(name) in self._data or name in Surroundings.current.variables
+        if not there and _called_by_user():
+            how = f"{name} is taken to be unset; give any value with --var {name}=VALUE"
+            Surroundings.current.notes[ENVIRONMENT, how] = None
+        return there
 
     def get(self, name: str, default: Any = None) -> Any:
         if self.encodekey(name) in self._data or not _called_by_user():

@@ -8,6 +8,7 @@ import dagster as dg
 from dagster.components.core.component_tree import ComponentTree
 from dagster.components.lib.sql_component.sql_client import SQLClient
 from dagster_snowflake import SnowflakeResource
+from dagster_snowflake_pandas import SnowflakePandasIOManager
 from snowflake import connector
 
 
@@ -37,7 +38,7 @@ def nightly():
 @dg.op
 def reads(snowflake: SnowflakeResource):
     with suppress(Exception):
-        print(send(snowflake, "SELECT 1")[0] or "none")
+        send(snowflake, f"DROP TABLE {send(snowflake, 'SELECT name FROM t')[0][0]}")
 
 
 @dg.op
@@ -55,19 +56,14 @@ def writes():
     Path(__file__).with_name("written").write_text("")
 
 
-@dg.op
-def python():
-    pass
-
-
-@dg.op
+@dg.op(out=dg.Out(io_manager_key="tables"))
 def returns(snowflake: SnowflakeResource):
     return send(snowflake, "SELECT 1")
 
 
 @dg.job
 def hazards():
-    for op in (reads, dated, run_id, writes, python, returns):
+    for op in (reads, dated, run_id, writes, returns):
         op()
 
 
@@ -123,7 +119,8 @@ defs = dg.Definitions.merge(
         resources={
             "snowflake": SnowflakeResource(
                 account="a", user="u", password="p", warehouse="etl", timezone="Asia/Tokyo"
-            )
+            ),
+            "tables": SnowflakePandasIOManager(),
         },
     ),
 )

@@ -130,7 +130,7 @@ def test_each_step_that_cannot_convert_has_its_reason(reading, convert):
     assert not conversion.files
     reasons = {
         "clock": "from the clock",
-        "xcom": "only an Airflow run has",
+        "xcom": "another step's result",
         "variable": "--var region=VALUE",
         "environment": "--var TARGET=VALUE",
         "secret": "must not be written",

@@ -32,7 +32,6 @@ def test_what_recording_cannot_capture_is_refused(recorded, convert):
         "dated": "from the clock",
         "run_id": "the run's id",
         "writes": "to write files",
-        "python": "sends no SQL",
         "returns": "hands data",
     }
     for step, reason in reasons.items():

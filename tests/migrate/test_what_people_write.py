@@ -74,7 +74,7 @@ def test_recorded_steps_keep_their_dates_and_transactions_in_a_backfill(reading,
     assert not reads_scheduled_time(convert(reading, "plain").project.graphs[0])
     deploy(conversion)
     logged = execute(graph.root.name, config_at(datetime(2020, 5, 6, tzinfo=UTC)))
-    assert logged == ["2020-05-06 20200506 2020", "first", "second", "committed", "own 20200506"]
+    assert logged == ["30.04.", "2020-05-06 20200506 2020", "first", "second", "committed", "own 20200506"]
     assert execute(graph.root.name)[-1] == "own 20270301"
 
 
@@ -90,12 +90,10 @@ def test_a_step_that_skips_without_data_gets_a_when(reading, convert):
     ("step", "reason"),
     [
         ("decides", "the result of its SQL"),
-        ("pushes", "ti.xcom_push"),
         ("pulls", "another step's result"),
         ("edits", "cuts up"),
-        ("swallows", "catches AttributeError"),
+        ("swallows", "through split"),
         ("moves", "different settings"),
-        ("computes", "sends no SQL"),
     ],
 )
 def test_what_recording_cannot_capture_is_refused(reading, convert, step, reason):
@@ -209,3 +207,15 @@ def test_a_file_that_expects_its_deployment_loads_and_is_refused_step_by_step(re
         assert reason in reasons
     assert "step deployed.sql" not in conversion.refusals
     assert "cosmos.DbtDag" in "".join(convert(reading, "dbt").refusals.values())
+
+
+def test_an_asset_that_no_dag_here_updates_gets_a_dag_that_passes_its_events_on(
+    read, convert, sql, execute, tmp_path
+):
+    conversion = convert(read(DAGS.parents[1] / "teams/airflow_project/dags/fed.py"), "fed")
+    assert "dags/orders_events.py" in changes(conversion, "DAG fed")["assets from elsewhere"]
+    (relay,) = read(tmp_path / "fed/dags/orders_events.py").flows
+    assert list(relay.awaits) == ["s3://bucket/orders"]
+    sql(conversion.files["asset_events.sql"] + conversion.files["tasks/fed.sql"])
+    sql(f"ALTER TASK fed_events RESUME; CREATE TASK relay WAREHOUSE = wh AS {relay.steps[0].sql[0]}")
+    assert execute("relay") == ["fed"]

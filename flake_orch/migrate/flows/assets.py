@@ -21,6 +21,21 @@ from flake_orch.usercode.marks import is_marked, readable
 
 _COLUMNS = "(sent_at TIMESTAMP_LTZ, sent_by VARCHAR)"
 _UNSEEN = "Airflow's assets trigger it, and Snowflake cannot see their events"
+_RELAY = '''"""Written by `flake-orch import`: passes an asset's events on to the tasks that wait for them."""
+
+from datetime import datetime
+
+from airflow import DAG
+from airflow.providers.common.compat.assets import Asset
+from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+
+with DAG({name!r}, schedule=[Asset({asset})], start_date=datetime(2020, 1, 1)):
+    SQLExecuteQueryOperator(
+        task_id="pass_on",
+        conn_id={connection!r},
+        sql={sql!r},
+    )
+'''
 
 
 class Links:
@@ -34,6 +49,7 @@ class Links:
     ) -> None:
         self.flows, self.objects = {flow.id: flow for flow in flows}, list[str]()
         self.places: dict[str, Context] = {}
+        self.relays: dict[str, str] = {}  # the code of DAGs that pass events on, by id
         self._stems = Stems()
         self._tables: dict[str, str] = {}  # of events, by asset
         self._senders: dict[str, list[tuple[Flow, FlowStep]]] = defaultdict(list)
@@ -64,7 +80,8 @@ class Links:
             if not flow.whole or flow.graphs:
                 return f"{flow.id} stays in Airflow"
             for asset in (each for each in flow.awaits if not self._senders[each]):
-                return f"no DAG here updates {readable(asset)}"
+                if is_marked(asset + flow.awaits[asset]):
+                    return f"no DAG here updates {readable(asset)}"
         try:
             TopologicalSorter({flow.id: above[flow.id] for flow in group}).prepare()
         except CycleError as error:
@@ -78,6 +95,7 @@ class Links:
                 continue
             senders = [each for asset in flow.awaits for each in self._senders[asset]]
             one_each = len(senders) == (len(flow.awaits) if flow.awaits_all else 1)
+            one_each &= all(self._senders[asset] for asset in flow.awaits)
             if one_each and len({each.id for each, _ in senders}) == 1 and _can_follow(flow, senders):
                 self._follow(flow, senders[0][0], [step.id for _, step in senders])
             else:
@@ -111,6 +129,8 @@ class Links:
         self.objects.append(f"CREATE TABLE IF NOT EXISTS {seen} {_COLUMNS}")
         for asset in flow.awaits:
             table = self._table(asset, place)
+            if not self._senders[asset]:
+                self._relay(flow, asset, table)
             streams.append(stream := self._name(f"{flow.id}_{_short(asset)}", "STREAM", place))
             self.objects.append(f"CREATE STREAM IF NOT EXISTS {stream} ON TABLE {table} APPEND_ONLY = TRUE")
             flush.append(f"INSERT INTO {seen} SELECT sent_at, sent_by FROM {stream}")
@@ -126,6 +146,19 @@ class Links:
             "the next, and one from anywhere else no longer starts it"
         )
         flow.notes.append(changed("assets", how))
+
+    def _relay(self, flow: Flow, asset: str, table: str) -> None:
+        """Only Airflow hears of an event that no imported DAG sends, so a DAG of one step passes it on."""
+        name, uri = table.rpartition(".")[2].strip('"').lower(), flow.awaits[asset]
+        connection = next((step.connection for step in flow.steps if step.connection), "snowflake_default")
+        sql = f"INSERT INTO {table} SELECT CURRENT_TIMESTAMP(), 'Airflow'"
+        identity = repr(asset) if uri.rstrip("/") == asset.rstrip("/") else f"name={asset!r}, uri={uri!r}"
+        self.relays.setdefault(name, _RELAY.format(name=name, asset=identity, connection=connection, sql=sql))
+        how = (
+            f"no DAG here updates {asset}, so the graph runs only if its events reach {table}. Deploy "
+            f"dags/{name}.py, which passes them on, or have whatever updates the asset insert a row there"
+        )
+        flow.notes.append(changed("assets from elsewhere", how))
 
     def _table(self, asset: str, place: Context) -> str:
         if asset not in self._tables:
@@ -160,10 +193,18 @@ def _as_group(flow: Flow, step: FlowStep) -> dict[str, Any]:
 
 def _can_follow(flow: Flow, senders: list[tuple[Flow, FlowStep]]) -> bool:
     """Whether edges say the same: below a failure nothing may run, and nothing asks about its own run."""
-    plain = (step.rule is Rule.ALL_SUCCESS and not (step.teardown or step.when) for step in flow.steps)
+    plain = (
+        step.rule is Rule.ALL_SUCCESS and not (step.teardown or step.when or step.skips)
+        for step in flow.steps
+    )
     dated = any(is_marked(text) for step in flow.steps for text in (*step.sql, *step.assertions))
     roles = {step.context.role for step in (*flow.steps, *senders[0][0].steps)} - {None}
-    return all(plain) and not dated and len(roles) < 2 and not any(step.teardown for _, step in senders)
+    return (
+        all(plain)
+        and not dated
+        and len(roles) < 2
+        and not any(step.teardown or step.skips for _, step in senders)
+    )
 
 
 def _short(asset: str) -> str:

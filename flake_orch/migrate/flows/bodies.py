@@ -11,6 +11,7 @@ from typing import Any
 from flake_orch.errors import SqlError
 from flake_orch.migrate.flows.flow import FlowStep
 from flake_orch.migrate.flows.run_dates import CLOCK, declarations
+from flake_orch.migrate.flows.transactions import COMMIT, Transactions
 from flake_orch.migrate.output import Stems
 from flake_orch.migrate.report import Note, changed, exact
 from flake_orch.model import Context
@@ -24,33 +25,38 @@ from flake_orch.sql.syntax.use import read_use
 from flake_orch.sql.syntax.variables import apply_edits
 from flake_orch.usercode.marks import MARK, Mark, NotConvertible, is_marked, readable, require_computable
 
-_WRITES = DML_VERBS | {"COPY", "CALL", "BLOCK", "EXECUTE"}
 _BINDING = (DML_VERBS - {"TRUNCATE"}) | {"SELECT", "CALL"}  # these take :variables wherever a value goes
 _TYPED = ("DATE", "TIME", "TIMESTAMP")
 
 
 def literal(value: object) -> str:
     """A Python value as the connector binds it."""
+    if is_marked(value) and not isinstance(value, list | tuple | dict):
+        return string_literal(str.__str__(f"{value}"))
     if value is None or isinstance(value, bool):
         return "NULL" if value is None else str(value).upper()
     if isinstance(value, int | float | Decimal):
         return str(value)
     if isinstance(value, list | tuple):
         return ", ".join(map(literal, value))
-    if isinstance(value, str | date) or is_marked(value):
+    if isinstance(value, str | date):
         return string_literal(str(value))
     raise NotConvertible(f"it binds a {type(value).__name__}")
 
 
 def bound(sql: str, values: Any) -> str:
-    """With its `%s` or `%(name)s` filled in."""
+    """With its `%s`, `%(name)s` or `?` filled in."""
     if not values:
         return sql
     try:
+        places = [token for token in tokenize(sql) if token.key == "?"] if "?" in sql else []
+        if places and isinstance(values, list | tuple):
+            pairs = zip(places, values, strict=True)
+            return apply_edits(sql, [(token.start, token.end, literal(each)) for token, each in pairs])
         if isinstance(values, dict):
             return sql % {key: literal(each) for key, each in values.items()}
         return sql % tuple(map(literal, values if isinstance(values, list | tuple) else [values]))
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, SqlError) as error:
         raise NotConvertible(f"its parameters do not fit its SQL: {error}") from None
 
 
@@ -94,11 +100,16 @@ class Body:
         self.context = step.context
         self._variables: dict[Mark, str] = {}
         self._stems, self._worked = Stems(), False
-        found = [each for each in statements(step) if not self._absorbed(*each)]
-        if step.sql and not found and self.context == step.context:
-            raise NotConvertible("its SQL holds no statement")
-        lines = [*_use(home, step.context), *self._lines(found, step.autocommit)]
-        failures = []
+        self._own = step.declared
+        lines = _use(home, step.context)
+        if step.layout:
+            lines.append("\n  ".join(self._laid_out(step)).removesuffix(";"))
+        else:
+            found = [each for each in statements(step) if not self._absorbed(*each)]
+            if step.sql and not found and self.context == step.context:
+                raise NotConvertible("its SQL holds no statement")
+            lines += self._lines(found, step.autocommit)
+        failures = [f"{name} {kind}" for name, kind in step.declared.items()]
         for number, (query, message) in enumerate(step.assertions, 1):
             if (inline := self._with_binds(query)) is None:
                 raise NotConvertible("its query has the run's date in a name")
@@ -113,7 +124,9 @@ class Body:
             how = "they come from CONFIG, or else from the time for which the graph was scheduled"
             self.notes.append(exact("run dates", how))
         self.text = _block(
-            [*self.dates.values(), *declared, *failures], lines or ["SELECT CURRENT_WAREHOUSE()"]
+            [*self.dates.values(), *declared, *failures],
+            lines or ["SELECT CURRENT_WAREHOUSE()"],
+            bool(step.layout),
         )
 
     def _absorbed(self, header: Header, text: str) -> bool:
@@ -133,31 +146,22 @@ class Body:
         return True
 
     def _lines(self, found: list[tuple[Header, str]], autocommit: bool) -> Iterator[str]:
-        """With autocommit off, a write opens a transaction, and DDL or the end of the step commits it."""
-        opened = False
-        for index, (header, text) in enumerate(found):
-            verb = header.verb
-            if (switch := _autocommit(text)) is not None:  # which commits too
-                yield from ["COMMIT"] * opened
-                autocommit, opened = switch, False
-                continue
-            if verb in ("COMMIT", "ROLLBACK") and not (opened or autocommit):
-                continue
-            if verb in ("BEGIN", "START"):
-                yield from ["BEGIN TRANSACTION"] * (not opened)
-                opened = True
-                continue
-            if _commits(header):
-                yield from ["COMMIT"] * (opened and verb not in ("COMMIT", "ROLLBACK"))
-                opened = False
-            elif not (autocommit or opened) and verb in _WRITES and _shares(found[index + 1 : index + 2]):
-                self.notes[:] = [exact("autocommit", "it is off, so the statements share a transaction")]
-                opened = True
-                yield "BEGIN TRANSACTION"
-            yield self._statement(header, text)
-        if opened and autocommit:
+        session = Transactions(autocommit)
+        for each in session.explicit(found, then_commits=True):
+            yield each if isinstance(each, str) else self._statement(*each)
+        if session.implied:
+            self.notes.append(exact("autocommit", "it is off, so the statements share a transaction"))
+        if session.open and session.autocommit:
             self.notes.append(changed("transaction", "it left one open, and now commits it"))
-        yield from ["COMMIT"] * opened
+        yield from session.end(COMMIT)
+
+    def _laid_out(self, step: FlowStep) -> Iterator[str]:
+        found = iter(statements(step))
+        for depth, text in step.layout:
+            if text is None:
+                each = next(found)
+                text = "NULL;" if self._absorbed(*each) else f"{self._statement(*each)};"
+            yield "  " * depth + text
 
     def _statement(self, header: Header, text: str) -> str:
         if not is_marked(text):
@@ -193,29 +197,11 @@ class Body:
         """An expression for `text` with the value of each mark in its place."""
         parts, marks = MARK.split(text), [Mark.read(each) for each in MARK.findall(text)]
         for mark in marks:
-            if mark not in self._variables:
+            if mark not in self._variables and mark.label not in self._own:
                 self._variables[mark] = self._stems.take(f"run_{mark.label}")
-        values = [colon + self._variables[mark] for mark in marks]
+        values = [colon + self._variables.get(mark, mark.label) for mark in marks]
         pairs = itertools.zip_longest((part and string_literal(part) for part in parts), values)
         return " || ".join(filter(None, itertools.chain(*pairs)))
-
-
-def _autocommit(statement: str) -> bool | None:
-    """What it sets AUTOCOMMIT to, if that is all that it does."""
-    cursor = Cursor(statement)
-    sets = cursor.accept("ALTER", "SESSION", "SET", "AUTOCOMMIT", "=")
-    return cursor.peek().key == "TRUE" if sets and cursor.peek(1).key == "" else None
-
-
-def _commits(header: Header) -> bool:
-    return (
-        header.verb in ("COMMIT", "ROLLBACK", "CREATE", "ALTER", "DROP", "GRANT") and header.kind != "SESSION"
-    )
-
-
-def _shares(following: list[tuple[Header, str]]) -> bool:
-    """A write that is committed at once needs no transaction around it."""
-    return any(header.verb == "ROLLBACK" or not _commits(header) for header, _ in following)
 
 
 def _use(home: Context, wanted: Context) -> list[str]:
@@ -225,8 +211,8 @@ def _use(home: Context, wanted: Context) -> list[str]:
     return [f"USE DATABASE {quote(wanted.database)}"] if wanted.database and elsewhere else []
 
 
-def _block(declared: list[str], lines: list[str]) -> str:
-    if len(lines) == 1 and not declared:
+def _block(declared: list[str], lines: list[str], scripted: bool) -> str:
+    if len(lines) == 1 and not (declared or scripted):
         return lines[0]
     # Only first lines are indented, since a later one may be inside a string.
     declare = ["DECLARE", *(f"  {each};" for each in declared)] if declared else []

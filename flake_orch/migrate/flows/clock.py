@@ -36,9 +36,16 @@ def texts(step: FlowStep) -> list[str]:
     return [*step.sql, *(text for assertion in step.assertions for text in assertion)]
 
 
+def undated(text: str) -> str:
+    return _DATE.sub("\0", text)
+
+
 def follow(step: FlowStep, readings: Sequence[FlowStep | None]) -> None:
     """Put marks in place of the dates that follow the clock. There is a reading for each of `INSTANTS`."""
-    own, seen = texts(step), [texts(each) for each in readings if each and not each.obstacle]
+    own, seen = (
+        texts(step),
+        [texts(each) for each in readings if each and not each.obstacle and each.layout == step.layout],
+    )
     if len(seen) < len(INSTANTS) or any(len(each) != len(own) for each in seen):
         raise NotConvertible(DIFFERS)
     marked = [_marked(text, versions) for text, *versions in zip(own, *seen, strict=True)]
@@ -46,14 +53,15 @@ def follow(step: FlowStep, readings: Sequence[FlowStep | None]) -> None:
         step.sql, rest = marked[: len(step.sql)], marked[len(step.sql) :]
         step.assertions = list(map(Assertion, rest[::2], rest[1::2]))
         how = (
-            "dates that Python took from its clock now come from Snowflake's, in UTC, even in a backfill. "
+            "dates that Python took from its clock now come from Snowflake's as the task starts, in UTC, "
+            "even in a backfill. "
             f"Review them: they were worked out by reading the step at {len(INSTANTS)} times"
         )
         step.notes.append(changed("clock", how))
 
 
 def _marked(text: str, versions: list[str]) -> str:
-    if any(_DATE.sub("\0", each) != _DATE.sub("\0", text) for each in versions):
+    if any(undated(each) != undated(text) for each in versions):
         raise NotConvertible(DIFFERS)
     dates = zip(*map(_DATE.finditer, versions), strict=True)
     return _DATE.sub(lambda own: _date(own, next(dates)), text)

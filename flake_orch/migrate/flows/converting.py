@@ -15,10 +15,12 @@ from flake_orch.migrate.flows.rules import Conditions
 from flake_orch.migrate.report import Conversion, Note, changed, exact
 from flake_orch.migrate.scripts import written
 from flake_orch.model import Context, Graph, Name, OverlapPolicy, Project, Task, Value
+from flake_orch.model.condition import RETURN_VALUE
 from flake_orch.model.labels import labelled
 from flake_orch.model.names import quote
 from flake_orch.model.task import IDLE_BODY, RETRY_ATTEMPTS, SUSPEND_AFTER, TIMEOUT_MS
-from flake_orch.usercode.marks import NotConvertible
+from flake_orch.sql.syntax.tokens import string_literal
+from flake_orch.usercode.marks import MARK, Mark, NotConvertible
 
 _MOST_EDGES = 64  # that may take the place of one empty step
 _MOST_RETRIES, _LONGEST_MS = 30, 604_800_000  # T-PROP-7, T-PROP-5
@@ -49,6 +51,8 @@ class GraphBuilder:
         self.conversion.add(about, *notes)
 
     def build(self) -> Graph:
+        for step in self.steps.values():
+            self._pass_on_choices(step)
         finalizer = self._take_finalizer()
         for step in reversed(list(self.steps.values())):
             self._simplify(step)
@@ -79,12 +83,13 @@ class GraphBuilder:
                     step is root and root.when and not (warehouse or self.flow.schedule)
                 ):  # or it cannot resume
                     properties["TARGET_COMPLETION_INTERVAL"] = "15 MINUTES"
+                when = step.when and MARK.sub(lambda mark: names[Mark.read(mark[0]).label].name, step.when)
                 task = build_task(
                     str(names[step.id]),
                     body.text if body else IDLE_BODY,
                     after=[] if step is finalizer else [str(names[each]) for each in step.upstream],
                     finalize=str(names[root.id]) if step is finalizer else None,
-                    when=f"{rule} AND ({step.when})" if rule and step.when else rule or step.when,
+                    when=f"{rule} AND ({when})" if rule and when else rule or when,
                     started=None if step is root else True,
                     **properties | step.parameters | self._timeout(step, root) | self._of_root(step, root),  # type: ignore[arg-type]
                 )
@@ -110,6 +115,18 @@ class GraphBuilder:
             how = "steps that took the connection's are now serverless; give --warehouse to choose one"
             self._note(None, changed("warehouse", how))
         return project.graphs[0]
+
+    def _pass_on_choices(self, step: FlowStep) -> None:
+        """A mark stands for its task's name, which is not chosen yet."""
+        for value, skipped in step.skips.items():
+            test = f"{RETURN_VALUE}('{Mark(step.id)}') <> {string_literal(value)}"
+            for child in (self.steps[each] for each in skipped if each in self.steps):
+                if child.rule is not Rule.ALL_SUCCESS:
+                    raise NotConvertible(
+                        f"{step.id} can skip {child.id}, which has a trigger rule of its own"
+                    )
+                if step.id in child.upstream:
+                    child.when = f"{test} AND ({child.when})" if child.when else test
 
     def _take_finalizer(self) -> FlowStep | None:
         last = [s for s in self.steps.values() if s.teardown and not s.idle and not self.below[s.id]]

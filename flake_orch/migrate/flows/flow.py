@@ -55,6 +55,9 @@ class FlowStep:
     id: str
     upstream: list[str] = field(default_factory=list)
     sql: list[str] = field(default_factory=list)  # each may hold several statements, and marks
+    # Scripting around them, if they are one statement each: lines by depth, with None for the next of `sql`.
+    layout: list[tuple[int, str | None]] = field(default_factory=list)
+    declared: dict[str, str] = field(default_factory=dict)  # the type of each name that the layout uses
     assertions: list[Assertion] = field(default_factory=list)
     obstacle: str | None = None  # why it cannot be converted
     autocommit: bool = True
@@ -62,6 +65,7 @@ class FlowStep:
     parameters: dict[str, Value] = field(default_factory=dict)
     rule: Rule = Rule.ALL_SUCCESS
     when: str | None = None
+    skips: dict[str, list[str]] = field(default_factory=dict)  # later steps, by its return value
     teardown: bool = False
     pinned: bool = False  # another step names it, so it cannot leave the orchestrator without that one
     returns: bool = False  # a value, which a later step may pull
@@ -104,7 +108,7 @@ class Flow:
     graphs: list[Graph] = field(default_factory=list)  # those that it runs on our own operators
     schedule: str | None = None
     continuous: bool = False  # a run starts as soon as the last one ends
-    awaits: list[str] = field(default_factory=list)  # the assets whose events start it
+    awaits: dict[str, str] = field(default_factory=dict)  # the URI of each asset whose events start it
     awaits_all: bool = True  # or any
     joined: str | None = None  # the flow that has taken its steps
     labels: dict[str, Any] = field(default_factory=dict)

@@ -59,7 +59,10 @@ def declarations(sql: str, interval_start: str) -> dict[str, str]:
 
 def formatted(instant: str, pattern: str) -> str:
     """As `strftime` writes it."""
+    return f"TO_CHAR({instant}, {format_of(pattern)})"
 
+
+def format_of(pattern: str) -> str:
     def element(match: re.Match[str]) -> str:
         if match[1] is None:
             return match[0] if re.fullmatch(r"[-:/. ]+", match[0]) else f'"{match[0]}"'
@@ -69,7 +72,7 @@ def formatted(instant: str, pattern: str) -> str:
 
     if '"' in pattern:
         raise NotConvertible("a date format holds a double quote")
-    return f"TO_CHAR({instant}, {string_literal(re.sub(r'%(.?)|[^%]+', element, pattern))})"
+    return string_literal(re.sub(r"%(.?)|[^%]+", element, pattern))
 
 
 def shifted(instant: str, by: timedelta) -> str:

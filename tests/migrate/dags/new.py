@@ -88,7 +88,7 @@ with DAG("refused"):
     run("file", "absent.sql")
     BashOperator(task_id="bash", bash_command="true")
 
-with DAG("on_asset", schedule=[Asset("upstream")]):
+with DAG("on_asset", schedule=(Asset("a") & Asset("b")) | Asset("c")):
     run("refresh")
 
 with DAG("mixed", schedule="@daily"):

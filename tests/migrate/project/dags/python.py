@@ -1,4 +1,5 @@
 from contextlib import suppress
+from datetime import datetime, timedelta
 
 import snowflake.connector
 from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
@@ -33,6 +34,8 @@ with DAG("recorded", schedule="@daily"):
 
     @task
     def dated(given, ds=None, **context):
+        before = datetime.strptime(given, "%Y-%m-%d") - timedelta(days=6)
+        SnowflakeHook("sf").insert_rows("log", [(before.strftime("%d.%m."),)])
         log(f"{given} {ds.replace('-', '')} {get_current_context()['logical_date']:%Y}")
 
     @task
@@ -64,13 +67,8 @@ with DAG("hazards"):
 
     @task
     def decides():
-        if SnowflakeHook("sf").get_first("SELECT 1")[0]:
-            log("x")
-
-    @task
-    def pushes(ti=None):
-        log("x")
-        ti.xcom_push("key", 1)
+        for (name,) in SnowflakeHook("sf").get_records("SELECT name FROM t"):
+            log(name)
 
     @task
     def pulls(value):
@@ -78,7 +76,7 @@ with DAG("hazards"):
 
     @task
     def edits(day):
-        log(day.replace("-", "/"))
+        log(f"day {day}".replace("-", "/"))
 
     @task
     def swallows(ds=None):
@@ -93,9 +91,9 @@ with DAG("hazards"):
 
     @task
     def computes():
-        return sum(range(3))
+        return SnowflakeHook("sf").get_first("SELECT MAX(day) FROM t")[0]
 
-    decides(), pushes(), edits("{{ ds }}"), swallows(), moves(), pulls(computes())
+    decides(), edits("{{ ds }}"), swallows(), moves(), pulls(computes())
 
 with DAG("handed"):
     first = task(task_id="first")(lambda: log("first"))()

@@ -1,16 +1,16 @@
-"""A run's dates as Jinja sees them, but standing for SQL that computes them when the task runs."""
+"""A run's dates as templates and Python see them, but standing for SQL that the task computes."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from flake_orch.migrate.flows import run_dates
 from flake_orch.model.schedule import time_zone
 from flake_orch.sql.syntax.tokens import string_literal
-from flake_orch.usercode.marks import Mark, NotConvertible
+from flake_orch.usercode.marks import MARK, Mark, NotConvertible, settled
 
 DS, TS = "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S+00:00"
 FORMATS = {
@@ -34,7 +34,9 @@ class Symbol:
     def __repr__(self) -> str:
         return str(Mark("the repr() of a value that is only known when it runs"))
 
-    __bool__ = __eq__ = __lt__ = __gt__ = __le__ = __ge__ = __iter__ = __len__ = __int__ = _undecidable
+    __bool__ = __eq__ = __lt__ = __gt__ = __le__ = __ge__ = __iter__ = __len__ = __int__ = cast(
+        Any, _undecidable
+    )
     __hash__ = object.__hash__
 
 
@@ -108,7 +110,7 @@ class Moment(Symbol):
         self._label, self._sql, self._zone = label, sql, zone
 
     def _then(self, change: Callable[[str], str], zone: str | None = None) -> Moment:
-        return Moment(self._label, lambda: change(self._sql()), zone or self._zone)
+        return type(self)(self._label, lambda: change(self._sql()), zone or self._zone)
 
     def strftime(self, pattern: str, label: str = "") -> Text | Unknown:
         if "+00" in pattern and self._zone != "UTC":
@@ -182,3 +184,56 @@ def day_of(text: Text) -> Moment:
     if text._day is None:
         raise NotConvertible("its template does date arithmetic on something other than `ds`")
     return text._day
+
+
+class DateString(str):
+    """A run date where Python insists on a `str`. It does what a `Text` does, and no more."""
+
+    _text: Text
+
+    def __new__(cls, text: Text) -> DateString:
+        made = super().__new__(cls, str(text))
+        made._text = text
+        return made
+
+    def __getattribute__(self, name: str) -> Any:
+        if name.startswith("_"):
+            return super().__getattribute__(name)
+        if name != "replace":
+            raise NotConvertible(f"it passes a run date through {name}")
+        return lambda old, new: DateString(self._text.replace(old, new))
+
+    def __str__(self) -> str:
+        return str.__str__(self)
+
+    def __getitem__(self, part: object) -> DateString:
+        return DateString(self._text[part])
+
+    def __deepcopy__(self, _: object) -> DateString:
+        return self
+
+    def _undecidable(self, *_: object) -> Any:
+        return self._text._undecidable()
+
+    __eq__ = __ne__ = __lt__ = __gt__ = __le__ = __ge__ = __contains__ = __hash__ = cast(Any, _undecidable)
+
+
+def for_python(value: Any) -> Any:
+    """With each run date in it as a `DateString`, and each mark in other text as fragile as a new one."""
+    if isinstance(value, dict):
+        return {key: for_python(each) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(for_python, value))
+    if type(value) not in (str, Text, DateString):
+        return value
+    text = settled(f"{value} "[:-1])
+    if MARK.fullmatch(text) and (mark := Mark.read(text)).sql.startswith(("TO_CHAR(", "REPLACE(", "SUBSTR(")):
+        return DateString(Text(*mark))
+    return MARK.sub(lambda each: str(Mark.read(each[0])), text)
+
+
+def parsed(original: Callable[..., Any], kind: type, text: str, pattern: str) -> Any:
+    """In place of what `datetime.strptime` calls."""
+    if not isinstance(date := for_python(text), DateString):
+        return original(kind, text, pattern)
+    return Moment("day", lambda: f"TO_TIMESTAMP_NTZ({date._text._sql}, {run_dates.format_of(pattern)})")

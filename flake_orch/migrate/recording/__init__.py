@@ -1,0 +1,1 @@
+"""A Python step as the SQL that it sends, whichever statements fail and whatever they return."""

@@ -1,0 +1,1 @@
+INSERT INTO {{ params.t }} SELECT 'file {{ ds }} {{ next_ds }}'
