@@ -114,7 +114,7 @@ def _step(operator: Any, step_id: str, templates: Templates) -> FlowStep:
     except NotConvertible as error:
         step.obstacle = str(error)
     step.returns |= any(operator in _pulled_by(each) for each in operator.downstream_list)
-    step.interval_start = templates.interval_start
+    step.interval_start, step.pulls = templates.interval_start, operator.task_id in templates.pulling
     if not step.idle or operator.outlets:
         step.notes += [changed(name, how) for name, how in _LOST.items() if getattr(operator, name, None)]
         step.notes += [changed("pool", "no pool limits it")] if operator.pool != "default_pool" else []

@@ -165,6 +165,7 @@ class Templates:
     def __init__(self, dag: DAG, interval_start: Callable[[str], str], record: bool) -> None:
         self.record = record  # whether Python steps may be run
         self.xcoms: dict[str, dict[str, Any]] = {}  # by step and key, of the steps that were recorded
+        self.pulling: set[str] = set()  # the steps that have asked for one
         own = dag.get_template_env()
         options = {"extensions": ["jinja2.ext.do"], **(dag.jinja_environment_kwargs or {})}
         self.environment = _Environment(**{"loader": own.loader, "undefined": own.undefined, **options})
@@ -206,6 +207,7 @@ class Templates:
 
     def pull(self, operator: Any, task_ids: Any = None, key: str = RETURN_VALUE, **options: Any) -> Any:
         """A value is known if a step above gave the same on every way through it, and must have run."""
+        self.pulling.add(operator.task_id)
         above = [operator, *operator.get_flat_relatives(upstream=True)]
         sure = all(each.trigger_rule.value == "all_success" for each in above)
         own = options.keys() <= {"dag_id", "default"} and options.get("dag_id") in (None, self.dag.dag_id)

@@ -68,7 +68,7 @@ def tasks_of(orchestrator: str, code: Path, project: Project, version: int | Non
 def on_disk(conversion: Conversion) -> Iterator[list[Path]]:
     with TemporaryDirectory(prefix="flake-orch-imported-") as folder:
         write(Path(folder), conversion.files, IMPORT_RECORD)
-        yield [Path(folder, name) for name in conversion.files if name != OBJECTS]
+        yield [Path(folder, name) for name in conversion.files if name.endswith(".sql") and name != OBJECTS]
 
 
 def for_check(project: Project, conversion: Conversion) -> Project:

@@ -154,6 +154,11 @@ def binds_by_position():
     cursor.execute("INSERT INTO log SELECT '?' || ? || ?", ["it's", "100%"])
 
 
+def fails_without_data():
+    assert connector.connect().cursor().execute("SELECT SYSTEM$STREAM_HAS_DATA('changes')").fetchone()[0]
+    log(connector.connect().cursor(), "has data")
+
+
 def leaves_it_open():
     with connector.connect() as connection:
         log(connection.cursor(), "kept")
@@ -176,13 +181,12 @@ def body_of(function):
     [
         *(rolls_back_and_raises, swallows, audits, cleans_up, commits_what_it_can, fails_at_the_end),
         *(tries_again, audits_in_another_session, checks_counts, looks_for_null, looks_for_a_row),
-        *(only_shows_results, inserts_many, binds_by_position, leaves_it_open),
+        *(only_shows_results, inserts_many, binds_by_position, fails_without_data, leaves_it_open),
     ],
 )
 def test_the_task_does_what_the_function_does(function, sql, account, monkeypatch):
     sql("CREATE TABLE log (text STRING); CREATE TABLE a (n INT); CREATE TABLE b (n INT)")
-    print(body := body_of(function))
-    sql(f"CREATE TASK step WAREHOUSE = wh AS {body}")
+    sql(f"CREATE STREAM changes ON TABLE a; CREATE TASK step WAREHOUSE = wh AS {body_of(function)}")
     opened = []
 
     def connect(**options):

@@ -11,6 +11,7 @@ import flake_orch
 from flake_orch.cli import app
 from flake_orch.harness import check
 from flake_orch.migrate import importing
+from flake_orch.migrate.checkable import on_disk
 from flake_orch.migrate.flows.flow import Request
 from flake_orch.migrate.flows.partial import run_config
 from flake_orch.migrate.output import IMPORT_RECORD, write
@@ -200,6 +201,13 @@ def test_partial_keeps_a_step_whose_output_a_staying_one_takes(reading, convert)
     assert "may read its result" in conversion.refusals["step handed.first"]
 
 
+def test_partial_keeps_a_step_whose_constant_a_staying_one_pulls(reading, convert):
+    conversion = convert(reading, "constant", partial=True)
+    assert [task.name.name for task in conversion.project.tasks] == ["FREE"]
+    assert "use may read its result" in conversion.refusals["step constant.table"]
+    assert "works with" in conversion.refusals["step constant.library"]
+
+
 def test_a_file_that_expects_its_deployment_loads_and_is_refused_step_by_step(reading, convert):
     conversion = convert(reading, "deployed")
     reasons = "\n".join(conversion.refusals.values())
@@ -214,6 +222,8 @@ def test_an_asset_that_no_dag_here_updates_gets_a_dag_that_passes_its_events_on(
 ):
     conversion = convert(read(DAGS.parents[1] / "teams/airflow_project/dags/fed.py"), "fed")
     assert "dags/orders_events.py" in changes(conversion, "DAG fed")["assets from elsewhere"]
+    with on_disk(conversion) as files:
+        flake_orch.load(files).require_valid()
     (relay,) = read(tmp_path / "fed/dags/orders_events.py").flows
     assert list(relay.awaits) == ["s3://bucket/orders"]
     sql(conversion.files["asset_events.sql"] + conversion.files["tasks/fed.sql"])

@@ -69,6 +69,7 @@ class FlowStep:
     teardown: bool = False
     pinned: bool = False  # another step names it, so it cannot leave the orchestrator without that one
     returns: bool = False  # a value, which a later step may pull
+    pulls: bool = False  # the value of a step above it
     reads_clock: bool = False  # its Python was seen to ask for the time
     outlets: list[str] = field(default_factory=list)  # the assets that it updates
     origin: str | None = None  # its DAG and id, if it has moved to another DAG's graph

@@ -23,8 +23,8 @@ def split_flow(flow: Flow) -> tuple[list[list[FlowStep]], dict[str, str]]:
     steps = in_order(flow.steps)
     staying = {step.id: "" for step in steps if step.obstacle}
     staying |= {step.id: why for step in steps if not step.obstacle and (why := _tie(step))}
-    staying = _read_by_python(steps) | staying
     while True:
+        staying = _still_read(steps, staying) | staying
         waits: dict[str, frozenset[str]] = {}
         for step in steps:
             waits[step.id] = frozenset().union(
@@ -51,11 +51,12 @@ def split_flow(flow: Flow) -> tuple[list[list[FlowStep]], dict[str, str]]:
     return working, {key: why for key, why in staying.items() if why}
 
 
-def _read_by_python(steps: list[FlowStep]) -> dict[str, str]:
+def _still_read(steps: list[FlowStep], staying: dict[str, str]) -> dict[str, str]:
     """A step can pull the result of any step above it, not only of a parent."""
-    readers: dict[str, str] = {}  # for each step, one below it that is not just SQL
+    readers: dict[str, str] = {}  # for each step, one below it that stays and may pull
     for step in reversed(steps):
-        if reader := step.id if step.obstacle else readers.get(step.id):
+        reads = step.obstacle or (step.pulls and step.id in staying)
+        if reader := step.id if reads else readers.get(step.id):
             readers |= dict.fromkeys(step.upstream, reader)
     return {
         step.id: f"{readers[step.id]} may read its result"

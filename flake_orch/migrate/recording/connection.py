@@ -31,6 +31,7 @@ class Run:
     has_data: bool | None  # the answer to an opening question about streams; None to treat it as any query
     wait: Callable[[], object]  # for a statement to end
     names: set[str] = field(default_factory=set)  # those in the user's code that has run
+    libraries: set[str] = field(default_factory=set)
     conditions: list[str] = field(default_factory=list)  # the questions about streams
     settings: tuple[Context, dict[str, Any]] | None = None  # of the first session to send anything
     last: Connection | None = None  # the session that sent the last statement

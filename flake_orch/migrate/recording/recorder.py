@@ -10,11 +10,12 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
-from types import FrameType, TracebackType
+from importlib.util import find_spec
+from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -37,6 +38,18 @@ _LOOKS_AT_FILES = frozenset(
 )
 _UNSTEADY = frozenset({"now", "utcnow", "today", "yesterday", "localtime", "gmtime", "random"})
 _TIMERS = _UNSTEADY | {"time", "monotonic", "perf_counter"}
+_KNOWN_LIBRARIES = (
+    "airflow",
+    "dagster",
+    "snowflake",
+    "flake_orch",
+    "pendulum",
+    "dateutil",
+    "pytz",
+    "jinja2",
+    "yaml",
+    "structlog",
+)
 _SLOW = timedelta(days=1, hours=1, minutes=1, seconds=1)
 _ROUTINE = (StopIteration, GeneratorExit, values.Fails)
 
@@ -57,8 +70,13 @@ class Recording:
     results: list[Any] = field(default_factory=list)  # one for each way in which it returns
     skips: set[frozenset[str]] = field(default_factory=set)  # the later steps, likewise
     reads_clock: bool = False
+    libraries: set[str] = field(default_factory=set)  # which may write or connect unseen, in native code
 
     def give(self, step: FlowStep) -> None:
+        if libraries := ", ".join(sorted(self.libraries)):
+            if not self.sends:
+                raise NotConvertible(f"it sends no SQL, and works with {libraries}")
+            step.notes.append(changed("libraries", f"whatever it does with {libraries} is left out"))
         Writer(self.program, step, self.skips)
         step.context, step.reads_clock = self.settings[0], self.reads_clock
         step.set_session(self.settings[1])
@@ -81,14 +99,19 @@ def record_step(function: Callable[[], Outcome], step: FlowStep, below: set[str]
     """A step that does nothing unless streams have data, and nor do those `below` it, gets a WHEN."""
     run = record(function)
     if run.conditions:
-        empty = record(function, has_data=False)
-        stops = not empty.sends and all(below <= each for each in empty.skips)
-        if len(run.conditions) == 1 and stops:
+        if len(run.conditions) == 1 and _stops_without_data(function, below):
             step.when, step.pinned = run.conditions[0], True
         else:
             run = record(function, has_data=None)
     run.give(step)
     return run
+
+
+def _stops_without_data(function: Callable[[], Outcome], below: set[str]) -> bool:
+    with suppress(NotConvertible):
+        empty = record(function, has_data=False)
+        return not empty.sends and all(below <= each for each in empty.skips)
+    return False
 
 
 def record(function: Callable[[], Outcome], has_data: bool | None = True) -> Recording:
@@ -102,6 +125,7 @@ def record(function: Callable[[], Outcome], has_data: bool | None = True) -> Rec
         run = Run(path, has_data, partial(clock.shift, takes))
         _call(function, run)
         names.update(run.names)
+        recording.libraries |= run.libraries
         recording.sends |= bool(run.sent)
         recording.conditions = max(recording.conditions, run.conditions, key=len)
         if run.settings and (run.sent or not recording.sends):
@@ -137,7 +161,9 @@ def _call(function: Callable[[], Outcome], run: Run) -> None:
         if not is_theirs(frame.f_code.co_filename, frame.f_globals.get("__name__", "")):
             return None
         frame.f_trace_lines = False
-        run.names.update(frame.f_code.co_names)
+        if not run.names.issuperset(frame.f_code.co_names):
+            run.names.update(frame.f_code.co_names)
+            run.libraries.update(_libraries(frame))
         if event == "exception" and not _meant(argument[1], argument[2], run):
             caught.append(argument[1])
         return trace
@@ -170,6 +196,28 @@ def _call(function: Callable[[], Outcome], run: Run) -> None:
     if needs:
         raise NotConvertible(readable("when a statement fails, " * bool(run.failures) + needs[0]))
     path.events.append(End(UNLIKELY) if path.unlikely and run.tripped else end)
+
+
+def _libraries(frame: FrameType) -> Iterator[str]:
+    """The installed packages that a function names, but for those that only steer it or send its SQL."""
+    for each in dis.get_instructions(frame.f_code):
+        if each.opname == "IMPORT_NAME":
+            module = each.argval
+        elif each.opname == "LOAD_GLOBAL":
+            named = frame.f_globals.get(each.argval)
+            maker = named if type(named) in (type, FunctionType, BuiltinFunctionType) else type(named)
+            module = named.__name__ if type(named) is ModuleType else maker.__module__ or ""
+        else:
+            continue
+        if not (package := module.partition(".")[0]).startswith(_KNOWN_LIBRARIES) and _installed(package):
+            yield package
+
+
+@cache
+def _installed(package: str) -> bool:
+    with suppress(ImportError, ValueError):
+        return "site-packages" in (getattr(find_spec(package), "origin", None) or "")
+    return False
 
 
 def _described(error: BaseException) -> str:
@@ -256,7 +304,7 @@ def _guard_files() -> None:
         writes = (
             event == "open" and isinstance(arguments[2], int) and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         )
-        if writes or event in _CHANGES_FILES:
+        if writes or event in _CHANGES_FILES or event == "sqlite3.connect":
             refuse("to write files")
         if event in ("os.listdir", "os.scandir"):
             _look_at(arguments[0], stat)

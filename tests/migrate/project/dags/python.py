@@ -1,6 +1,7 @@
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+import duckdb
 import snowflake.connector
 from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
 from airflow.providers.standard.operators.python import PythonOperator
@@ -99,3 +100,10 @@ with DAG("handed"):
     first = task(task_id="first")(lambda: log("first"))()
     last = task(task_id="last")(lambda: log("last"))()
     task(task_id="python")(lambda value: open("written", "w"))(first) >> last  # noqa: SIM115, PTH123
+
+with DAG("constant"):
+    table = task(task_id="table")(lambda: log("table") or "log")()
+    use = task(task_id="use")(lambda name: SnowflakeHook("sf").run(f"DELETE FROM {name}"))(table)
+    use >> task(task_id="always", trigger_rule="all_done")(lambda: log("always"))()
+    task(task_id="free")(lambda: log("free"))()
+    task(task_id="library")(lambda: duckdb.sql("SELECT 1") and None)() >> use.operator.downstream_list[0]
