@@ -35,11 +35,10 @@ def wait_for_quiet(
     """An orchestrator is not asked, so its runs are known by the bodies that they have sent."""
     root, silent = graph.root.name, None
     for _ in polls(timeout):
-        silent = None if scheduler == NATIVE or assume_idle else _unfinished(connection, graph)
+        if silent := None if scheduler == NATIVE or assume_idle else _unfinished(connection, graph):
+            continue
         bodies = [] if scheduler == NATIVE else read_bodies(connection, root).found
-        if any(body.running for body in bodies) or running_graphs(connection, root):
-            silent = None
-        elif not silent:
+        if not (any(body.running for body in bodies) or running_graphs(connection, root)):
             return
     message = f"a run of {root} is still under way after {timeout:g} s (--timeout)"
     if silent:
@@ -69,5 +68,5 @@ def _unfinished(connection: Connection, graph: Graph) -> str | None:
         runs[body.run] = kept | {body.task: body}
     for run in (list(each.values()) for each in runs.values()):
         if reduce(and_, (body.to_come for body in run)) or any(body.retried or body.running for body in run):
-            return f"it has sent {run[-1].task} as query {run[-1].query_id}, and has more to come"
+            return f"it got as far as {run[-1].task} (query {run[-1].query_id}), and has more to come"
     return None

@@ -48,6 +48,7 @@ class TaskStep:
         self._context = Context(*task.name[:2], attempt.role, task.warehouse or options.warehouse)
         self._running: TaskSession | None = None
         self._outcomes = outcomes
+        self._expected = not task.is_root or attempt.number > 1  # by what its run has left in the history
         self._gate_failure: Outcome | None = None  # its query is no body
         self._retries = not any(
             options.accepts(code, graph.root.name) for code in (GROUP_RETRY, INHERITED_RETRIES)
@@ -98,28 +99,30 @@ class TaskStep:
                 outcome = self._run(
                     connect, session, unheard, first, gated=tree is not None and not by_states
                 )
-            if not outcome.query_id or outcome is self._gate_failure:
+            # A finalizer or a retry may follow a failure, and a lost try may have said that it was coming.
+            self._expected |= outcome.state is State.FAILED or unheard is not None
+            if self._expected and (not outcome.query_id or outcome is self._gate_failure):
                 self._mark(session, outcome.state)
         if outcome.message:  # it may quote a secret without its name
             learn(f"{self.task.body}\n{self.graph.root.config}\n{json.dumps(attempt.config, default=str)}")
             return replace(outcome, message=redact(outcome.message))
         return outcome
 
-    def _tag(self, own: Value | None, success: State, failure: State) -> str:
+    def _sequel(self, success: State, failure: State) -> Sequel:
         graph, task, attempt = self.graph, self.task, self.attempt
-        sequel = Sequel(
+        return Sequel(
             to_come(graph, task, attempt, self._outcomes, success),
             to_come(graph, task, attempt, self._outcomes, failure),
             failure is State.FAILED and self._retries and may_retry(graph, attempt),
         )
-        return body_tag(
-            graph.root.name, task.name.name, attempt.group_id, attempt.number, own, self._try, sequel
-        )
+
+    def _tag(self, own: Value | None, sequel: Sequel) -> str:
+        whose = (self.task.name.name, self.attempt.group_id, self.attempt.number)
+        return body_tag(self.graph.root.name, *whose, own, self._try, sequel)
 
     def _mark(self, session: TaskSession, state: State) -> None:
         """Say in the query history that no body will come, or an apply would wait for one."""
-        if not (self.task.is_root and state is State.SKIPPED and self.attempt.number == 1):
-            send(session.connection, "SELECT 1", UNSENT_TAG + self._tag(None, state, state))
+        send(session.connection, "SELECT 1", UNSENT_TAG + self._tag(None, self._sequel(state, state)))
 
     def _unheard(self, attempt: int, try_number: int) -> Unheard:
         since = self.attempt.began or self.attempt.scheduled
@@ -167,7 +170,10 @@ class TaskStep:
     def _outdated(self, session: TaskSession) -> Outcome | None:
         """An apply knows a run only by its bodies, so one may have passed since the run began."""
         root, is_root = self.graph.root.name, self.task.is_root
-        record = read_ownership(session.connection, root)
+        # The history shows this read, so either it finds the fence, or the apply finds that a root is coming.
+        coming = UNSENT_TAG + self._tag(None, Sequel(1, 1)) if is_root else None
+        self._expected = True
+        record = read_ownership(session.connection, root, coming)
         if is_root and record and record.fenced and record.applying:
             return Outcome(State.SKIPPED, f"{root} is fenced against new runs while it is deployed.")
         try:
@@ -217,7 +223,7 @@ class TaskStep:
     def _send(self, connect: Connect, session: TaskSession, sql: str, returns: bool) -> Outcome:
         from snowflake.connector import Error
 
-        tag = self._tag(self.task.parameters.get("QUERY_TAG"), State.SUCCEEDED, State.FAILED)
+        tag = self._tag(self.task.parameters.get("QUERY_TAG"), self._sequel(State.SUCCEEDED, State.FAILED))
         try:
             cursor = send(session.connection, sql, tag, body=True)
         except Error as error:

@@ -89,18 +89,20 @@ def record_name(root: Name) -> Name:
     return root._replace(name=PREFIX + digest(root.name, 16))
 
 
-def read_ownership(connection: Connection, root: Name) -> Ownership | None:
+def read_ownership(connection: Connection, root: Name, tag: str | None = None) -> Ownership | None:
     """None only if there is no record. A failed read raises."""
-    return read_record(connection, Ownership, record_name(root))[0]
+    return read_record(connection, Ownership, record_name(root), tag)[0]
 
 
 def show_record_sql(name: Name) -> str:
     return f"SHOW SEQUENCES LIKE {string_literal(name.name)} IN {Scope.of(name)}"
 
 
-def read_record(connection: Connection, kind: type[R], name: Name) -> tuple[R | None, str]:
+def read_record(
+    connection: Connection, kind: type[R], name: Name, tag: str | None = None
+) -> tuple[R | None, str]:
     """The record in a sequence, and its text."""
-    for row in query(connection, show_record_sql(name)):
+    for row in query(connection, show_record_sql(name), tag):
         if row["name"] == name.name:  # LIKE ignores case, and takes an underscore for any character
             return _parse(kind, name, row["comment"]), row["comment"]
     return None, ""

@@ -7,6 +7,7 @@ import pytest
 from flake_orch import deploy
 from flake_orch.runtime.decisions import next_attempt, reachable
 from flake_orch.runtime.options import Options
+from flake_orch.runtime.session import TaskSession
 from flake_orch.runtime.start import begin
 from flake_orch.runtime.step import TaskStep
 from tests.support.lanes import Orchestrator
@@ -81,3 +82,18 @@ def test_a_later_run_ends_an_abandoned_one_unless_they_may_overlap(account, driv
         with pytest.raises(deploy.ApplyFailed, match="more to come"):
             it.hand_over()
     it.hand_over(assume_idle=policy != "NO_OVERLAP")
+
+
+def test_a_root_that_has_passed_the_fence_is_waited_for_before_it_sends_its_body(monkeypatch, driven):
+    it, configure, waited = driven(["r AS SELECT 1"]), TaskSession.configure, []
+
+    def stall(*arguments):
+        with pytest.raises(deploy.ApplyFailed, match="more to come") as failure:
+            it.hand_over()
+        waited.append(failure)
+        configure(*arguments)
+
+    monkeypatch.setattr(TaskSession, "configure", stall)
+    list(it.run("1"))
+    assert waited
+    it.hand_over()
