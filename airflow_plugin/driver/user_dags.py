@@ -209,7 +209,8 @@ class UserDags(Subject):
         if unmatched := sorted(set(map(_label, steps)) - matches.keys()):
             self.world.note(f"these steps match no task: {', '.join(unmatched)}")
         tasks = {task.name for graph in self.project.graphs for task in reachable(graph)}
-        if missing := sorted(tasks - set(matches.values())):
+        tried = {each.task for tries in self._tries.values() for each in tries.values()}  # mapped steps too
+        if missing := sorted(tasks - tried - set(matches.values())):
             self.world.note(f"no step matches these tasks: {', '.join(map(str, missing))}")
 
 
