@@ -29,6 +29,7 @@ Explore = Annotated[
     int, typer.Option("--explore", metavar="N", min=0, help="Also search N random scenarios.")
 ]
 Seed = Annotated[int, typer.Option("--seed", metavar="S", help="The search's seed.")]
+Thorough = Annotated[bool, typer.Option("--thorough", help="Run every experiment, however long it takes.")]
 
 
 @contextmanager
@@ -86,9 +87,8 @@ def finish(report: Report, as_json: bool, page: Path | None, junit: Path | None)
     else:
         body, _, verdict = report.text().rpartition("\n")
         print(body)
-        typer.secho(
-            verdict, bold=True, fg={0: "green", options.INCONCLUSIVE: "yellow"}.get(report.exit_code, "red")
-        )
+        colours = {0: "yellow" if report.left_out else "green", options.INCONCLUSIVE: "yellow"}
+        typer.secho(verdict, bold=True, fg=colours.get(report.exit_code, "red"))
     _save(report, page, junit)
     raise typer.Exit(report.exit_code)
 

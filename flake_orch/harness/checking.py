@@ -56,19 +56,20 @@ def check(
     progress: Progress | None = None,
     adjust: Adjust = list,
     experiments: bool = True,
+    thorough: bool = False,
 ) -> Report:
     """Compare each orchestrator with native tasks. `user_code` replaces our translation, by orchestrator.
 
     Without `scenarios`, the project's `scenarios/*.yaml` are used, or else a standard set is made.
     `explore` tries that many random ones as well, and adds the smallest that shows a new fault.
     `adjust` may change the scenarios, wherever they came from, before they are played.
-    Without `experiments`, lost and doubled changes are not looked for.
+    Without `experiments`, lost and doubled changes are not looked for. With `thorough` they have no budget.
     """
     with ExitStack() as stack:
         backends = [stack.enter_context(Backend(each)) if isinstance(each, str) else each for each in on]
         scenarios = list(scenarios or ())
         checker = Checker(for_simulation(project, scenarios), backends, user_code, progress)
-        report = checker.report(scenarios, adjust, experiments)
+        report = checker.report(scenarios, adjust, experiments, thorough)
         if explore and report.outcomes:
             from flake_orch.harness.scenarios.explore import search
 
@@ -131,7 +132,9 @@ class Checker:
     def inputs(self) -> Inputs:
         return extra.learnt_inputs(self.project, self.resolver)
 
-    def report(self, given: Scenarios = None, adjust: Adjust = list, experiments: bool = True) -> Report:
+    def report(
+        self, given: Scenarios = None, adjust: Adjust = list, experiments: bool = True, thorough: bool = False
+    ) -> Report:
         project, given = self.project, list(given or ())
         try:
             scenarios = adjust(self._scenarios(given))
@@ -156,7 +159,10 @@ class Checker:
         report.invented += inputs.invented if inputs else ()
         if experiments and project.graphs:
             feeds: list[Feed] | None = [*inputs.feeds] if inputs else None
-            report.outcomes += experiment(project, self.resolver, outcomes, feeds, self.progress)
+            shown, report.left_out = experiment(
+                project, self.resolver, outcomes, feeds, self.progress, thorough
+            )
+            report.outcomes += shown
         return report
 
     def summary(self, outcomes: list[Outcome], unknown: list[str]) -> Report:

@@ -104,6 +104,7 @@ class Results:
     explored: Outcome | None = None  # the fault that a search found, which is also the last outcome
     invented: list[StandIn] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # the experiments that were not run, and why
     doubts: dict[str, set[Name]] = field(
         default_factory=dict
     )  # those of `unknown` that concern some graphs only
@@ -155,4 +156,5 @@ class Results:
     @property
     def notes(self) -> list[str]:
         traces = (trace for each in self.outcomes for trace in each.traces.values())
-        return list(dict.fromkeys([*(note for trace in traces for note in trace.notes), *self.remarks]))
+        notes = (note for trace in traces for note in trace.notes)
+        return list(dict.fromkeys([*notes, *self.remarks, *self.left_out]))

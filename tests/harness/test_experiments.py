@@ -6,10 +6,11 @@ import pytest
 
 from flake_orch import load
 from flake_orch.files.load import loads
-from flake_orch.harness import read_scenario, simulate
+from flake_orch.harness import check, read_scenario, simulate
 from flake_orch.harness.findings import experiments
 from flake_orch.harness.play import branching
 from flake_orch.harness.play.native import run_native
+from flake_orch.harness.report.junit import junit_xml
 from flake_orch.harness.report.page import html_page
 from flake_orch.harness.scenario import Event, Scenario, Sql
 from flake_orch.model import Context
@@ -157,9 +158,12 @@ def test_a_dynamic_table_whose_source_is_replaced_fails_to_refresh(run):
 def test_what_the_budget_leaves_out_is_named(run, monkeypatch):
     monkeypatch.setattr(experiments, "FLOW_BUDGET", 70)
     found, report = run(PARKED)
-    assert not found and any(
-        "left out for the budget" in note and "a failure" in note for note in report.notes
-    )
+    (cut,) = report.to_json()["left_out"]
+    assert not found and "left out for the budget" in cut and "a failure" in cut
+    assert report.text().endswith("is incomplete") and "<skipped" in junit_xml(report)
+    assert "search incomplete" in html_page(report) and "no findings" not in html_page(report)
+    whole = check(report.project, on=(), thorough=True)
+    assert (whole.exit_code, whole.left_out) == (3, [])
 
 
 @pytest.mark.skipif(not branching.FORKS, reason="needs fork")

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 
 from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES
 from flake_orch.harness.findings import cures
+from flake_orch.harness.findings.flow import MAX_PACE
 from flake_orch.harness.findings.judging import Cause, Fault, Harm, harms, shown, suspects
 from flake_orch.harness.findings.lab import OWN_OFFSETS, Lab, Row, differing, rows
 from flake_orch.harness.findings.statements import Statement
 from flake_orch.harness.findings.task_errors import is_misfit
+from flake_orch.harness.scenarios.rounds import DAY
 from flake_orch.harness.trace import Execution, Step
 from flake_orch.model import Name
 
@@ -103,7 +105,7 @@ def writer(lab: Lab, table: Name) -> Statement:
 
 
 def further_runs(lab: Lab) -> Iterator[Fault]:
-    """A table gains copies of a change, with no clock or run column to tell them apart."""
+    """A table gains copies of a change, and is no snapshot."""
     if lab.flow.stubbed or any(change.edits for change in lab.changes):
         return
     for table in lab.reached:
@@ -114,17 +116,43 @@ def further_runs(lab: Lab) -> Iterator[Fault]:
         ):
             continue  # such as a backfill, which nothing says is run twice
         but_one = (rows(lab.calm, table, sorted(every - {n}) or every) for n in every)
-        if all(len(each) == each.total() for each in but_one) or not (kept := lab.kept.get(table)):
+        if lab.given and all(len(each) == each.total() for each in but_one):
+            continue  # which spares the twisted plays
+        if not (kept := lab.kept.get(table)) or max(rows(lab.calm, table, kept).values(), default=0) < 2:
             continue
-        if max(rows(lab.calm, table, kept).values()) < 2:
-            continue
+        statement = writer(lab, table)
         columns = sorted(every - {n for n in every - kept if _is_surrogate(lab, table, n)})
-        if rows(lab.calm, table, columns) != rows(lab.twin, table, columns):
-            continue
+        if rows(lab.calm, table, columns) != rows(lab.twin, table, columns):  # by a clock or run column
+            if lab.flow.sums(table) or not (_reads_what_stays(lab, statement) or _stops(lab, table, kept)):
+                continue
+            columns = sorted(kept)
         if row := _stored_again(lab, table, columns):
             harm = Harm(DOUBLED_CHANGES, table, shown(lab.calm, table, row, columns))
-            cause = Cause("always", "because later runs store it again", writer(lab, table), cures.DRAIN)
-            yield Fault(harm, cause, lab.apart)
+            cure = cures.WINDOW if statement.has_window else cures.DRAIN
+            cure = cures.NO_FORCE if statement.verb == "COPY" else cure
+            yield Fault(
+                harm, Cause("always", "because later runs store it again", statement, cure), lab.apart
+            )
+
+
+def _reads_what_stays(lab: Lab, statement: Statement) -> bool:
+    """Nobody takes snapshots of files, or of rows that never change."""
+    tables = lab.flow.lineage.resolver.through_views(statement.use.reads)
+    tables = tuple(each for each in tables if each not in lab.flow.lineage.resolver.views)
+    return statement.verb == "COPY" or (bool(tables) and all(map(lab.flow.only_grows, tables)))
+
+
+def _stops(lab: Lab, table: Name, kept: set[int]) -> bool:
+    """Days later a run stores a new change and leaves the old alone, which a snapshot would not."""
+    first, last, pace = lab.arrivals[0], lab.arrivals[-1], lab.flow.pace
+    if first is last:
+        return False
+    times = (pace, 2 * pace, 2 * pace + min(max(3 * pace, 2 * DAY), MAX_PACE))
+    soon, later = (
+        rows(lab.play(lab.rounds(*batches, settle=0, times=times)), table, kept)
+        for batches in ((first, ()), (first, (), last))
+    )
+    return later.total() > soon.total() and all(later[row] == soon[row] for row in soon)
 
 
 def _stored_again(lab: Lab, table: Name, columns: list[int]) -> Row | None:

@@ -42,4 +42,16 @@ FOLLOW = (
 NO_OVERLAP = (
     "set OVERLAP_POLICY = NO_OVERLAP, or take the rows from a stream in one transaction, which locks it"
 )
+ADD_UP = "add the batch's sum to the stored one, or compute the group again from the stream's table"
+FIRST_OF_EACH = (
+    "keep one row for each key of the batch as well: QUALIFY ROW_NUMBER() OVER (PARTITION BY key ...) = 1"
+)
+WINDOW = (
+    "read through a stream, or take a window wide enough for a missed run and MERGE on the key: one that "
+    "goes by the clock fits only runs that all succeed on time"
+)
+MARK = "set the mark to the highest value that was read, not to the time of the run, or read through a stream"
+CLAIM = "mark the rows and store them in one transaction, so that a failure takes the mark back"
+PURGE = "load with PURGE = TRUE, which removes only the files that were loaded"
+NO_FORCE = "drop FORCE = TRUE, so that COPY passes over the files that it has loaded, or add PURGE = TRUE"
 IN_ORDER = "put one of them AFTER the other"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -47,38 +48,44 @@ def experiment(
     outcomes: Sequence[Outcome],
     feeds: Sequence[Feed] | None,
     progress: Callable[[str], object] = lambda _: None,
-) -> list[Outcome]:
-    """Adds findings to the outcomes of users' scenarios. Returns the experiments that show further faults.
+    thorough: bool = False,
+) -> tuple[list[Outcome], list[str]]:
+    """Adds findings to the outcomes of users' scenarios. Without `feeds` no changes are made up.
 
-    Without `feeds` no changes are made up. What a budget left out is in the notes of the outcomes' traces.
+    Returns the experiments that show further faults, and a sentence on each that was left out.
     """
     if not (natives := [each.traces[NATIVE] for each in outcomes if each.traces[NATIVE].complete]):
-        return []
+        return [], []
     with NativePlays(project) as plays:
-        inquiry = _Inquiry(Lineage(project, resolver, natives), plays, natives[0].notes, progress)
+        inquiry = _Inquiry(Lineage(project, resolver, natives), plays, progress, thorough)
         earlier = [each for outcome in outcomes for each in outcome.findings]
         inquiry.known = {each.identity for each in earlier}
         inquiry.known |= {(each.kind, each.objects[0]) for each in earlier if each.kind == NEVER_CONSUMED}
         for outcome in (each for each in outcomes if not each.scenario.generated):
             inquiry.examine(outcome)
-        inquiry.budget = budget(project)
+        inquiry.renew_budget()
         for flow in inquiry.flows if feeds else ():
             inquiry.make_up(flow, [feed for feed in feeds or () if feed.name in flow.names])
-    return inquiry.shown
+    return inquiry.shown, inquiry.left_out
 
 
 class _Inquiry:
     def __init__(
-        self, lineage: Lineage, plays: NativePlays, notes: list[str], progress: Callable[[str], object]
+        self, lineage: Lineage, plays: NativePlays, progress: Callable[[str], object], thorough: bool
     ) -> None:
-        self.lineage, self.plays, self.notes, self.progress = lineage, plays, notes, progress
+        self.lineage, self.plays, self.progress, self.thorough = lineage, plays, progress, thorough
         self.flows = [flow for flow in lineage.flows() if any(each.fills for each in flow.statements)]
-        self.budget = budget(plays.project)
+        self.flow_budget = sys.maxsize if thorough else FLOW_BUDGET
+        self.renew_budget()
         self.known: set[object] = set()
         self.shown: list[Outcome] = []
+        self.left_out: list[str] = []
 
-    def _left_out(self, what: str, why: str = "for the budget") -> None:
-        self.notes.append(f"experiments left out {why}: {what}")
+    def renew_budget(self) -> None:
+        self.budget = sys.maxsize if self.thorough else budget(self.plays.project)
+
+    def _left_out(self, what: str, why: str = "for the budget, which --thorough lifts") -> None:
+        self.left_out.append(f"experiments left out {why}: {what}")
 
     def _open(self, lab: Lab, what: str, size: int) -> bool:
         """Whether the calm play is affordable, and fit to judge others by."""
@@ -101,7 +108,7 @@ class _Inquiry:
     def examine(self, outcome: Outcome) -> None:
         scenario, trace = given.distinct(outcome.scenario), outcome.traces[NATIVE]
         usable = trace.complete and not trace.gaps
-        if usable and cost(trace) + len(scenario.events) > FLOW_BUDGET:
+        if usable and cost(trace) + len(scenario.events) > self.flow_budget:
             self._left_out(f"all in the scenario {scenario.name}")
             return
         arrivals = given.arrivals(scenario, trace, self.lineage.resolver) if usable else ()
@@ -112,7 +119,9 @@ class _Inquiry:
         }
         ran = {each.task for each in trace.executions}
         for flow in (flow for flow in self.flows if any(each.task in ran for each in flow.statements)):
-            lab = Lab(flow, Bench(self.plays, min(FLOW_BUDGET, self.budget)), arrivals, scenario.start, True)
+            lab = Lab(
+                flow, Bench(self.plays, min(self.flow_budget, self.budget)), arrivals, scenario.start, True
+            )
             what = f"{flow.label} in the scenario {scenario.name}"
             own, derived = _Causes(flow, blamed := set(pending)), _Causes(flow, self.known)
             files: dict[str, Scenario] = {}
@@ -134,7 +143,7 @@ class _Inquiry:
         if stage := next((feed.name for feed in feeds if feed.replaces), None):
             self._left_out(f"{flow.label}, as {stage} is read by one file name", "for want of changes")
             return
-        bench = Bench(self.plays, min(FLOW_BUDGET, self.budget))
+        bench = Bench(self.plays, min(self.flow_budget, self.budget))
         lab = Lab(flow, bench, made_up.arrivals(feeds), DEFAULT_START)
         if not lab.changes or not self._open(lab, flow.label, OVERHEAD):
             return

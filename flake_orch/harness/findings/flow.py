@@ -43,11 +43,13 @@ class Lineage:
                     self.of_task[task] += filter(None, [self.statements.ran(task, step)])
         # What is kept up without a task: streams, dynamic tables and the tables of pipes.
         self._under: dict[Name, list[Name]] = defaultdict(list)
+        self.piped: set[Name] = set()
         for stream in project.streams:
             self._under[stream.name].append(stream.source)
         for each in project.definitions:
             if each.kind in ("DYNAMIC TABLE", "PIPE", "EXTERNAL TABLE") and isinstance(each.name, Name):
                 found = resolver.sql(each.create.text, each.create.context)
+                self.piped.update(found.writes if each.kind == "PIPE" else ())
                 for name in {each.name, *found.writes}:
                     self._under[name] += [*found.reads, *found.stages]
 
@@ -150,6 +152,12 @@ class Flow:
         if table not in self._upstream:
             self._upstream[table] = set(reached([table], self._inputs))
         return self._upstream[table]
+
+    def only_grows(self, table: Name) -> bool:
+        """Whether the project itself fills it, and never changes a row of it."""
+        own = [each for each in self.statements if table in each.use.writes]
+        adding = all(each.verb in ("INSERT", "COPY") and not each.empties for each in own)
+        return adding and bool(own or table in self.lineage.piped)
 
     def sums(self, table: Name) -> bool:
         """Whether rows are merged on their way to it."""

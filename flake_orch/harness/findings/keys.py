@@ -86,7 +86,7 @@ def totals(lab: Lab) -> Iterator[Fault]:
         for column in sorted(unedited.kept.get(table, ())):  # so not a count of changes
             if (name := lab.calm.tables[table].columns[column]) not in adder.running_totals:
                 continue
-            got, right, old = (_sum(each, table, column) for each in (lab.calm, born, unedited.calm))
+            got, right, old = (column_sum(each, table, column) for each in (lab.calm, born, unedited.calm))
             if got > max(right, old):
                 how = f"once it is updated: {name} keeps its old value, and adds the new"
                 harm = Harm(DOUBLED_CHANGES, table, edits[0].shown)
@@ -94,7 +94,7 @@ def totals(lab: Lab) -> Iterator[Fault]:
                 break
 
 
-def _sum(trace: Trace, table: Name, column: int) -> Decimal:
+def column_sum(trace: Trace, table: Name, column: int) -> Decimal:
     try:
         return abs(
             sum((Decimal(value or 0) for (value,) in rows(trace, table, [column]).elements()), Decimal())

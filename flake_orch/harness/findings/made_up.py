@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES, TASK_ERROR
-from flake_orch.harness.findings import calm, cures, keys, upsets
+from flake_orch.harness.findings import calm, cures, groups, keys, upsets
 from flake_orch.harness.findings.judging import Cause, Fault, described, harms
 from flake_orch.harness.findings.lab import BARE, Batch, Change, Lab, OverBudget, cost, rows
-from flake_orch.harness.findings.statements import has_declared_key
+from flake_orch.harness.findings.statements import declared_keys
 from flake_orch.harness.findings.upsets import Upset
 from flake_orch.harness.inputs.feed import Feed
 
@@ -57,6 +57,7 @@ def experiments(feeds: Sequence[Feed], passed: Collection[object]) -> dict[str, 
         "a late partner": calm.late_partner,
         "an update": lambda lab: _updates(lab, feeds),
         "a repeated key": lambda lab: _repeats(lab, feeds),
+        "one group in two runs": lambda lab: _groups(lab, feeds),
         "a slower reader": upset(upsets.slower_readers),
         "a change during a run": upset(upsets.arrivals),
         "a failure": upset(upsets.failures),
@@ -97,7 +98,7 @@ def _feeds(lab: Lab, feed: Feed) -> bool:
 
 def _repeats(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
     for feed in feeds:
-        if feed.changeable or not _feeds(lab, feed) or has_declared_key(lab.flow.project, feed.name):
+        if feed.changeable or not _feeds(lab, feed) or declared_keys(lab.flow.project, feed.name):
             continue
         if not feed.streamed and all(feed.name not in each.use.writes for each in lab.flow.statements):
             continue  # not a landing table, so its rows are updated in place
@@ -116,6 +117,17 @@ def _repeats(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
                 yield from faults
                 if any(fault.harm.kind == TASK_ERROR for fault in faults):
                     break
+
+
+def _groups(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
+    """A twist keeps what rows are grouped and matched by."""
+    earlier = {change.source: change for change in lab.arrivals[0]}
+    for feed in (each for each in feeds if each.streamed and each.name in earlier):
+        one, other = feed.show(NUMBERS[0]), feed.show(NUMBERS[0], 1)
+        declared = declared_keys(lab.flow.project, feed.name)
+        distinct = any(len(key) == 1 and one.get(key[0]) != other.get(key[0]) for key in declared)
+        if (later := _row(feed, NUMBERS[0], 1)).actions:
+            yield from groups.one_group(lab, earlier[feed.name], later, distinct)
 
 
 def smallest(lab: Lab, name: str, fault: Fault, feeds: Sequence[Feed]) -> Fault:

@@ -63,7 +63,9 @@ def races(project: Project, scenario: Scenario, resolver: Resolver) -> Iterator[
     forwards, backwards = _order(project, False), _order(project, True)
     first, second = (run_native(project, scenario, Variant(order=order)) for order in (forwards, backwards))
     twin = cache(lambda: run_native(project, scenario, Variant(other_ids=True, order=forwards)))
-    for diff in table_differences(first, second, twin) if first.complete and second.complete else ():
+    diffs = [*table_differences(first, second, twin)] if first.complete and second.complete else []
+    # A table with the very same rows differs only in what refers to its keys.
+    for diff in [d for d in diffs if first.tables.get(d.table) != second.tables.get(d.table)] or diffs:
         pairs = [pair for graph in project.graphs for pair in rivals(graph, resolver)]
         near = (
             pair for pair in pairs if any(diff.table in resolver.task(project.task(n)).writes for n in pair)

@@ -14,6 +14,7 @@ from flake_orch.sql.redaction import redact
 from flake_orch.sql.references import Resolver, StatementUse, tree
 
 _SHOWN = 100  # characters
+_CLOCKS = (exp.CurrentTimestamp, exp.CurrentDate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,22 @@ class Statement:
         """Whether it makes one row of several, so that what it stores depends on the batch."""
         nodes = self._tree.find_all(exp.AggFunc, exp.Window, exp.Group) if self._tree else ()
         return any(not node.find_ancestor(exp.Where) and not _is_ranking(node) for node in nodes)
+
+    @property
+    def adds_up(self) -> bool:
+        return bool(self._tree and self._tree.find(exp.Sum, exp.Count))
+
+    @property
+    def has_window(self) -> bool:
+        """Whether it chooses rows by the clock."""
+        clocks = self._tree.find_all(*_CLOCKS) if self._tree else ()
+        return any(each.find_ancestor(exp.Where) for each in clocks)
+
+    @property
+    def stamps(self) -> bool:
+        """Whether it is an UPDATE that only notes the time."""
+        values = self._tree.expressions if isinstance(self._tree, exp.Update) else ()
+        return self.closes and any(each.find(*_CLOCKS) for each in values)
 
     @cached_property
     def matches(self) -> list[exp.Expr]:
@@ -135,7 +152,14 @@ def _is_in(written: str, ran: str) -> bool:
     return written.strip() == ran.strip() or ran.startswith(f"SELECT ({written.removeprefix('SELECT ')}\n")
 
 
-def has_declared_key(project: Project, table: Name) -> bool:
+def declared_keys(project: Project, table: Name) -> list[list[str]]:
+    """The columns of each."""
     creates = (tree.parse(each.create.text) for each in project.definitions if each.name == table)
-    keys = (exp.PrimaryKey, exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint)
-    return any(create and create.find(*keys) for create in creates)
+    kinds = (exp.PrimaryKey, exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint)
+    keys = (key for create in filter(None, creates) for key in create.find_all(*kinds))
+    return [
+        [column.name]
+        if (column := key.find_ancestor(exp.ColumnDef))
+        else [each.name for each in key.find_all(exp.Identifier)]
+        for key in keys
+    ]

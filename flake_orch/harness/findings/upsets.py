@@ -50,8 +50,20 @@ class Point(NamedTuple):
 
 
 def cure(lab: Lab, needs: Needs, harm: Harm, statement: Statement) -> str:
+    upstream = lab.flow.upstream(harm.table)
+    streamed = not upstream.isdisjoint(lab.flow.lineage.resolver.streams)
+    on_the_way = [each for each in lab.flow.statements if not upstream.isdisjoint(each.use.writes)]
+    if not streamed and any(each.has_window and each.fills for each in on_the_way):
+        return cures.WINDOW
+    if needs == "failure" and harm.kind != LOST_CHANGES:
+        return cures.ONE_COMMIT
     if needs == "failure":
-        return cures.STORE_FIRST if harm.kind == LOST_CHANGES else cures.ONE_COMMIT
+        marked = not streamed and any(each.verb == "UPDATE" for each in on_the_way)
+        return cures.CLAIM if marked else cures.STORE_FIRST
+    if statement.verb == "REMOVE":
+        return cures.PURGE
+    if statement.stamps and set(statement.use.writes).isdisjoint(each.source for each in lab.changes):
+        return cures.MARK
     if lab.flow.lineage.resolver.streams.intersection(statement.use.writes):
         return cures.KEEP_STREAM
     return cures.ONE_TRANSACTION if statement.use.streams else cures.REMOVE_STORED

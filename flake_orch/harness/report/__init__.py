@@ -21,6 +21,7 @@ class Report(Results):
             "invented": [each.to_json() for each in dict.fromkeys(self.invented)],
             "scenarios": [self._scenario(each) for each in self.outcomes],
             "inconclusive": self.reasons,
+            "left_out": self.left_out,
             "assumptions": self.assumptions,
             "coverage": self.coverage._asdict(),
             "notes": self.notes,

@@ -26,8 +26,11 @@ def junit_xml(report: Results) -> str:
         )
     if report.unknown:
         cases.append(("all scenarios together", "error", report.unknown))
+    if report.left_out:
+        cases.append(("experiments", "skipped", report.left_out))
     kinds = [kind for _, kind, _ in cases]
     totals = {"tests": len(cases), "failures": kinds.count("failure"), "errors": kinds.count("error")}
+    totals |= {"skipped": 1} if report.left_out else {}
     suites = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
         suites, "testsuite", {"name": "flake-orch"} | {k: str(n) for k, n in totals.items()}

@@ -52,9 +52,7 @@ def report_text(report: Results) -> str:
         "Rows written": [f"{table} {rows:,}" for table, rows in report.written.items()],
     }
     lines += ["", *(_listed(title, items) for title, items in facts.items() if items)]
-    lines += [
-        note.capitalize()[0] + note[1:] for note in report.notes if note.startswith("experiments left out")
-    ]
+    lines += [each[0].upper() + each[1:] for each in report.left_out]
     if len(graphs := report.graphs) > 1:
         alone = {EQUIVALENT: "simulated"} if len(report.backends) == 1 else {}
         lines += [f"Graph {root}: {alone.get(verdict, verdict)}" for root, verdict in graphs.items()]
@@ -89,8 +87,10 @@ def _verdict(report: Results) -> str:
     found = f"{faults} finding{'s' * (faults != 1)}"
     count = f"{len(report.outcomes)} scenario{'s' * (len(report.outcomes) != 1)}"
     if len(report.backends) == 1 and report.verdict == EQUIVALENT:
-        return f"simulated {count}: {found if faults else 'no findings'}"
-    return f"{report.verdict}: {', '.join(report.backends)} ({count})" + (f"; {found}" if faults else "")
+        line = f"simulated {count}: {found if faults else 'no findings'}"
+    else:
+        line = f"{report.verdict}: {', '.join(report.backends)} ({count})" + (f"; {found}" if faults else "")
+    return line + ", but the search for lost and doubled changes is incomplete" * bool(report.left_out)
 
 
 def _scenario(report: Results, outcome: Outcome, index: int, shown: set[object]) -> Iterator[str]:

@@ -36,6 +36,7 @@ def command(
     airflow_version: migrating.AirflowVersion = None,
     explore: checking.Explore = 0,
     seed: checking.Seed = 0,
+    thorough: checking.Thorough = False,
     page: checking.Page = None,
     junit: checking.Junit = None,
     database: options.Database = None,
@@ -73,6 +74,7 @@ def command(
             user_code=user_code,
             explore=explore,
             seed=seed,
+            thorough=thorough,
             progress=stack.enter_context(checking.progress()),
             adjust=migrating.adjusting(imported),
         )

@@ -10,6 +10,7 @@ def command(
     scenarios: checking.Scenarios = None,
     explore: checking.Explore = 0,
     seed: checking.Seed = 0,
+    thorough: checking.Thorough = False,
     page: checking.Page = None,
     junit: checking.Junit = None,
     database: options.Database = None,
@@ -22,5 +23,7 @@ def command(
 
     project = options.read_project(paths, database, schema, variables)
     with checking.progress() as progress:
-        report = check(project, scenarios, (), explore=explore, seed=seed, progress=progress)
+        report = check(
+            project, scenarios, (), explore=explore, seed=seed, thorough=thorough, progress=progress
+        )
     checking.finish(report, as_json, page, junit)
