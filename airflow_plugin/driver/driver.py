@@ -113,7 +113,8 @@ class AirflowDriver(Driver):
         if self._seen == (self.executor.changes, self.triggerer.events) and now < (self._wakeup or now + 1):
             return  # only a poll has moved, and it found nothing
         if now >= self._parsed + PARSE_INTERVAL:
-            self._parse()
+            self._parsed = now
+            scheduler.parse_if_it_matters()
         scheduler.time_out_triggers()
         # Airflow's loop does these in turn. Here each goes as far as it can first, so that what ends at an
         # instant ends before that instant's tick.

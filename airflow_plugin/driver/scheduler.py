@@ -44,6 +44,8 @@ _PLANNED = (
     "SELECT next_dagrun_create_after FROM dag WHERE NOT is_paused AND next_dagrun_create_after IS NOT NULL "
     "UNION ALL SELECT run_after FROM dag_run WHERE state = 'queued'"
 )
+_TICKS = "SELECT dag_id, is_paused, next_dagrun_create_after, exceeds_max_non_backfill FROM dag"
+_OVERDUE = "SELECT 1 FROM dag WHERE NOT is_paused AND next_dagrun_create_after < CURRENT_TIMESTAMP"
 _WAITING = ("up_for_retry", "up_for_reschedule", "deferred")
 
 
@@ -78,6 +80,7 @@ def fire_times(dag: Any, after: datetime) -> Iterator[datetime] | None:
 class Scheduler:
     def __init__(self, bag: DagBag, executor: StepExecutor) -> None:
         self.executor = executor
+        self._planned: list[Any] = []
         # This scheduler also loads DAG files, so `policy` may have dropped it.
         get_listener_manager().add_listener(listener)  # type: ignore[no-untyped-call]
         sync_bag_to_db(bag, BUNDLE, None)
@@ -95,6 +98,12 @@ class Scheduler:
     def parse(self) -> None:
         """What the DAG processor does to a DAG's record each time that it reads the unchanged file."""
         SerializedDAG.bulk_write_to_db(BUNDLE, None, self._parsed)
+        self._planned = peek(_TICKS)
+
+    def parse_if_it_matters(self) -> None:
+        """A parse plans the next ticks. It is passed over while none is due, and the last one's plan stands."""
+        if self._planned != peek(_TICKS) or peek(_OVERDUE):
+            self.parse()
 
     def advance_runs(self, between: Callable[[], object]) -> None:
         """Take the runs under way as far as they can go."""
@@ -113,7 +122,10 @@ class Scheduler:
                 with create_session() as session:
                     runner._process_executor_events(executor=self.executor, session=session)
             between()
-            if before == (before := peek(_PROGRESS)) and changes == self.executor.changes:
+            was, before = set(before), peek(_PROGRESS)
+            # A task that has only started frees no other.
+            started = all(row[0] in (None, "scheduled") for row in was.difference(before))
+            if started and was.issuperset(before) and changes == self.executor.changes:
                 break
 
     def start_runs(self) -> bool:

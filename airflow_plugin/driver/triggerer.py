@@ -35,6 +35,12 @@ _WATCHING = (
     .join(DagModel, DagModel.dag_id == DagScheduleAssetReference.dag_id)
     .where(~DagModel.is_paused)
 )
+# All that those two depend on.
+_RECORDS = (
+    "SELECT id, classpath || kwargs FROM trigger UNION ALL SELECT dag_id, is_paused FROM dag UNION ALL "
+    "SELECT trigger_id, id FROM task_instance WHERE state = 'deferred' UNION ALL "
+    "SELECT trigger_id, asset_id FROM asset_watcher"
+)
 
 
 class _Wanted(NamedTuple):
@@ -57,10 +63,14 @@ class Triggerer(Observer):
         self.events = self._commits = 0
         world.engine.observers.append(self)
         self._running: dict[tuple[int, str], _Wanted] = {}  # by trigger id and step label
+        self._wanted: dict[tuple[int, str], _Wanted] = {}
+        self._records: list[Any] = []
 
     def sync(self, last_event: Callable[[str], float]) -> None:
         """Start the triggers of deferred tasks, and those that watch for an active DAG; drop the others."""
-        wanted = _wanted(last_event) if peek("SELECT 1 FROM trigger") else {}
+        if (records := peek(_RECORDS) if peek("SELECT 1 FROM trigger") else []) != self._records:
+            self._records, self._wanted = records, _wanted(last_event) if records else {}
+        wanted = self._wanted
         self._running = {key: each for key, each in self._running.items() if wanted.get(key) == each}
         for key in sorted(wanted.keys() - self._running.keys()):
             self._running[key] = wanted[key]

@@ -241,6 +241,3 @@ class DagsterDriver(Driver):
             graph.root for graph in self.project.graphs if graph.root.schedule or graph.root.is_triggered
         )
         return {root.name for root in roots if all(map(self._stopped, self._triggers(root.name)))}
-
-    def stop(self) -> None:
-        self.engine.instance.dispose()

@@ -42,6 +42,7 @@ from dagster._utils.tags import TagConcurrencyLimitsCounter
 
 from dagster_plugin.driver.executor import Pools, SideBySide, Spawn, contain_ops, pool_of
 from dagster_plugin.driver.limits import Deployment, Execution
+from dagster_plugin.driver.storage import Storage
 from flake_orch.harness.play.steps import Steps
 
 
@@ -87,12 +88,14 @@ def _execution(job: JobDefinition, config: Mapping[str, Any]) -> Execution:
 class Engine:
     def __init__(self, repository: RepositoryDefinition, home: Path, deployment: Deployment) -> None:
         self.repository, self._home, self._deployment = repository, home, deployment
+        self._storage = Storage(home)
+        self.instance: DagsterInstance = self._storage.instance
         self._plans: dict[object, tuple[JobDefinition, Any]] = {}
         self._schedules: Any = None
         contain_ops()
 
     def reset(self, steps: Steps, spawn: Spawn) -> None:
-        self.instance = DagsterInstance.ephemeral(str(self._home))
+        self._storage.empty()
         self._executor = partial(SideBySide, steps, spawn, pools=Pools(steps, self._deployment))
         if self.repository.schedule_defs:  # an ephemeral instance has nowhere to note that one was started
             self._schedules = self._schedules or SqliteScheduleStorage.from_local(

@@ -13,7 +13,7 @@ from flake_orch.harness.backend import Backend
 from flake_orch.harness.compare import compare
 from flake_orch.harness.compare.coverage import ASSUMED, coverage, exercised
 from flake_orch.harness.compare.starvation import Starvation
-from flake_orch.harness.findings import findings
+from flake_orch.harness.findings import expectations, findings
 from flake_orch.harness.findings.experiments import experiment
 from flake_orch.harness.inputs.feed import Feed
 from flake_orch.harness.inputs.sources import Inputs
@@ -125,6 +125,7 @@ class Checker:
         self._done = self._due = 0
         self._remarks: list[str] = []
         self._unseen: list[str] = []
+        self._begun: list[tuple[Outcome, bool]] = []
         for backend in backends if project.graphs else ():
             backend.prepare(project, self.user_code.get(backend.name))
 
@@ -138,16 +139,23 @@ class Checker:
         project, given = self.project, list(given or ())
         try:
             scenarios = adjust(self._scenarios(given))
-            outcomes = self.play(scenarios)
+            outcomes = self._begin(scenarios)
             generated = all(each.generated for each in scenarios)
             wanted = not given and (generated or self.user_code or experiments)
             inputs = self.inputs if project.graphs and wanted else None
+            if inputs and generated:
+                self._nourish(outcomes, adjust)
+            if self.user_code:  # a mistake in it should not wait for the experiments
+                self._collect()
+            if inputs and self.user_code:
+                self._tell_apart(outcomes, adjust)
+            shown, left_out = list[Outcome](), list[str]()
+            if experiments and project.graphs:
+                feeds: list[Feed] | None = [*inputs.feeds] if inputs else None
+                shown, left_out = experiment(project, self.resolver, outcomes, feeds, self.progress, thorough)
+            self._collect()
         except Unsupported as error:
             return self.summary([], [str(error)])
-        if inputs and generated:
-            self._nourish(outcomes, adjust)
-        if inputs and self.user_code:
-            self._tell_apart(outcomes, adjust)
         report = self.summary(outcomes, [])
         if generated and project.graphs:
             starvation = Starvation(project, self.resolver, self.inputs, outcomes)
@@ -157,12 +165,8 @@ class Checker:
         elif generated and not project.left_out:
             report.unknown.append("the files leave no task, so none was due")
         report.invented += inputs.invented if inputs else ()
-        if experiments and project.graphs:
-            feeds: list[Feed] | None = [*inputs.feeds] if inputs else None
-            shown, report.left_out = experiment(
-                project, self.resolver, outcomes, feeds, self.progress, thorough
-            )
-            report.outcomes += shown
+        report.outcomes += shown
+        report.left_out = left_out
         return report
 
     def summary(self, outcomes: list[Outcome], unknown: list[str]) -> Report:
@@ -190,7 +194,7 @@ class Checker:
             known = {gap for each in outcomes for gap in each.traces[NATIVE].gaps}
             left = starved([Outcome(scenario, {NATIVE: trace})])
             if known.issuperset(trace.gaps) and len(left) < len(starved()):
-                outcomes.extend(self.play(adjust([scenario]), plain=False))
+                outcomes.extend(self._begin(adjust([scenario]), plain=False))
 
         for own in starved()[:MAX_STARVED]:
             if own[0].statement in (each[0].statement for each in starved()):
@@ -240,23 +244,36 @@ class Checker:
         return found[:count]
 
     def play(self, scenarios: Sequence[Scenario], plain: bool = True) -> list[Outcome]:
-        """Rows that are not `plain` may be ones that never come, so nothing is held against the pipeline."""
+        outcomes = self._begin(scenarios, plain)
+        self._collect()
+        return outcomes
+
+    def _begin(self, scenarios: Sequence[Scenario], plain: bool = True) -> list[Outcome]:
+        """The native side of the outcomes. The orchestrators work on the rest until `_collect`.
+
+        Rows that are not `plain` may be ones that never come, so nothing is held against the pipeline.
+        """
         backends = self.backends if self.project.graphs else ()
         for backend in backends:
             backend.play(scenarios)
         self._due += len(scenarios) * (1 + len(backends))
         self._announce(f"{len(scenarios)} scenario{'s' * (len(scenarios) != 1)}: {NATIVE}", len(scenarios))
-        natives = run_native_many(self.project, scenarios)  # while the orchestrators start
         outcomes = []
-        for scenario, native in zip(scenarios, natives, strict=True):
-            traces = {NATIVE: native}
-            for backend in backends:
-                self._announce(f"{scenario.name}: {backend.name}", 1)
-                traces[backend.name] = backend.receive()
-            outcomes.append(outcome := self._judge(scenario, traces))
-            outcome.findings += findings(self.project, scenario, traces, self.resolver) if plain else ()
-            outcome.unknown += [gap for gap in native.gaps if gap not in outcome.unknown]
+        for scenario, native in zip(scenarios, run_native_many(self.project, scenarios), strict=True):
+            found = findings(self.project, scenario, native, self.resolver) if plain else []
+            outcomes.append(Outcome(scenario, {NATIVE: native}, findings=found))
+        self._begun += [(each, plain) for each in outcomes]
         return outcomes
+
+    def _collect(self) -> None:
+        begun, self._begun = self._begun, []
+        for outcome, plain in begun:
+            for backend in self.backends if self.project.graphs else ():
+                self._announce(f"{outcome.scenario.name}: {backend.name}", 1)
+                outcome.traces[backend.name] = backend.receive()
+            self._judge(outcome)
+            outcome.findings += expectations(self.project, outcome.traces) if plain else ()
+            outcome.unknown += [gap for gap in outcome.traces[NATIVE].gaps if gap not in outcome.unknown]
 
     def _announce(self, text: str, plays: int) -> None:
         stage = Stage(text)
@@ -264,9 +281,10 @@ class Checker:
         self.progress(stage)
         self._done += plays
 
-    def _judge(self, scenario: Scenario, traces: dict[str, Trace]) -> Outcome:
-        project, native = self.project, traces[NATIVE]
-        outcome = Outcome(scenario, traces, compared=native.complete)
+    def _judge(self, outcome: Outcome) -> None:
+        project, scenario, traces = self.project, outcome.scenario, outcome.traces
+        native = traces[NATIVE]
+        outcome.compared = native.complete
         outcome.unknown += native.gaps
         for name, trace in list(traces.items())[1:]:
             outcome.unknown += [f"{name}: {gap}" for gap in trace.gaps if gap not in native.gaps]
@@ -289,4 +307,3 @@ class Checker:
         outcome.assumptions = sorted(
             {*outcome.rules & ASSUMED, *(each for t in traces.values() for each in t.assumptions)}
         )
-        return outcome

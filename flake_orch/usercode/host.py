@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import gc
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -96,8 +98,10 @@ def _main(name: str, pipe: Connection) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     confine()
-    for answer in serve(name, iter(requests.get, None)):
-        pipe.send(answer)
+    with ThreadPoolExecutor(1) as sender:  # so that the work goes on while the parent is busy
+        sender.submit(int).result()  # starts its thread while there is room for one
+        for answer in serve(name, iter(requests.get, None)):
+            sender.submit(pipe.send_bytes, pickle.dumps(answer))
 
 
 if __name__ == "__main__":

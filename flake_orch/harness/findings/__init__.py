@@ -22,10 +22,7 @@ _USE_DML = "only committed DML consumes a stream; a SELECT does not (S-CONSUME-1
 _KEEP_FRESH = "consume it more often, or raise MAX_DATA_EXTENSION_TIME_IN_DAYS (S-STALE-1)"
 
 
-def findings(
-    project: Project, scenario: Scenario, traces: Mapping[str, Trace], resolver: Resolver
-) -> list[Finding]:
-    native = traces[NATIVE]
+def findings(project: Project, scenario: Scenario, native: Trace, resolver: Resolver) -> list[Finding]:
     found = list(task_errors(project, scenario, native, resolver))
     # After a gap in the emulator, the data proves nothing.
     if native.complete and not native.gaps:
@@ -33,7 +30,6 @@ def findings(
         found += _stale(project, scenario, native, resolver)
         if not (scenario.generated and scenario.tasks):
             found += races(project, scenario, resolver)
-        found += _expectations(traces)
     once = {each.identity: each for each in reversed(found)}
     return [with_acceptance(project, each) for each in reversed(once.values())]
 
@@ -90,9 +86,10 @@ def _stale(project: Project, scenario: Scenario, native: Trace, resolver: Resolv
         yield Finding("stale", message, (stream,), _KEEP_FRESH)
 
 
-def _expectations(traces: Mapping[str, Trace]) -> Iterator[Finding]:
-    backends = defaultdict(list)
-    for name, trace in traces.items():
+def expectations(project: Project, traces: Mapping[str, Trace]) -> list[Finding]:
+    backends, native = defaultdict(list), traces[NATIVE]
+    for name, trace in traces.items() if native.complete and not native.gaps else ():
         for problem in () if trace.gaps else trace.unmet:
             backends[problem].append(name)
-    return (Finding("expectation", f"{problem} ({', '.join(names)})") for problem, names in backends.items())
+    found = (Finding("expectation", f"{what} ({', '.join(names)})") for what, names in backends.items())
+    return [with_acceptance(project, each) for each in dict.fromkeys(found)]

@@ -107,17 +107,18 @@ def _working(graph: Graph) -> list[Task]:
 
 def _failures(graphs: Sequence[Graph], feeds: Sequence[Feed]) -> Scenario:
     """Each task fails once, in a round of its own. The last go first, so that none cuts off the next."""
-    rounds, last = Together(graphs, feeds), 0
+    rounds, counts = Together(graphs, feeds), dict[Name, int]()
     tasks: dict[Name, Behaviour] = {}
     for graph in graphs:
         running = _working(graph)
         stride = (len(running) - 1) // MAX_FAILING + 1
         failing = running[::stride][::-1]
         tasks |= {task.name: Behaviour(fails=frozenset({n})) for n, task in enumerate(failing, 1)}
-        last = max(last, len(failing))
+        counts[graph.root.name] = len(failing)
+    last = max(counts.values())
     for k in range(last + 1):
         rounds.insert(rounds.during(k))
-    rounds.execute_the_rest(last + 1)
+    rounds.execute_the_rest(last + 1, counts)
     return rounds.scenario("failures", last, tasks)
 
 

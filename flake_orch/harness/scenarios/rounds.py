@@ -93,6 +93,8 @@ class Together(Rounds):
         pace = period(fastest) if fastest else 0
         self._executed = [g for g in graphs if not g.root.is_triggered and period(g.root.schedule) > pace]
 
-    def execute_the_rest(self, rounds: int) -> None:
+    def execute_the_rest(self, rounds: int, fewer: Mapping[Name, int] | None = None) -> None:
+        """A root that is in `fewer` runs only in so many of the first rounds, and in the last."""
         for k, (index, graph) in itertools.product(range(rounds), enumerate(self._executed)):
-            self.control(self.during(k, 0.6 + 0.4 * index / len(self._executed)), "execute", [graph])
+            if k < (fewer or {}).get(graph.root.name, rounds) or k == rounds - 1:
+                self.control(self.during(k, 0.6 + 0.4 * index / len(self._executed)), "execute", [graph])
