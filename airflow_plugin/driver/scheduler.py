@@ -101,7 +101,7 @@ class Scheduler:
         self._planned = peek(_TICKS)
 
     def parse_if_it_matters(self) -> None:
-        """A parse plans the next ticks. It is passed over while none is due, and the last one's plan stands."""
+        """A parse plans the next ticks, so it is needless while none is due and the last plan stands."""
         if self._planned != peek(_TICKS) or peek(_OVERDUE):
             self.parse()
 
