@@ -123,7 +123,7 @@ def further_runs(lab: Lab) -> Iterator[Fault]:
         statement = writer(lab, table)
         columns = sorted(every - {n for n in every - kept if _is_surrogate(lab, table, n)})
         if rows(lab.calm, table, columns) != rows(lab.twin, table, columns):  # by a clock or run column
-            if lab.flow.sums(table) or not (_reads_what_stays(lab, statement) or _stops(lab, table, kept)):
+            if lab.flow.sums(table) or not (_reads_files(lab, statement) or _stops(lab, table, kept)):
                 continue
             columns = sorted(kept)
         if row := _stored_again(lab, table, columns):
@@ -135,11 +135,11 @@ def further_runs(lab: Lab) -> Iterator[Fault]:
             )
 
 
-def _reads_what_stays(lab: Lab, statement: Statement) -> bool:
-    """Nobody takes snapshots of files, or of rows that never change."""
+def _reads_files(lab: Lab, statement: Statement) -> bool:
+    """Nobody takes snapshots of files, loaded or not."""
     tables = lab.flow.lineage.resolver.through_views(statement.use.reads)
     tables = tuple(each for each in tables if each not in lab.flow.lineage.resolver.views)
-    return statement.verb == "COPY" or (bool(tables) and all(map(lab.flow.only_grows, tables)))
+    return statement.verb == "COPY" or (bool(tables) and all(map(lab.flow.holds_files, tables)))
 
 
 def _stops(lab: Lab, table: Name, kept: set[int]) -> bool:

@@ -153,11 +153,10 @@ class Flow:
             self._upstream[table] = set(reached([table], self._inputs))
         return self._upstream[table]
 
-    def only_grows(self, table: Name) -> bool:
-        """Whether the project itself fills it, and never changes a row of it."""
-        own = [each for each in self.statements if table in each.use.writes]
-        adding = all(each.verb in ("INSERT", "COPY") and not each.empties for each in own)
-        return adding and bool(own or table in self.lineage.piped)
+    def holds_files(self, table: Name) -> bool:
+        """Whether files are loaded into it, and nothing else changes it."""
+        verbs = {each.verb for each in self.statements if table in each.use.writes}
+        return verbs <= {"COPY"} and bool(verbs or table in self.lineage.piped)
 
     def sums(self, table: Name) -> bool:
         """Whether rows are merged on their way to it."""
