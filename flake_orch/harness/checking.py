@@ -125,6 +125,7 @@ class Checker:
         self._done = self._due = 0
         self._remarks: list[str] = []
         self._unseen: list[str] = []
+        self._cut: list[str] = []
         self._begun: list[tuple[Outcome, bool]] = []
         for backend in backends if project.graphs else ():
             backend.prepare(project, self.user_code.get(backend.name))
@@ -138,7 +139,7 @@ class Checker:
     ) -> Report:
         project, given = self.project, list(given or ())
         try:
-            scenarios = adjust(self._scenarios(given))
+            scenarios = adjust(self._scenarios(given, thorough))
             outcomes = self._begin(scenarios)
             generated = all(each.generated for each in scenarios)
             wanted = not given and (generated or self.user_code or experiments)
@@ -166,7 +167,7 @@ class Checker:
             report.unknown.append("the files leave no task, so none was due")
         report.invented += inputs.invented if inputs else ()
         report.outcomes += shown
-        report.left_out = left_out
+        report.left_out = self._cut + left_out
         return report
 
     def summary(self, outcomes: list[Outcome], unknown: list[str]) -> Report:
@@ -233,14 +234,14 @@ class Checker:
         ]
         outcomes += self.play(adjust([*scenarios, near] if inputs.feeds else scenarios), plain=False)
 
-    def _scenarios(self, given: Scenarios) -> list[Scenario]:
+    def _scenarios(self, given: Scenarios, thorough: bool) -> list[Scenario]:
         found = _written(self.project, given)
         if found or not self.project.graphs:
             return found
         found = standard_scenarios(self.project, self.inputs.feeds, self.resolver)
-        count = len(found) if self.backends else affordable(self.project, found, self.resolver)
+        count = len(found) if self.backends or thorough else affordable(self.project, found, self.resolver)
         if names := ", ".join(each.name for each in found[count:]):
-            self._remarks.append(f"scenarios left out for the budget: {names}")
+            self._cut.append(f"scenarios left out for the budget: {names}")
         return found[:count]
 
     def play(self, scenarios: Sequence[Scenario], plain: bool = True) -> list[Outcome]:

@@ -90,7 +90,7 @@ def _verdict(report: Results) -> str:
         line = f"simulated {count}: {found if faults else 'no findings'}"
     else:
         line = f"{report.verdict}: {', '.join(report.backends)} ({count})" + (f"; {found}" if faults else "")
-    return line + ", but the search for lost and doubled changes is incomplete" * bool(report.left_out)
+    return line + ", but the search for faults is incomplete" * bool(report.left_out)
 
 
 def _scenario(report: Results, outcome: Outcome, index: int, shown: set[object]) -> Iterator[str]:
