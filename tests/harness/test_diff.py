@@ -110,6 +110,51 @@ def test_what_was_not_run_is_inconclusive(changed):
     assert changed(("AS '1'", "AS '2'"), base=base).exit_code == 5
 
 
+BANK = """CREATE DATABASE bank; CREATE SCHEMA etl; CREATE TABLE raw (id INT, fee NUMBER(9, 2), memo STRING);
+CREATE TABLE kept LIKE raw; CREATE TABLE errors (what STRING); CREATE STREAM s ON TABLE raw APPEND_ONLY = TRUE;
+CREATE VIEW dear AS SELECT * FROM kept WHERE fee > 1000;
+CREATE DYNAMIC TABLE total TARGET_LAG = '1 hour' WAREHOUSE = wh AS SELECT SUM(fee) AS fee FROM kept;
+CREATE PROCEDURE move() RETURNS STRING AS 'BEGIN LET password := ''hunter2-old'';
+  INSERT INTO kept SELECT id, ROUND(fee / 5, 2), memo FROM s; RETURN ''ok'';
+EXCEPTION WHEN OTHER THEN INSERT INTO errors VALUES (''move''); RAISE; END';
+CREATE TASK load SCHEDULE = '10 MINUTE' AS CALL move()"""
+
+
+def _cases(*cases):
+    return [pytest.param(*each, marks=[pytest.mark.long] * bool(n)) for n, each in enumerate(cases)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    _cases(
+        ("FROM s;", "FROM s LIMIT 1000;", "the constant 1000"),
+        ("memo FROM", "REPLACE(memo, ''~'') FROM", "the constant"),
+        ("(''move'')", "(''other'')", "moved no row"),
+        ("1 hour", "1 day", "when it refreshes"),
+        ("hunter2-old", "hunter2-new", "a constant"),
+    ),
+)
+def test_an_edit_that_no_row_tests_is_not_the_same(changed, old, new, why):
+    found = changed((old, new), base=BANK)
+    assert found.verdict == "inconclusive" and why.replace("the ", "") in found.unknown[0]
+    assert "hunter2" not in output.as_markdown(found)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "tables"),
+    _cases(
+        ("SUM(fee)", "MAX(fee)", ["TOTAL"]),
+        ("> 1000", "> 2000", ["DEAR"]),
+        ("ROUND", "TRUNC", ["KEPT"]),
+        ("fee / 5", "fee * 0.2", []),
+        ("INTO errors", "INTO bank.etl.errors", []),
+    ),
+)
+def test_views_and_dynamic_tables_get_rows_and_tested_constants_may_differ(changed, old, new, tables):
+    found = changed((old, new), base=BANK)
+    assert ([each.name for each in found.tables], found.unknown) == ([f"BANK.ETL.{e}" for e in tables], [])
+
+
 def test_users_text_stays_text(changed):
     found = changed(("VALUES (1)", "VALUES ('```\n# @all <b>')"), base=BASE.replace("(n INT)", "(n STRING)"))
     (line,) = [each for each in output.as_markdown(found).splitlines() if "@all" in each][:1]

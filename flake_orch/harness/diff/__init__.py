@@ -10,12 +10,16 @@ from functools import cache, partial
 from itertools import islice, zip_longest
 from pathlib import Path
 
+from flake_orch.deploy.compare import same_sql
 from flake_orch.errors import FlakeOrchError
 from flake_orch.harness.checking import Checker, Progress, scenario_files
-from flake_orch.harness.diff.comparison import Comparison, RunChange, TableChange
-from flake_orch.harness.diff.reach import BODY, Edit, Reach, edits
+from flake_orch.harness.diff.comparison import SAME, Comparison, RunChange, TableChange
+from flake_orch.harness.diff.pieces import pieces
+from flake_orch.harness.diff.reach import BODY, DERIVED, Edit, Reach, edits
 from flake_orch.harness.diff.traces import VIEW_ROWS, run_changes, table_changes
+from flake_orch.harness.diff.untested import Played, untested
 from flake_orch.harness.finding import Finding
+from flake_orch.harness.inputs.reading.statements import Said
 from flake_orch.harness.inputs.sources import Inputs, statements
 from flake_orch.harness.inputs.stand_ins import for_simulation
 from flake_orch.harness.play.branching import NativePlays
@@ -54,7 +58,7 @@ def diff(
         for each in reach.unused
         if not each.kind.endswith(("TABLE", "VIEW")) and each.what == "changed"
     ]
-    sides = before, after = [_Side(reach.of(each), reach.views, progress) for each in whole]
+    sides = before, after = [_Side(reach.of(each), reach.views, found.edits, progress) for each in whole]
     found.graphs += sorted({str(graph.root.name) for side in sides for graph in side.project.graphs})
     timing = any(each.kind in ("TASK", "SCHEMA", "DATABASE") and each.what != BODY for each in found.edits)
     made = [
@@ -69,6 +73,8 @@ def diff(
     found.appeared += [each for key, each in after.findings.items() if key not in before.findings]
     found.gone += [each for key, each in before.findings.items() if key not in after.findings]
     found.unknown += dict.fromkeys(why for side in sides if side.report for why in side.report.reasons)
+    if found.verdict == SAME:
+        found.unknown += dict.fromkeys([*after.untested(before), *before.untested(after)])
     found.invented += [each.to_json() for each in (after.report.invented if after.report else ())]
     (progress or str)("the deployment")
     feeds = before.checker.inputs.feeds if before.project.graphs else []
@@ -82,9 +88,13 @@ def diff(
 class _Side:
     """One version, with the graphs that the change can reach."""
 
-    def __init__(self, project: Project, views: set[Name], progress: Progress | None) -> None:
+    def __init__(
+        self, project: Project, views: set[Name], found: list[Edit], progress: Progress | None
+    ) -> None:
         self.project, self.checker = project, Checker(project, (), progress=progress)
-        self.views = sorted(views & self.checker.resolver.views.keys())
+        # Each comes after those that it reads.
+        self.views = [e for e in project.whole.definitions if e.kind in DERIVED and e.name in views]
+        self.pieces, self.played = list(pieces(project, found)), list[Played]()
         self.report: Report | None = None
         self.findings: dict[object, Finding] = {}
 
@@ -108,6 +118,11 @@ class _Side:
                 for e in statements(other.project, other.checker.resolver)
                 if e.text not in texts
             ]
+            beside += [
+                Said(each.text, Name(*each.edit.name).context)
+                for each in (*self.pieces, *other.pieces)
+                if each.edit.kind in DERIVED
+            ]
             inputs = Inputs(self.project, said, beside=beside) if beside else checker.inputs
             yield extra.near_misses(self.project, checker.resolver, inputs)[0]
 
@@ -122,7 +137,10 @@ class _Side:
                 ]
             else:
                 events.append(event)
-        for view in self.views:
+        for each in self.views:
+            view = Name(*each.name)
+            if each.kind == "DYNAMIC TABLE":
+                events.append(Event(scenario.duration, Sql(f"ALTER DYNAMIC TABLE {view} REFRESH")))
             copy = view._replace(name=view.name + VIEW_ROWS)
             events.append(Event(scenario.duration, Sql(f"CREATE TABLE {copy} AS SELECT * FROM {view}")))
         return replace(
@@ -142,9 +160,20 @@ class _Side:
 
     def trace(self, plays: NativePlays, scenario: Scenario) -> Trace:
         played = self.report.outcomes if self.report else []
-        return next((each.traces[NATIVE] for each in played if each.scenario == scenario), None) or plays.one(
-            scenario
-        )
+        known = next((each.traces[NATIVE] for each in played if each.scenario == scenario), None)
+        self.played.append(Played(scenario, known or plays.one(scenario)))
+        return self.played[-1].trace
+
+    def untested(self, other: _Side) -> Iterator[str]:
+        """Why equal results may not mean an equal meaning."""
+        likeliest = sorted(self.played, key=lambda each: each.scenario.name != extra.NEAR_MISSES)
+        yield from untested(self.project, likeliest, self.pieces, other.pieces)
+        heads = {each.edit: each.body[: each.offset] for each in other.pieces}
+        for each in (each for each in self.pieces if each.edit.kind == "DYNAMIC TABLE"):
+            if each.edit in heads and not same_sql(
+                each.body[: each.offset], heads[each.edit], comments=False
+            ):
+                yield f"{each.edit}, but when it refreshes is not compared"
 
 
 def _suspends(scenario: Scenario) -> bool:

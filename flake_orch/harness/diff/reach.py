@@ -11,10 +11,12 @@ from flake_orch.deploy.compare import same_sql, task_differences
 from flake_orch.files.needs import Needs, words
 from flake_orch.model import Graph, Name, Project
 from flake_orch.sql.references import Resolver
+from flake_orch.sql.references.views import Views
 from flake_orch.sql.syntax.header import DML_VERBS
 from flake_orch.sql.syntax.render import render_stream
 
 BODY = "the body"
+DERIVED = ("VIEW", "MATERIALIZED VIEW", "DYNAMIC TABLE")  # their rows are those of a query
 
 
 class Edit(NamedTuple):
@@ -93,9 +95,9 @@ class Reach:
         for project in (old, new):
             needs = Needs(project.whole)
             edited = {each.name for each in others}
-            behind = {
-                Name(*view): needs.resolver.through_views([Name(*view)]) for view in needs.resolver.views
-            }
+            derived = (each for each in project.whole.definitions if each.kind in DERIVED)
+            views = Views({Name(*each.name): each.create.text for each in derived})
+            behind = {view: views.behind([view]) for view in views.texts}
             self.views |= {view for view, reads in behind.items() if edited & (set(reads) & behind.keys())}
             beneath |= {name for view in self.views for name in behind.get(view, ())}
             uses += [

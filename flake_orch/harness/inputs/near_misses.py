@@ -30,6 +30,7 @@ _EDGES: dict[str, dict[str, Callable[[int], Any]]] = {
     "zero or empty": {"NUMBER": lambda _: 0, "VARCHAR": lambda _: "", "BOOLEAN": lambda _: False},
     "negative": {"NUMBER": lambda i: -7 - i, "DATE": lambda _: (START - 9000 * DAY).date()},
     "fractions": {"NUMBER": lambda i: Decimal("2.567") + i, "TIMESTAMP": lambda i: _MOMENT - i * DAY},
+    "fractions that round up": {"NUMBER": lambda i: Decimal("3.789") + i},
     "large": {"NUMBER": lambda i: 98_765_432 + i, "TIMESTAMP": lambda _: START + 9000 * DAY},
     "long text": {"VARCHAR": lambda i: f" {i}{_LONG}"},
 }
@@ -40,6 +41,7 @@ class Case:
     label: str
     rows: dict[Rows, list[Row]]
     later: Actions = field(default_factory=list)  # once those have been processed
+    last: Actions = field(default_factory=list)  # and those
 
 
 def cases(inputs: Inputs) -> list[Case]:
@@ -209,6 +211,10 @@ class _Cases:
                     for a, b in zip(old, new, strict=True)
                 ]
                 yield Case("updates", self._rows(number, {}), feed.change(old, new))
+            if own:  # history that is closed once must stay closed
+                number = next(self.numbers)
+                updates = (feed.change(feed.rows(number, n), feed.rows(number, n + 1)) for n in (0, 1))
+                yield Case("two updates", self._rows(number, {}), *updates)
             empty = dict.fromkeys(each for each in own if each.nullable and each in self.free)
             for before, after in (({}, empty), (empty, {})) if empty else ():
                 rows = self._rows(number := next(self.numbers), before)

@@ -74,6 +74,7 @@ def near_misses(project: Project, resolver: Resolver, inputs: Inputs) -> tuple[S
         rounds.insert(rounds.during(0))
         rounds.add(rounds.during(1), [arrivals(chosen)])
         rounds.add(rounds.during(2), [case.later for case in chosen])
+        rounds.add(rounds.during(3), [case.last for case in chosen])
         rounds.execute_the_rest(last + 1)
         return rounds.scenario(NEAR_MISSES, last)
 

@@ -1,0 +1,83 @@
+"""Edits that the scenarios did not put to the test, so that equal tables say nothing of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice
+from typing import NamedTuple
+
+from flake_orch.deploy.compare import same_sql
+from flake_orch.errors import FlakeOrchError
+from flake_orch.harness.diff.pieces import Piece
+from flake_orch.harness.diff.reach import DERIVED
+from flake_orch.harness.diff.traces import VIEW_ROWS, run_changes, table_changes
+from flake_orch.harness.play.native import run_native
+from flake_orch.harness.play.setting import Variant
+from flake_orch.harness.scenario import Scenario
+from flake_orch.harness.trace import Trace
+from flake_orch.model import Name, Project
+from flake_orch.sql.redaction import redact
+from flake_orch.sql.syntax.header import DML_VERBS
+
+_NUDGES = 4  # of one constant
+_CURE = "Write a scenario with such a row"
+
+
+class Played(NamedTuple):
+    scenario: Scenario
+    trace: Trace
+
+
+def untested(
+    project: Project, played: Sequence[Played], ours: Sequence[Piece], theirs: Sequence[Piece]
+) -> Iterator[str]:
+    """Of one version: a statement of its own must move a row, and a constant of its own must matter to one."""
+    own, others = _only(ours, theirs), _only(theirs, ours)
+    known = {constant for piece in others for constant in piece.constants}
+    twins = [cache(partial(run_native, project, each.scenario, Variant(other_ids=True))) for each in played]
+    for piece in own:
+        if not _moves_rows(piece, [each.trace for each in played]):
+            verb = "its query gave" if piece.edit.kind in DERIVED else f"`{_opening(piece.text)}` moved"
+            yield f"{piece.edit}, but {verb} no row. {_CURE}"
+            continue
+        for value in sorted({value for value, _ in piece.constants - known}):
+            nudged = list(islice(piece.nudged(project, value), _NUDGES))
+            trials = ((other, *pair) for other in nudged for pair in zip(played, twins, strict=True))
+            if nudged and not any(_differs(*each) for each in trials):
+                shown = f"the constant {value}" if value in redact(piece.body) else "a constant"
+                yield f"{piece.edit}, but no row showed the effect of {shown}. {_CURE}"
+
+
+def _only(ours: Sequence[Piece], theirs: Sequence[Piece]) -> list[Piece]:
+    meanings = {piece.meaning for piece in theirs}
+    return [piece for piece in ours if piece.trees and piece.meaning not in meanings]
+
+
+def _opening(text: str) -> str:
+    return " ".join(redact(text).split()[:4]) + " ..."
+
+
+def _moves_rows(piece: Piece, traces: Sequence[Trace]) -> bool:
+    if piece.edit.kind in DERIVED:
+        name = Name(*piece.edit.name)
+        copies = (trace.tables.get(name._replace(name=name.name + VIEW_ROWS)) for trace in traces)
+        return any(each and each.rows != "[]" for each in copies)
+    steps = (step for trace in traces for execution in trace.executions for step in execution.steps)
+    return piece.verb not in DML_VERBS or any(
+        (any(step.counts.values()) or not (step.counts or step.error))  # TRUNCATE counts none
+        and same_sql(step.text, piece.text, comments=False)
+        for step in steps
+    )
+
+
+def _differs(project: Project, played: Played, twin: Callable[[], Trace]) -> bool:
+    try:
+        trace = run_native(project, played.scenario)
+    except FlakeOrchError:  # the constant is read when the object is made
+        return True
+    return bool(
+        trace.gaps
+        or any(run_changes("", played.trace, trace))
+        or any(table_changes("", played.trace, trace, twin))
+    )
