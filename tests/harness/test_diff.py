@@ -111,8 +111,9 @@ def test_what_was_not_run_is_inconclusive(changed):
 
 
 BANK = """CREATE DATABASE bank; CREATE SCHEMA etl; CREATE TABLE raw (id INT, fee NUMBER(9, 2), memo STRING);
-CREATE TABLE kept LIKE raw; CREATE TABLE errors (what STRING); CREATE STREAM s ON TABLE raw APPEND_ONLY = TRUE;
-CREATE VIEW dear AS SELECT * FROM kept WHERE fee > 1000;
+CREATE TABLE kept LIKE raw; CREATE TABLE errors (what STRING);
+CREATE STREAM s ON TABLE raw APPEND_ONLY = TRUE;
+CREATE VIEW dear AS SELECT * FROM kept WHERE id > 1000;
 CREATE DYNAMIC TABLE total TARGET_LAG = '1 hour' WAREHOUSE = wh AS SELECT SUM(fee) AS fee FROM kept;
 CREATE PROCEDURE move() RETURNS STRING AS 'BEGIN LET password := ''hunter2-old'';
   INSERT INTO kept SELECT id, ROUND(fee / 5, 2), memo FROM s; RETURN ''ok'';
@@ -153,6 +154,42 @@ def test_an_edit_that_no_row_tests_is_not_the_same(changed, old, new, why):
 def test_views_and_dynamic_tables_get_rows_and_tested_constants_may_differ(changed, old, new, tables):
     found = changed((old, new), base=BANK)
     assert ([each.name for each in found.tables], found.unknown) == ([f"BANK.ETL.{e}" for e in tables], [])
+
+
+LOADING = """CREATE DATABASE d; CREATE TABLE t (n INT); CREATE FILE FORMAT f NULL_IF = ('NA');
+CREATE STAGE inbox FILE_FORMAT = f; CREATE TASK load SCHEDULE = '1 HOUR' AS COPY INTO t FROM @inbox"""
+SCRIPTED = """CREATE DATABASE d; CREATE TABLE a (n INT); CREATE TABLE b (n INT);
+CREATE PROCEDURE p() RETURNS STRING LANGUAGE JAVASCRIPT AS $$ var most = 5000; // since 2020
+snowflake.execute({sqlText: "INSERT OVERWRITE INTO b SELECT n FROM a LIMIT " + most}) $$;
+CREATE TASK load SCHEDULE = '1 HOUR' AS CALL p()"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("base", "edit", "verdict"),
+    [
+        (LOADING, ("NULL_IF", "SKIP_BLANK_LINES = TRUE NULL_IF"), "inconclusive"),
+        (LOADING, ("@inbox", "@inbox ON_ERROR = CONTINUE"), "inconclusive"),
+        (LOADING, ("INTO t", "INTO t (n)"), "same"),
+        (SCRIPTED, ("5000", "9000"), "inconclusive"),
+        (SCRIPTED, ("2020", "2021"), "same"),
+    ],
+)
+def test_options_of_loads_and_numbers_in_code_are_not_passed_untested(changed, base, edit, verdict):
+    assert changed(edit, base=base).verdict == verdict
+
+
+def test_a_root_that_is_now_suspended_is_a_change(changed):
+    found = changed(("apart RESUME", "apart SUSPEND"))
+    assert found.runs == [("SHOP.ETL.APART", "as deployed", "started", "suspended")]
+
+
+def test_an_edit_of_another_environment_is_not_the_same(changed, tmp_path):
+    for name, rate in (("old", 1), ("new", 2)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "flake-orch.toml").write_text(f"[env.dev]\n[env.prod]\nvars = {{rate = {rate}}}")
+    (why,) = changed().unknown
+    assert "--env prod" in why
 
 
 def test_users_text_stays_text(changed):

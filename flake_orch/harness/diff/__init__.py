@@ -15,9 +15,9 @@ from flake_orch.errors import FlakeOrchError
 from flake_orch.harness.checking import Checker, Progress, scenario_files
 from flake_orch.harness.diff.comparison import SAME, Comparison, RunChange, TableChange
 from flake_orch.harness.diff.pieces import pieces
-from flake_orch.harness.diff.reach import BODY, DERIVED, Edit, Reach, edits
+from flake_orch.harness.diff.reach import BODY, DERIVED, Edit, Reach, edits, other_environments
 from flake_orch.harness.diff.traces import VIEW_ROWS, run_changes, table_changes
-from flake_orch.harness.diff.untested import Played, untested
+from flake_orch.harness.diff.untested import FILES_FIT, Played, untested
 from flake_orch.harness.finding import Finding
 from flake_orch.harness.inputs.reading.statements import Said
 from flake_orch.harness.inputs.sources import Inputs, statements
@@ -50,6 +50,8 @@ def diff(
     )
     if not any(each.tasks for each in whole):
         found.unknown.append("neither version has a task")
+    found.unknown += other_environments(old.settings, new.settings)
+    found.runs += _root_states(old, new)
     if not found.edits:
         return found
     reach = Reach(whole[0], whole[1], found.edits)
@@ -75,6 +77,10 @@ def diff(
     found.unknown += dict.fromkeys(why for side in sides if side.report for why in side.report.reasons)
     if found.verdict == SAME:
         found.unknown += dict.fromkeys([*after.untested(before), *before.untested(after)])
+        loaders = (
+            e for e in found.edits if e.kind in ("FILE FORMAT", "STAGE", "PIPE") and e.what == "changed"
+        )
+        found.unknown += [f"{each}, but {FILES_FIT}" for each in loaders]
     found.invented += [each.to_json() for each in (after.report.invented if after.report else ())]
     (progress or str)("the deployment")
     feeds = before.checker.inputs.feeds if before.project.graphs else []
@@ -139,10 +145,10 @@ class _Side:
                 events.append(event)
         for each in self.views:
             view = Name(*each.name)
-            if each.kind == "DYNAMIC TABLE":
-                events.append(Event(scenario.duration, Sql(f"ALTER DYNAMIC TABLE {view} REFRESH")))
             copy = view._replace(name=view.name + VIEW_ROWS)
-            events.append(Event(scenario.duration, Sql(f"CREATE TABLE {copy} AS SELECT * FROM {view}")))
+            show = f"CREATE TABLE {copy} AS SELECT * FROM {view}"
+            refresh = f"ALTER DYNAMIC TABLE {view} REFRESH"
+            events.append(Event(scenario.duration, Sql(refresh if each.kind == "DYNAMIC TABLE" else show)))
         return replace(
             scenario,
             events=tuple(events),
@@ -174,6 +180,15 @@ class _Side:
                 each.body[: each.offset], heads[each.edit], comments=False
             ):
                 yield f"{each.edit}, but when it refreshes is not compared"
+
+
+def _root_states(old: Project, new: Project) -> Iterator[RunChange]:
+    """A simulation starts every root, so no scenario shows one that the files now suspend or resume."""
+    words = {True: "started", False: "suspended", None: "left as it is"}
+    before = {graph.root.name: graph.root.started for graph in old.graphs}
+    for root in (graph.root for graph in new.graphs):
+        if root.started not in (None, was := before.get(root.name, root.started)):
+            yield RunChange(str(root.name), "as deployed", words[was], words[root.started])
 
 
 def _suspends(scenario: Scenario) -> bool:

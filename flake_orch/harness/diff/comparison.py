@@ -73,7 +73,8 @@ class Comparison:
         played = (
             f"{_counted(len(self.graphs), 'graph')} played in {_counted(len(self.scenarios), 'scenario')}"
         )
-        return f"{self.verdict}: {', '.join(parts) or (played if self.graphs else 'no graph is reached')}"
+        idle = "no graph is reached" if self.edits else "no statement was edited"
+        return f"{self.verdict}: {', '.join(parts) or (played if self.graphs else idle)}"
 
     def to_json(self) -> dict[str, Any]:
         findings = [("appeared", each) for each in self.appeared] + [("gone", each) for each in self.gone]

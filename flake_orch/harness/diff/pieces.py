@@ -13,7 +13,7 @@ from sqlglot import exp
 from flake_orch.errors import SqlError
 from flake_orch.harness.diff.reach import DERIVED, Edit
 from flake_orch.model import Context, Name, Project
-from flake_orch.sql.references.handlers import embedded_sql
+from flake_orch.sql.references.handlers import embedded_sql, numbers
 from flake_orch.sql.references.mentions import Mentions
 from flake_orch.sql.references.tree import name_parts, parse, relations
 from flake_orch.sql.syntax.header import DML_VERBS, read_header
@@ -53,6 +53,13 @@ class Piece:
     def constants(self) -> set[Constant]:
         found = (each for tree in self.trees for each in tree.find_all(exp.Literal, exp.Boolean))
         return {(_value(each), _side(each)) for each in found if not _is_inert(each)}
+
+    @property
+    def options(self) -> frozenset[str]:
+        """The words of a COPY, from its first option on."""
+        cursor = Cursor(self.text if self.verb == "COPY" else "")
+        cursor.until("=")
+        return frozenset(each.key for each in cursor.tokens[cursor.index - 1 : -1] if not cursor.done)
 
     def nudged(self, project: Project, value: str) -> Iterator[Project]:
         """With that constant a little off, in each way and at each place."""
@@ -96,6 +103,7 @@ def _of_definition(edit: Edit, create: str) -> Iterator[Piece]:
         if routine.language != "SQL":
             texts = (text for _, text in embedded_sql(body, routine.language) if text in body)
             yield from (Piece(edit, body, body.index(text), text) for text in texts)
+            yield from (Piece(edit, body, *e, is_statement=False) for e in numbers(body, routine.language))
         elif edit.kind == "PROCEDURE":
             yield from _of_body(edit, body, 0, body)
         else:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from flake_orch.deploy.compare import same_sql, task_differences
 from flake_orch.files.needs import Needs, words
+from flake_orch.files.settings import read_settings
 from flake_orch.model import Graph, Name, Project
+from flake_orch.model.settings import Settings
 from flake_orch.sql.references import Resolver
 from flake_orch.sql.references.views import Views
 from flake_orch.sql.syntax.header import DML_VERBS
@@ -40,6 +43,19 @@ def edits(old: Project, new: Project) -> list[Edit]:
         elif len(ours) != len(theirs) or not all(map(_same, ours, theirs)):
             found.append(Edit(*key, "changed"))
     return [*found, *_task_edits(old, new)]
+
+
+def other_environments(old: Settings, new: Settings) -> Iterator[str]:
+    """Those whose values were edited in a way that the chosen one does not show."""
+
+    def values(settings: Settings) -> set[str]:
+        pairs = [*settings.variables.items(), settings.database, settings.schema]
+        return {repr(each) for each in pairs}
+
+    for name in (name for name in new.environments if name in old.environments and old.file and new.file):
+        before, after = (values(read_settings(Path(str(each.file)), name)) for each in (old, new))
+        if (before ^ after) - (values(old) ^ values(new)):
+            yield f"the values of the environment {name} were edited; pass --env {name} to play them"
 
 
 def _same(one: str, other: str) -> bool:

@@ -20,6 +20,7 @@ from flake_orch.model import Name, Project
 from flake_orch.sql.redaction import redact
 from flake_orch.sql.syntax.header import DML_VERBS
 
+FILES_FIT = "made-up files are too clean to test the options"
 _NUDGES = 4  # of one constant
 _CURE = "Write a scenario with such a row"
 
@@ -32,10 +33,13 @@ class Played(NamedTuple):
 def untested(
     project: Project, played: Sequence[Played], ours: Sequence[Piece], theirs: Sequence[Piece]
 ) -> Iterator[str]:
-    """Of one version: a statement of its own must move a row, and a constant of its own must matter to one."""
+    """A statement that only this version has must move a row, and such a constant must matter to one."""
     own, others = _only(ours, theirs), _only(theirs, ours)
     known = {constant for piece in others for constant in piece.constants}
     twins = [cache(partial(run_native, project, each.scenario, Variant(other_ids=True))) for each in played]
+    for piece in ours:
+        if piece.options and piece.options not in {each.options for each in theirs}:
+            yield f"{piece.edit}, but {FILES_FIT} of its COPY"
     for piece in own:
         if not _moves_rows(piece, [each.trace for each in played]):
             verb = "its query gave" if piece.edit.kind in DERIVED else f"`{_opening(piece.text)}` moved"
@@ -61,7 +65,8 @@ def _opening(text: str) -> str:
 def _moves_rows(piece: Piece, traces: Sequence[Trace]) -> bool:
     if piece.edit.kind in DERIVED:
         name = Name(*piece.edit.name)
-        copies = (trace.tables.get(name._replace(name=name.name + VIEW_ROWS)) for trace in traces)
+        names = (name, name._replace(name=name.name + VIEW_ROWS))
+        copies = (trace.tables.get(each) for trace in traces for each in names)
         return any(each and each.rows != "[]" for each in copies)
     steps = (step for trace in traces for execution in trace.executions for step in execution.steps)
     return piece.verb not in DML_VERBS or any(

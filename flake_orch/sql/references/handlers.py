@@ -30,10 +30,22 @@ def embedded_sql(code: str, language: str) -> Iterator[tuple[int, str]]:
             yield offset, _INTERPOLATION.sub(f"_{UNKNOWN}", text)
 
 
-def strings(code: str, language: str) -> Iterator[tuple[int, str]]:
+def _strings_and_comments(code: str, language: str) -> Iterator[re.Match[str]]:
     comment = _COMMENTS.get(language, r"//[^\n]*+|/\*.*?\*/")
+    return re.finditer(f"{comment}|(?P<string>{_STRING})", code, re.DOTALL)
+
+
+def numbers(code: str, language: str) -> Iterator[tuple[int, str]]:
+    """The offset and text of each, in strings too but not in comments."""
+    comments = [range(*each.span()) for each in _strings_and_comments(code, language) if not each["string"]]
+    for match in re.finditer(r"(?<![\w.$])\d+(?:\.\d+)?\b", code):
+        if not any(match.start() in each for each in comments):
+            yield match.start(), match[0]
+
+
+def strings(code: str, language: str) -> Iterator[tuple[int, str]]:
     offset, text, end = 0, "", 0
-    for match in re.finditer(f"{comment}|(?P<string>{_STRING})", code, re.DOTALL):
+    for match in _strings_and_comments(code, language):
         if not (written := match["string"]):
             continue
         width = 3 if written[:3] in ('"""', "'''") else 1
