@@ -19,6 +19,7 @@ USE SCHEMA lab.s;
 NEW_ROOT = "CREATE OR REPLACE TASK root SCHEDULE = '5 MINUTE' AS SELECT 5;"
 SCRIPTS = {
     "refused": [
+        "BEGIN SHOW TASKS ->> -- then\n DROP TABLE raw; END",
         "CREATE OR REPLACE TABLE raw (id INT)",
         'drop table if exists LAB.S."RAW"',
         "ALTER TABLE landed SWAP WITH raw",
@@ -61,6 +62,11 @@ SCRIPTS = {
         "CREATE OR REPLACE STREAM changes CLONE k",
     ],
     "hazardous": [
+        "CREATE TEMP VIEW q AS SELECT id FROM changes; CREATE TABLE kept AS SELECT * FROM q",
+        "CREATE HYBRID TABLE kept (id INT PRIMARY KEY) AS SELECT id FROM changes",
+        "CREATE TABLE kept AS SELECT * FROM TABLE(TO_QUERY('SELECT id FROM changes'))",
+        "ALTER FUNCTION peek() RENAME TO look; CREATE TABLE kept AS SELECT * FROM TABLE(look())",
+        "CREATE ALERT a IF (EXISTS (SELECT 1)) THEN CREATE TABLE kept AS SELECT * FROM changes",
         "ALTER TASK root SUSPEND; DROP TASK root",
         "INSERT INTO landed SELECT id FROM TABLE(peek())",
         "CREATE OR REPLACE PIPE ingest AS COPY INTO landed FROM @files",
@@ -74,6 +80,7 @@ SCRIPTS = {
         "DROP WAREHOUSE wh",
     ],
     "inconclusive": [
+        "CREATE TABLE kept AS SELECT * FROM TABLE(TO_QUERY('SELECT * FROM IDENTIFIER(:t)', t => 'changes'))",
         "CREATE OR ALTER STAGE listed",
         "CREATE TASK t AS CALL unknown(); EXECUTE TASK t",
         "CALL unknown()",
@@ -86,7 +93,6 @@ SCRIPTS = {
         "SELECT 'unclosed",
         "SELECT 1 ->> DROP TABLE raw",
         "SELECT 1 ->> /* then */ DROP TABLE raw",
-        "BEGIN SHOW TASKS ->> -- then\n DROP TABLE raw; END",
         "ALTER SESSION SET SEARCH_PATH /* first */ = 'lab.public'; DROP TABLE lone",
         "BEGIN USE SCHEMA public; END; DROP TABLE lone",
         'ALTER SESSION SET QUOTED_IDENTIFIERS_IGNORE_CASE = TRUE; DROP TABLE "raw"',

@@ -335,6 +335,12 @@ def test_only_errors_fail_the_command(tmp_path):
     assert (result.exit_code, "[never-resumed]" in result.stdout) == (0, True)
 
 
+def test_sql_that_cannot_be_seen_is_named(file):
+    file.write_text("CREATE TASK t AS CALL elsewhere()")
+    output = CliRunner().invoke(app, ["lint", str(file)]).output
+    assert "not seen: " in output and "ELSEWHERE" in output and "Nothing found." not in output
+
+
 def test_files_with_no_task_and_no_stream_are_inconclusive(file):
     file.write_text(TABLES)
     result = CliRunner().invoke(app, ["lint", str(file)])

@@ -101,6 +101,8 @@ def test_stages():
 @pytest.mark.parametrize(
     ("text", "consumed"),
     [
+        ("SHOW TABLES ->> SELECT * FROM $1 ->> INSERT INTO a SELECT * FROM changes", "changes"),
+        ("BEGIN CREATE TEMP VIEW q AS SELECT * FROM changes; INSERT INTO a SELECT * FROM q; END", "changes"),
         ("SELECT * FROM changes", ""),
         ("CREATE VIEW x AS SELECT * FROM changes", ""),
         ("CREATE TEMP TABLE x AS SELECT * FROM changes", "changes"),

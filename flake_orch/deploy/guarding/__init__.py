@@ -115,6 +115,7 @@ class _Judge:
         self.start: Finding | None = None  # the last statement that may start a task
         self.procedures: dict[Name, Finding] = {}  # those that the script defines
         self.executed: list[Task] = []
+        self.temporary_views: dict[Name, str] = {}
         self.findings: list[Finding] = []
         self.doubt: str | None = None  # why the names of later statements may mean other objects
 
@@ -206,7 +207,16 @@ class _Judge:
         held = set(self.sources.offsets)
         if self.running or not held:  # consuming is what a task is for
             return set()
-        return held.intersection(self.world.behind.read_by(step.mentions, step.context))
+        views = (self.world.behind, self.world.behind.including(self.temporary_views))  # it may be gone again
+        return held & {name for each in views for name in each.read_by(step.mentions, step.context)}
+
+    def _alert(self, name: Name, action: str) -> Label:
+        steps = self.resolver.sql(action, name.context).steps
+        consumed = {stream for step in steps if step.consumes for stream in self._consumed(step)}
+        tasks = self.world.in_service()
+        shared = {each for each in consumed if any(self.world.usage.reads(task, each) for task in tasks)}
+        theft = Label(Risk.DESTRUCTIVE, f"alert {name} takes the changes of {streams_named(shared)}", True)
+        return self._loss(f"alert {name}", action, name.context) or (theft if shared else HARMLESS)
 
     def _definition(self, header: Header, cursor: Cursor, step: StatementUse, finding: Finding) -> Label:
         kind, context = header.kind, step.context
@@ -225,6 +235,8 @@ class _Judge:
             self.redefinition = (
                 finding if header.verb == "CREATE" or cursor.at("MODIFY") else self.redefinition
             )
+        if kind == "VIEW" and header.temporary:
+            self.temporary_views[Name(*path)] = step.text
         if kind in SOURCE_KINDS:
             return self.sources.source(header, cursor, path, step)
         if kind == "STREAM":
@@ -239,9 +251,16 @@ class _Judge:
         if kind == "ALERT" and header.verb != "DROP":
             cursor.until("THEN", "ACTION")
             if cursor.accept("THEN") or cursor.accept("ACTION"):
-                return self._loss(f"alert {Name(*path)}", cursor.rest(), Name(*path).context) or HARMLESS
+                return self._alert(Name(*path), cursor.rest())
         if (header.verb, kind) == ("CREATE", "FUNCTION"):
             self.world.usage.functions.given[Name(*path)].append(step.text)
+        if (
+            (header.verb, kind) == ("ALTER", "FUNCTION")
+            and cursor.until("RENAME")
+            and cursor.accept("RENAME", "TO")
+        ):
+            functions = self.world.usage.functions
+            functions.given[context.resolve(cursor.name())] += functions.texts(Name(*path))
         if kind == "WAREHOUSE" and (stops := self.tasks.warehouse(header, cursor, path[0])):
             return stops
         if header.name in (("TABLE",), ("VIEW",)):

@@ -24,14 +24,15 @@ from flake_orch.sql.references.mentions import Mentions, QueryReader, from_tree
 from flake_orch.sql.references.tree import Parts
 from flake_orch.sql.references.uses import References, StatementUse
 from flake_orch.sql.references.views import Views, resolved
-from flake_orch.sql.syntax.header import read_header
+from flake_orch.sql.syntax.header import is_query, read_header
 from flake_orch.sql.syntax.scripting import Procedure, nodes, parse_body, read_procedure
 from flake_orch.sql.syntax.scripting.statements import quote_width
-from flake_orch.sql.syntax.tokens import STRING, Cursor
+from flake_orch.sql.syntax.tokens import STRING, Cursor, Token
 from flake_orch.sql.syntax.use import read_use
 
 __all__ = ["References", "Resolver", "StatementUse"]
 _PLAIN_DML = re.compile(r"(?:INSERT|UPDATE|DELETE|MERGE)\s[^;]*", re.IGNORECASE)
+_WITH_BODIES = ("TASK", "ALERT", "PROCEDURE")
 MAX_STEPS = 10_000
 _COMMITTING = frozenset({"COMMIT", "ROLLBACK", "CREATE", "ALTER", "DROP"})
 
@@ -81,6 +82,16 @@ def _line_ends(text: str) -> list[int]:
     return [match.start() for match in re.finditer("\n", text)]
 
 
+def _next_link(cursor: Cursor) -> Token | None:
+    """The first `->>` that leads to a statement other than a query, unless it is part of a body."""
+    if "->>" not in cursor.text or read_header(chain := Cursor(cursor.text)).kind in _WITH_BODIES:
+        return None
+    while not chain.done:
+        if (token := chain.next()).key == "->>" and not is_query(chain):
+            return token
+    return None
+
+
 class _Place(NamedTuple):
     """A text being followed, and how it was reached."""
 
@@ -103,6 +114,7 @@ class _Trace:
     def __init__(self, resolver: Resolver, context: Context) -> None:
         self.resolver = resolver
         self.context = context
+        self.views = resolver.behind  # and those that the body has made so far
         self.steps: list[StatementUse] = []
         self.unseen: list[str] = []
         self.transaction: int | None = None
@@ -140,6 +152,8 @@ class _Trace:
         elif isinstance(node, nodes.Block):
             self.arms([node.declarations + node.body, *(handler.body for handler in node.handlers)], place)
         else:
+            if isinstance(node, nodes.Loop | nodes.ForCounter | nodes.ForRows):  # it may make no round
+                place = place.within((next(self.numbers), 0))
             for value in vars(node).values():
                 children = value if isinstance(value, tuple) else (value,)
                 self.sequence([each for each in children if isinstance(each, nodes.Node)], place)
@@ -168,6 +182,10 @@ class _Trace:
 
     def statement(self, place: _Place) -> None:
         cursor, context = Cursor(place.text), self.context
+        if link := _next_link(cursor):
+            self.statement(place._replace(text=place.text[: link.start].rstrip()))
+            self.body(place.inner(place.text[link.end :].lstrip(), link.end))
+            return
         found = Mentions(cursor, self.resolver.reader)
         header = found.header
         if header.verb in ("BEGIN", "START"):
@@ -186,10 +204,12 @@ class _Trace:
                 calls,
                 *where,
                 found,
-                self.resolver.behind,
+                self.views,
                 self.resolver.streams,
             )
         )
+        if (header.verb, header.kind) == ("CREATE", "VIEW"):
+            self.views = self.views.including(dict.fromkeys(resolved([header.name], context), place.text))
         if header.verb in _COMMITTING and header.kind != "SESSION":  # S-TXN-2
             self.transaction = None
         if (header.verb, header.kind) == ("CALL", "PROCEDURE"):

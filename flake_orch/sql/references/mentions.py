@@ -20,13 +20,26 @@ if TYPE_CHECKING:
 
 Relations = tuple[list[Parts], list[Parts]]  # read, and written
 QueryReader = Callable[[Cursor], Relations | None]
+_FROM_TEXT = ("TO_QUERY", "SYSTEM$REFERENCE", "SYSTEM$QUERY_REFERENCE")
 
 
 def from_tree(query: Cursor) -> Relations | None:
     if (parsed := tree.parse(query.rest())) is None:
         return None
     reads, writes = tree.relations(parsed)
-    return list(map(tree.name_parts, reads)), list(map(tree.name_parts, writes))
+    return [*map(tree.name_parts, reads), *_in_strings(parsed)], list(map(tree.name_parts, writes))
+
+
+def _in_strings(parsed: exp.Expr) -> Iterator[Parts]:
+    """What `TABLE(...)` reads, where a function makes the query or the name out of a text."""
+    from sqlglot import exp
+
+    for call in (each.this for each in parsed.find_all(exp.TableFromRows)):
+        if isinstance(call, exp.Anonymous) and call.name.upper() in _FROM_TEXT and call.expressions:
+            text = call.expressions[0]
+            query = tree.parse(text.name) if text.is_string else None
+            found = from_tree(Cursor(text.name)) if isinstance(query, exp.Query) else None
+            yield from found[0] if found else [(UNKNOWN,)]
 
 
 class Mentions:

@@ -26,7 +26,7 @@ class StatementUse:
     source: Source | None
     calls: tuple[Name, ...]
     transaction: int | None  # steps of one explicit transaction share a number
-    branch: tuple[tuple[int, int], ...]  # for each IF, CASE or handler around it: which one, and which arm
+    branch: tuple[tuple[int, int], ...]  # for each IF, CASE, loop or handler around it: which, and its arm
     mentions: Mentions = field(compare=False, repr=False)
     views: Views = field(compare=False, repr=False)
     known_streams: set[Name] = field(compare=False, repr=False)
@@ -54,13 +54,15 @@ class StatementUse:
         """Why it may read or write more than it is known to."""
         if self.views.unread(self.mentions, self.context):
             return f"SQL that could not be read{f' at {self.source}' if self.source else ''}"
-        return "a name that IDENTIFIER() takes from a variable" if self.mentions.computed else None
+        return "a name that IDENTIFIER() or TABLE() computes" if self.mentions.computed else None
 
     @property
     def consumes(self) -> bool:
         """Whether it moves the offset of any stream that it reads (S-CONSUME-1)."""
         verb, kind = self.header[:2]
-        return bool(self.mentions.queries) if (verb, kind) == ("CREATE", "TABLE") else verb in _CONSUMING
+        if verb == "CREATE" and kind.endswith("TABLE") and not kind.startswith("DYNAMIC"):
+            return bool(self.mentions.queries)
+        return verb in _CONSUMING
 
     def excludes(self, other: StatementUse) -> bool:
         """Whether the two are in different arms of one choice."""

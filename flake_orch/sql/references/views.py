@@ -35,6 +35,10 @@ class Views:
         self.has_functions = functions is not None
         self._parsed: dict[str, Mentions] = {}
 
+    def including(self, texts: Mapping[Name, str]) -> Views:
+        """With some more, which hide those of the same names."""
+        return Views({**self.texts, **texts}, self._functions, self._reader)
+
     def behind(self, names: Iterable[Name]) -> tuple[Name, ...]:
         """The names, and everything that the views among them read."""
         return self._walk(list(names), [])[0]

@@ -34,6 +34,7 @@ def command(
     """Find the mistakes that can be seen without running."""
     from flake_orch.lint import lint
     from flake_orch.model import Project
+    from flake_orch.sql.references import Resolver
 
     try:
         project = options.read_project(paths, database, schema, variables)
@@ -50,8 +51,13 @@ def command(
         for each in found:
             print(_annotation(each) if style is Format.GITHUB else _text(each))
         totals = [f"{count} {severity}{'s' * (count > 1)}" for severity, count in counts.items()]
+        resolver = Resolver(project.whole)
+        hidden = [
+            f"not seen: {t.name} runs {why}" for t in project.tasks for why in resolver.task(t).unseen[:1]
+        ]
         if totals or seen:
-            print(", ".join(totals) or "Nothing found.", file=sys.stderr)
+            nothing = "Nothing found in what could be seen." if hidden else "Nothing found."
+            print(*hidden, ", ".join(totals) or nothing, sep="\n", file=sys.stderr)
     if not seen:
         print(
             f"inconclusive: no task and no stream is defined in the {len(project.files)} SQL file(s) read",
