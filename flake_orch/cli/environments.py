@@ -31,10 +31,12 @@ def with_environment(command: Callable[..., None]) -> Callable[..., None]:
     required = "connection" in own and own["connection"].default is inspect.Parameter.empty
 
     def run(env: str | None, **given: Any) -> None:
-        from flake_orch.files.settings import find_settings
+        from flake_orch.files.paths import find_above
+        from flake_orch.files.settings import FILE_NAME, find_settings
 
         files = [*(given.get("paths") or given.get("project") or ()), given.get("file"), Path()]
-        settings = find_settings(next(filter(None, files)), env)
+        files = files if "paths" in own else [each for each in files if each and find_above(each, FILE_NAME)]
+        settings = find_settings(next(filter(None, files), Path()), env)
         if given.get("connection"):
             _require_own(given["connection"], settings)
         elif required or (

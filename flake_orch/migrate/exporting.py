@@ -149,8 +149,13 @@ def _script(project: Project) -> Conversion:
 def _loader(job: Export, to: str, project: Project, given: Given) -> dict[str, str]:
     files, paths = sources(project, given)
     name, heading, imports = _LOADERS[to]
-    fallback = job.connection or ("snowflake_default" if to == "airflow" else "default")
-    connection = Code(statement("project.settings.connection or ", fallback).replace("\n", ""))
+    # One environment's connection must not stand in for that of another.
+    asked = None if job.connection in project.settings.environments.values() else job.connection
+    fallback = asked or ("snowflake_default" if to == "airflow" else "default")
+    overridden = asked and project.settings.connection not in (None, asked)
+    connection = Code(
+        statement("" if overridden else "project.settings.connection or ", fallback).replace("\n", "")
+    )
     options = {
         "warehouse": job.options.warehouse,
         "role": job.options.role,

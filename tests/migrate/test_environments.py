@@ -54,8 +54,9 @@ def exported(tmp_path, monkeypatch):
     return run
 
 
-def test_definitions_take_the_environment_of_the_process_that_loads_them(exported, monkeypatch):
-    _, out, files = exported(FILES, "dagster")
+@pytest.mark.parametrize("exported_for", [None, "prod"])
+def test_definitions_take_the_environment_of_the_process_that_loads_them(exported, monkeypatch, exported_for):
+    _, out, files = exported(FILES, "dagster", exported_for)
     assert sorted(files) == [
         "definitions.py",
         *(f"pipeline/{n}" for n in ("body.j2", "flake-orch.toml", "sql/p.sql")),
