@@ -17,7 +17,7 @@ from flake_orch.model.graph import graphs_of
 from flake_orch.model.names import quote
 from flake_orch.model.schedule import Cron
 from flake_orch.sql.references import Resolver
-from flake_orch.warehouse.connection import Connection
+from flake_orch.warehouse.connection import Connection, WarehouseError
 from flake_orch.warehouse.history import (
     EXECUTING,
     FAILED,
@@ -147,6 +147,10 @@ def status(
         for name, live in streams.items()
         if (health := live.health(now)) != "ok"
     ]
+    awaited = {name: graph.root.name for graph in found for task in graph.tasks for name in task.when_streams}
+    for name in (name for name in awaited if name not in streams and not _is_listed(connection, name)):
+        message = f"is dropped or hidden from this role, and the graph of {awaited[name]} waits for it"
+        problems.append(Problem("broken", str(name), message, _stream_cure(name, "broken", found)))
     for name, record in records.graphs.items():  # every role sees a record, but not its task
         if name not in tasks and not (only or record.retired):
             grant = (
@@ -196,6 +200,16 @@ def status(
     ending = f" {options}".rstrip()
     problems = [each._replace(cure=each.cure + ending * each.cure.startswith(_COMMAND)) for each in problems]
     return Status(now, tuple(problems), tuple(graphs), tuple(shown))
+
+
+def _is_listed(connection: Connection, stream: Name) -> bool:
+    """For one that may lie outside what was asked about."""
+    try:
+        return stream in list_streams(connection, Scope.of(stream))
+    except WarehouseError as error:
+        if not error.rejected:
+            raise
+        return False
 
 
 def _command(*words: object) -> str:

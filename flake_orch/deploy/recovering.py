@@ -9,7 +9,7 @@ from typing import Any
 
 from flake_orch.errors import Refused
 from flake_orch.model import Context, Name, Project, Stream, StreamMode
-from flake_orch.sql.references import Resolver
+from flake_orch.sql.references import References, Resolver
 from flake_orch.sql.syntax.render import render_stream
 from flake_orch.warehouse.connection import Connection, WarehouseError, query
 from flake_orch.warehouse.history import SUCCEEDED, task_history, timestamp_sql
@@ -120,17 +120,22 @@ def _changes(
     return _count(connection, f"SELECT COUNT(*) FROM {table} {changes}")
 
 
+def _always_consumes(found: References, stream: Name) -> bool:
+    """In each run that succeeds. One may also succeed by rolling back."""
+    undone = {step.transaction for step in found.steps if step.header.verb == "ROLLBACK"} - {None}
+    return any(
+        step.consumes and stream in step.streams and not step.branch and step.transaction not in undone
+        for step in found.steps
+    )
+
+
 def _last_consumption(
     connection: Connection, project: Project, resolver: Resolver, stream: Stream
 ) -> tuple[datetime, datetime, bool] | None:
     """The start and end of the last run that surely consumed it, and whether no later one may have."""
     steps = {task.name: resolver.task(task) for task in project.tasks}
     steps = {name: found for name, found in steps.items() if stream.name in found.consumed or found.unseen}
-    sure = {
-        name
-        for name, found in steps.items()
-        if any(step.consumes and stream.name in step.streams and not step.branch for step in found.steps)
-    }
+    sure = {name for name, found in steps.items() if _always_consumes(found, stream.name)}
     history = (row for scope in {Scope.of(name) for name in steps} for row in task_history(connection, scope))
     runs = sorted(
         (row.started, row.completed or row.started, row.task, row.state)

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from flake_orch.errors import FlakeOrchError, Refused
 from flake_orch.model import Cron
+from flake_orch.model.graph import graphs_of
 from flake_orch.model.names import find_name, is_called
 from flake_orch.sql.scheduled_time import GET_CONFIG, SCHEDULED_TIME, config_at, reads_scheduled_time
 from flake_orch.warehouse.connection import Connection, WarehouseError
@@ -57,6 +58,10 @@ def run(
         raise FlakeOrchError("a retry keeps the config and the time of the run that failed")
     live = find_task(connection, root, database, schema)
     name = live.task.name
+    if not live.task.is_root:
+        graphs = graphs_of(each.task for each in list_tasks(connection, Scope.of(name)).values())
+        roots = "".join(f", {each.root.name}" for each in graphs if name in each.by_name)
+        raise FlakeOrchError(f"{name} is not a root task; run or retry its root{roots}")
     if (record := read_ownership(connection, name)) and (record.fenced or record.applying):
         raise Refused(f"{name} is held by an apply or cutover that is under way or was cut short")
     if record and record.scheduler != NATIVE:

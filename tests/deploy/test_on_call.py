@@ -49,6 +49,13 @@ def test_the_cure_that_status_gives_finishes_a_failed_run(failed, sql, cli, serv
     assert cli("status", "publish", "--connection", "lab", env=environment).returncode == 0
 
 
+@pytest.mark.parametrize("root", [None, "load"])
+def test_status_sees_that_a_stream_which_a_task_waits_for_is_gone(site, sql, root):
+    sql(HALF_DONE + "DROP STREAM s")
+    (problem,) = deploy.status(site.connection, root=root).problems
+    assert (problem.kind, problem.cure) == ("broken", "flake-orch recover PATH --stream LAB.S.S")
+
+
 def test_a_skipped_run_points_to_the_failed_one(failed, site):
     lines = []
     assert deploy.run(site.connection, "load", progress=lines.append).state == "SKIPPED"
@@ -59,6 +66,8 @@ def test_a_retry_needs_a_failed_run_of_the_same_graph(failed, site, sql):
     sql("ALTER TASK load SUSPEND; ALTER TASK publish MODIFY AS SELECT 1;" + DAILY)
     with pytest.raises(Refused, match="has changed"):
         deploy.run(site.connection, "load", retry=True)
+    with pytest.raises(FlakeOrchError, match=r"retry its root, LAB\.S\.LOAD"):
+        deploy.run(site.connection, "publish", retry=True)
     with pytest.raises(FlakeOrchError, match="nothing to retry"):
         deploy.run(site.connection, "daily", retry=True)
 

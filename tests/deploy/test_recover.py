@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("least_privilege")
 
 FILES = """
 CREATE TABLE raw (id INT, amount INT); CREATE TABLE mart (id INT, amount INT, at_ TIMESTAMP_LTZ);
-CREATE TABLE log (note STRING); CREATE VIEW v AS SELECT * FROM raw;
+CREATE TABLE log (note STRING); CREATE TABLE rare (id INT); CREATE VIEW v AS SELECT * FROM raw;
 CREATE STREAM s ON {source} APPEND_ONLY = TRUE;
 CREATE TASK load WAREHOUSE = wh SCHEDULE = '10 MINUTE' WHEN SYSTEM$STREAM_HAS_DATA('s') AS {body};
 CREATE TASK note WAREHOUSE = wh AFTER load AS INSERT INTO log VALUES ('ran');
@@ -63,6 +63,23 @@ def test_each_row_arrives_once(incident, account, site, sql, given, method):
     sql("ALTER TASK load RESUME")
     account.advance(timedelta(minutes=25))
     assert sql("SELECT id, amount FROM mart ORDER BY id") == [(1, 10), (2, 20)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"BEGIN BEGIN TRANSACTION; {APPEND}; ROLLBACK; END",
+        f"BEGIN FOR n IN 1 TO 0 DO {APPEND}; END FOR; END",
+    ],
+)
+def test_a_run_that_may_succeed_without_consuming_gives_no_offset(incident, body):
+    assert incident("TABLE raw", body, "DROP STREAM s").method == "redelivery"
+
+
+def test_an_insert_that_no_row_reached_is_not_taken_to_be_harmless(incident):
+    rare = "INSERT INTO rare SELECT id FROM s WHERE MD5(amount::STRING) LIKE 'd3d9446%'"
+    body = f"BEGIN BEGIN TRANSACTION; {MERGE.format('s.amount')}; {rare}; COMMIT; END"
+    assert "LAB.S.RARE" in incident("TABLE raw", body, "", 20).refusal
 
 
 @pytest.mark.parametrize("body", [APPEND, MERGE.format("m.amount + s.amount")])

@@ -41,8 +41,20 @@ def harm_of_redelivery(project: Project, name: Name) -> str | None:
         return f"on the emulator {failed.task.name} failed: {failed.error}"
     if once == empty:
         return "no row got through them on the emulator, so nothing shows that they would double none"
-    harmed = [str(table) for table in sorted(twice) if twice[table] != once.get(table)]
-    return f"on the emulator that doubled or changed rows of {', '.join(harmed)}" if harmed else None
+    if harmed := [str(table) for table in sorted(twice) if twice[table] != once.get(table)]:
+        return f"on the emulator that doubled or changed rows of {', '.join(harmed)}"
+    for table in sorted(_appended_to(project, resolver, below) & once.keys()):
+        if once[table] == empty.get(table):
+            return f"no row got into {table} on the emulator, so nothing shows that it would get none twice"
+    return None
+
+
+def _appended_to(project: Project, resolver: Resolver, below: set[Name]) -> set[Name]:
+    """The tables that get those changes by INSERT, and that no other kind of statement writes."""
+    steps = [step for task in project.tasks for step in resolver.task(task).steps]
+    inserts = (step for step in steps if step.header.verb == "INSERT" and below & set(step.reads))
+    others = {name for step in steps if step.header.verb != "INSERT" for name in step.writes}
+    return {name for step in inserts for name in step.writes} - others
 
 
 def _below(project: Project, resolver: Resolver, stream: Name) -> set[Name]:
