@@ -16,7 +16,7 @@ from airflow_plugin.importer import loading
 from flake_orch.errors import Unsupported
 from flake_orch.harness.play.driver import Setup
 from flake_orch.usercode.sandbox import Denied
-from flake_orch.usercode.stand_ins import Absent, Surroundings
+from flake_orch.usercode.stand_ins import Absent, LoadContext
 
 # Airflow's own operators that only run Python, wait or send SQL. A user's own class runs in the sandbox.
 _CONTAINED = re.compile(
@@ -32,11 +32,11 @@ class Loaded:
     def __init__(self, setup: Setup, source: Path) -> None:
         self._folder = folder = source if source.is_dir() else source.parent
         self.bag = DagBag(dag_folder=source, bundle_path=folder, bundle_name=BUNDLE, collect_dags=False)
-        self.surroundings: dict[str, Surroundings] = {}  # by DAG id
+        self.contexts: dict[str, LoadContext] = {}  # by DAG id
         failures = loading.load(source, setup.project.settings.variables, setup.written_for, self._add)
         self.failures = [f"{where}: {why}" for where, why in failures.items()]
 
-    def _add(self, dags: list[DAG], file: Path, around: Surroundings) -> None:
+    def _add(self, dags: list[DAG], file: Path, around: LoadContext) -> None:
         for dag in dags:
             if missing := getattr(dag.timetable, "absent", None):
                 raise ImportError(f"its schedule needs {missing}")
@@ -45,10 +45,10 @@ class Loaded:
                 _drop_absent_callbacks(each, around)
             dag.validate()  # type: ignore[no-untyped-call]
             self.bag.bag_dag(dag)
-            self.surroundings[dag.dag_id] = around
+            self.contexts[dag.dag_id] = around
 
 
-def _drop_absent_callbacks(owner: Any, around: Surroundings) -> None:
+def _drop_absent_callbacks(owner: Any, around: LoadContext) -> None:
     """Most tell a chat or a pager, and each would make a failure's scenario inconclusive."""
     settings = getattr(owner, "partial_kwargs", None) or getattr(owner, "__dict__", {})
     for name, value in [(name, value) for name, value in settings.items() if name.endswith("_callback")]:

@@ -83,7 +83,7 @@ class UserDags(Subject):
             self.roots = {likely[0]: roots[0]}  # its root's step will be known by the SQL that it sends
         for dag_id in self._left_out:
             del dags[dag_id]
-        modules.supposed[:] = dict.fromkeys(loaded.surroundings[dag_id] for dag_id in dags)
+        modules.supposed[:] = dict.fromkeys(loaded.contexts[dag_id] for dag_id in dags)
 
     def _match(self, operator: Any) -> Name | None:
         if isinstance(operator, GraphStart | GraphEnd):

@@ -26,9 +26,9 @@ from airflow_plugin.importer.layout import import_path, project_folder, relocate
 from airflow_plugin.importer.templates import ConnectionFields, variable
 from flake_orch.usercode import modules
 from flake_orch.usercode.sandbox import notice, refuse
-from flake_orch.usercode.stand_ins import Surroundings, absent
+from flake_orch.usercode.stand_ins import LoadContext, absent
 
-Use = Callable[[list[DAG], Path, Surroundings], None]
+Use = Callable[[list[DAG], Path, LoadContext], None]
 _OPERATOR = re.compile(r"(Operator|Sensor)(Async)?$")
 _MAKES_STEPS = re.compile(r"group|dag|task|operator|sensor|^astro\.sql|^cosmos", re.IGNORECASE)
 
@@ -87,12 +87,12 @@ def _on_call(name: str, options: dict[str, Any]) -> BaseOperator | DAG | None:
 
 
 def load(source: Path, variables: Mapping[str, object], version: int | None, use: Use) -> dict[str, str]:
-    """Give `use` each file's DAGs, in its surroundings. Returns why others did not load, by place."""
+    """Give `use` each file's DAGs, in its context. Returns why others did not load, by place."""
     legacy.install(version)
     modules.enter(project_folder(source))
     failures: dict[str, str] = {}
 
-    def work(file: Path, around: Surroundings) -> None:
+    def work(file: Path, around: LoadContext) -> None:
         dags = _dags(file)
         for dag in dags:
             _find_templates(dag, file, around)
@@ -100,7 +100,7 @@ def load(source: Path, variables: Mapping[str, object], version: int | None, use
 
     for file in _dag_files(source):
         modules.extend_path(import_path(source) + import_path(file))
-        with Surroundings(variables, _special, _on_call).active() as around, _deployment(file):
+        with LoadContext(variables, _special, _on_call).active() as around, _deployment(file):
             around.attempt(file, partial(work, file, around), failures)
     return failures
 
@@ -124,7 +124,7 @@ def _dags(file: Path) -> list[DAG]:
     return list({id(each): each for each in found if isinstance(each, DAG)}.values())
 
 
-def _find_templates(dag: DAG, file: Path, around: Surroundings) -> None:
+def _find_templates(dag: DAG, file: Path, around: LoadContext) -> None:
     """Files that a deployment mounts beside the DAG may lie anywhere above it in the checkout."""
     for operator in dag.tasks:
         values = [getattr(operator, field, None) for field in operator.template_fields]
@@ -168,7 +168,7 @@ def _get_variable(key: str, *default: Any, deserialize_json: bool = False, **nam
 
 def _set_variable(key: str, *_: Any, **__: Any) -> None:
     if not notice(f"to set the Variable {key}"):
-        Surroundings.current.notes["Variable", f"{key} is no longer set each time that the file is read"] = (
+        LoadContext.current.notes["Variable", f"{key} is no longer set each time that the file is read"] = (
             None
         )
 

@@ -39,7 +39,7 @@ from flake_orch.usercode.marks import (
     readable,
     require_computable,
 )
-from flake_orch.usercode.stand_ins import Surroundings, Unset
+from flake_orch.usercode.stand_ins import LoadContext, Unset
 
 OF_THE_RUN = (
     *("ti", "task_instance", "run_id", "task_instance_key_str", "triggering_asset_events", "conf", "prev_ds"),
@@ -131,8 +131,8 @@ def require_snowflake(conn_id: str) -> None:
 
 
 def variable(name: str, *default: Any, is_json: bool = False) -> Any:
-    value = Surroundings.current.value("Variable", name, *default)
-    return json.loads(value) if is_json and name in Surroundings.current.variables else value
+    value = LoadContext.current.value("Variable", name, *default)
+    return json.loads(value) if is_json and name in LoadContext.current.variables else value
 
 
 class ConnectionFields:
@@ -151,7 +151,7 @@ class ConnectionFields:
             return ConnectionFields(field, self._path)
         if re.search("pass|secret|token|key|uri|^extra$", field, re.IGNORECASE):
             return Unset(Mark(f"the secret {self._path}.{field}, which must not be written into a task"))
-        return Surroundings.current.value("connection's field", f"{self._path}.{field}")
+        return LoadContext.current.value("connection's field", f"{self._path}.{field}")
 
     def get(self, field: str, *_: object) -> Any:
         return getattr(self, field)
@@ -277,7 +277,7 @@ class _DagRun(SimpleNamespace):
     @property
     def conf(self) -> dict[str, Any]:
         how = "it is taken to be empty, as in a scheduled run, and a run cannot give one"
-        Surroundings.current.notes["dag_run.conf", how] = None
+        LoadContext.current.notes["dag_run.conf", how] = None
         return {}
 
     def __bool__(self) -> bool:

@@ -25,7 +25,7 @@ from flake_orch.migrate.report import changed, exact
 from flake_orch.usercode.marks import Mark, NotConvertible
 from flake_orch.usercode.modules import is_users
 from flake_orch.usercode.sandbox import refuse
-from flake_orch.usercode.stand_ins import ENVIRONMENT, Surroundings
+from flake_orch.usercode.stand_ins import ENVIRONMENT, LoadContext
 
 _PLAIN_MANAGERS = ("default_job_io_manager", "fs_io_manager", "mem_io_manager")  # only hand values on
 
@@ -244,7 +244,7 @@ def _own(resource: Any, teardown: ExitStack) -> Any:
     fields = {}
     for name, value in resource:
         if isinstance(value, dg.EnvVar):
-            fields[name] = Surroundings.current.value(ENVIRONMENT, value.env_var_name)
+            fields[name] = LoadContext.current.value(ENVIRONMENT, value.env_var_name)
         elif type(value).__module__.startswith(("dagster_snowflake", "dagster_plugin")):
             stands_in = isinstance(value, Resource) and not isinstance(value, SnowflakeResource)
             fields[name] = Withheld(f"the resource {name}") if stands_in else Snowflake(value)

@@ -17,9 +17,9 @@ from dagster import Definitions, RepositoryDefinition
 from dagster_plugin.loading import absent, sources
 from flake_orch.errors import FlakeOrchError
 from flake_orch.usercode import modules
-from flake_orch.usercode.stand_ins import ENVIRONMENT, Surroundings
+from flake_orch.usercode.stand_ins import ENVIRONMENT, LoadContext
 
-Use = Callable[[RepositoryDefinition, Path, Surroundings], None]
+Use = Callable[[RepositoryDefinition, Path, LoadContext], None]
 Found = Definitions | RepositoryDefinition
 
 
@@ -37,10 +37,10 @@ def load_file(path: Path) -> RepositoryDefinition:
 
 
 def load(source: Path, variables: Mapping[str, object], use: Use) -> dict[str, str]:
-    """Give `use` each code location, in its surroundings. Returns why files did not load, by place."""
+    """Give `use` each code location, in its context. Returns why files did not load, by place."""
     modules.enter(sources.project_folder(source))
     failures: dict[str, str] = {}
-    around = Surroundings(variables, absent.special, absent.on_call)
+    around = LoadContext(variables, absent.special, absent.on_call)
     named = sources.variables_in_yaml(source if source.is_dir() else source.parent / "defs") - set(os.environ)
     supplied = {name: str(around.value(ENVIRONMENT, name)) for name in sorted(named)}
     around.unset.clear()  # most are passwords, and no cause of a failure
@@ -109,7 +109,7 @@ def _bound(pieces: list[ModuleType | Definitions], file: Path | None) -> Definit
             theirs = _repository(_built(sources.imported(binder))[-1]).get_top_level_resources()
     for key in sorted(needed.keys() - theirs.keys()):
         how = f"nothing here binds {key}, so its database, schema, role and warehouse are not known"
-        Surroundings.current.notes |= (
+        LoadContext.current.notes |= (
             {("resource", how): None} if type(needed[key]) is absent.SnowflakeResource else {}
         )
     return Definitions.merge(merged, Definitions(resources={k: theirs.get(k, v) for k, v in needed.items()}))

@@ -18,11 +18,11 @@ from pydantic import ConfigDict, Field
 from flake_orch.model import Context
 from flake_orch.usercode.marks import Mark
 from flake_orch.usercode.sandbox import notice, refuse
-from flake_orch.usercode.stand_ins import ENVIRONMENT, Absent, Surroundings, Unset, absent
+from flake_orch.usercode.stand_ins import ENVIRONMENT, Absent, LoadContext, Unset, absent
 
 _SETTINGS = (*Context._fields, "autocommit", "timezone", "session_parameters")
 _MAKES_ASSETS = re.compile(r"^dagster_.*\.(\w+_assets|(load|build)_\w*assets?(_\w+)?)$")
-_made: dict[Surroundings, list[str]] = defaultdict(list)  # the names of the assets that stand in
+_made: dict[LoadContext, list[str]] = defaultdict(list)  # the names of the assets that stand in
 
 
 class Snowflake:
@@ -42,7 +42,7 @@ class Snowflake:
             return (
                 os.environ[name]
                 if name in dict(os.environ)
-                else Surroundings.current.value(ENVIRONMENT, name, None)
+                else LoadContext.current.value(ENVIRONMENT, name, None)
             )
         return value if isinstance(value, str | bool) else None
 
@@ -51,7 +51,7 @@ class Snowflake:
             raise AttributeError(key)
         value = getattr(self._configured, key, None)
         if isinstance(value, dg.EnvVar) and value.env_var_name not in dict(os.environ):
-            return Surroundings.current.value(ENVIRONMENT, value.env_var_name)
+            return LoadContext.current.value(ENVIRONMENT, value.env_var_name)
         return self._setting(key.rstrip("_")) or Unset(
             Mark(f"the {key.rstrip('_')} of its Snowflake resource")
         )
@@ -173,9 +173,9 @@ def on_call(name: str, options: dict[str, Any]) -> Any:
 
         label = (
             getattr(function, "__name__", None)
-            or f"{name.rpartition('.')[2]}_{len(_made[Surroundings.current])}"
+            or f"{name.rpartition('.')[2]}_{len(_made[LoadContext.current])}"
         )
-        _made[Surroundings.current].append(label)
+        _made[LoadContext.current].append(label)
         return dg.asset(name=label, group_name=options.get("group_name"))(compute)
 
     return [asset()] if name.rpartition(".")[2].startswith(("load_", "build_")) else asset
@@ -208,7 +208,7 @@ def tolerated() -> Iterator[None]:
 def _present(key: str, value: object) -> bool:
     if not isinstance(value, Absent):
         return True
-    around, need = Surroundings.current, value.need()
+    around, need = LoadContext.current, value.need()
     if key == "asset_checks" or "failure" in need:  # these start no job
         around.notes[key, f"what {value.__qualname__} makes is left out, as that is not installed"] = None
     else:

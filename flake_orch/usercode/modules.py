@@ -16,7 +16,7 @@ LOAD_SECONDS = 120
 _OURS = ("flake_orch", "airflow_plugin", "dagster_plugin", "__main__")  # may lie in the user's folder too
 _folders: list[Path] = []
 _added: list[str] = []  # to the import path
-supposed: list[Any] = []  # the `Surroundings` that this project's files have had
+supposed: list[Any] = []  # the `LoadContext` that this project's files have had
 
 
 def enter(folder: Path) -> None:

@@ -40,10 +40,10 @@ def _called_by_user() -> bool:
     return False
 
 
-class Surroundings(MetaPathFinder, Loader):
+class LoadContext(MetaPathFinder, Loader):
     """`special` gives the stand-in for a dotted name that needs a better one than the usual."""
 
-    current: ClassVar[Surroundings]
+    current: ClassVar[LoadContext]
 
     def __init__(
         self,
@@ -60,9 +60,9 @@ class Surroundings(MetaPathFinder, Loader):
     @contextmanager
     def active(self) -> Iterator[Self]:
         """Packages go on getting stand-ins afterwards, since steps import them as they run."""
-        Surroundings.current = self
+        LoadContext.current = self
         modules.supposed.append(self)
-        sys.meta_path[:] = [*(each for each in sys.meta_path if not isinstance(each, Surroundings)), self]
+        sys.meta_path[:] = [*(each for each in sys.meta_path if not isinstance(each, LoadContext)), self]
         plain, os.environ.__class__ = os.environ.__class__, _Environment
         handlers = list(logging.root.handlers)
         loads = json.loads
@@ -147,7 +147,7 @@ def _supplied(error: BaseException) -> bool:
 
 def _steer(need: str) -> None:
     if _called_by_user() and not notice(need):
-        Surroundings.current.steered[need] = None
+        LoadContext.current.steered[need] = None
 
 
 class Unset(str):
@@ -167,7 +167,7 @@ class Unset(str):
         """Code that asks whether an environment variable is set can do without it."""
         need = Mark.read(self).label
         if need.startswith(f"the {ENVIRONMENT}") and _called_by_user():
-            Surroundings.current.notes[ENVIRONMENT, f"{need} is taken to be unset"] = None
+            LoadContext.current.notes[ENVIRONMENT, f"{need} is taken to be unset"] = None
             return False
         self._steer()
         return True
@@ -195,7 +195,7 @@ class Unset(str):
 
 class _Environment(type(os.environ)):  # type: ignore[misc]
     def _lookup(self, name: str, *default: Any) -> Any:
-        return Surroundings.current.value(ENVIRONMENT, name, *default)
+        return LoadContext.current.value(ENVIRONMENT, name, *default)
 
     def __getitem__(self, name: str) -> Any:
         if self.encodekey(name) in self._data or not _called_by_user():
@@ -203,10 +203,10 @@ class _Environment(type(os.environ)):  # type: ignore[misc]
         return self._lookup(name)
 
     def __contains__(self, name: str) -> bool:
-        there = self.encodekey(name) in self._data or name in Surroundings.current.variables
+        there = self.encodekey(name) in self._data or name in LoadContext.current.variables
         if not there and _called_by_user():
             how = f"{name} is taken to be unset; give any value with --var {name}=VALUE"
-            Surroundings.current.notes[ENVIRONMENT, how] = None
+            LoadContext.current.notes[ENVIRONMENT, how] = None
         return there
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -232,7 +232,7 @@ class Absent(type):
 
     def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
         notice(cls.need())
-        return Surroundings.current.on_call(cls.__qualname__, keywords) or cls
+        return LoadContext.current.on_call(cls.__qualname__, keywords) or cls
 
     def __iter__(cls) -> Iterator[Any]:
         _steer(cls.need())
@@ -254,7 +254,7 @@ class Absent(type):
 
 
 def stand_in(name: str) -> Any:
-    return Surroundings.current.special(name) or absent(name)
+    return LoadContext.current.special(name) or absent(name)
 
 
 def absent(name: str) -> Absent:

@@ -42,7 +42,7 @@ class Client(ABC):
         self.read: set[Path] = set()
         self._given = {name.upper() for name in variables}
         self._delimiter = ";"
-        self._allowance = SizeLimit()
+        self._size = SizeLimit()
         self._depth = self._nested = 0
         self._in_external = False
 
@@ -82,7 +82,7 @@ class Client(ABC):
     def script(self, text: str, file: str) -> None:
         if self.files[-1] and not self._depth:
             self.files.append([])
-        self._allowance.text(len(text), Source(file, 0))
+        self._size.text(len(text), Source(file, 0))
         for line, section in sections(text):
             if isinstance(section, str):
                 filled, lines = self._fill(with_semicolons(section, self._delimiter), Source(file, line))
@@ -91,7 +91,7 @@ class Client(ABC):
                 self._directive(section, Source(file, line))
 
     def _directive(self, directive: Directive, source: Source) -> None:
-        self._allowance.statement(0, source)
+        self._size.statement(0, source)
         directive = directive._replace(argument=self._fill(directive.argument, source)[0])
         name, value = directive.assignment()
         if directive.command == "define" and name.upper() not in self._given:
@@ -129,7 +129,7 @@ class Client(ABC):
             with suppress(FlakeOrchError):  # the same name then stands in strings and bodies too
                 plain = {name: value for name, value in values.items() if not steers(name, text)}
                 filled = fill(text, plain | self.variables, folders)
-        self._allowance.text(len(filled.text) - len(text), start)
+        self._size.text(len(filled.text) - len(text), start)
         learn(filled.text, self.variables)
         self.from_environment |= filled.from_environment
         return filled.text, filled.lines

@@ -82,7 +82,7 @@ class Reader(Client):
         self.report("missing-semicolon", severity, message, source, spoilt)
 
     def _statement(self, cursor: Cursor, source: Source | None, scripted: bool = True) -> Header | None:
-        self._allowance.statement(len(cursor.tokens), source)
+        self._size.statement(len(cursor.tokens), source)
         text = statement_text(cursor)
         opening = cursor.peek().key
         if is_query(cursor) and ENABLE not in text.upper():
@@ -105,7 +105,7 @@ class Reader(Client):
             declared = opening == "DEFINE"
             changed, started = nested.as_create(changed) if declared else (changed, None)
             if changed != text:
-                self._allowance.text(len(changed) - len(text), source)
+                self._size.text(len(changed) - len(text), source)
                 text, cursor = changed, Cursor(changed)
             header = read_header(cursor)
             key = key_of(header.kind, header.name, self.context) if header.name else None

@@ -15,7 +15,7 @@ from flake_orch.harness.finding import (
     Evidence,
     Finding,
 )
-from flake_orch.harness.findings import cures, given, made_up, with_acceptance
+from flake_orch.harness.findings import cures, generated, given, with_acceptance
 from flake_orch.harness.findings.flow import Flow, Lineage
 from flake_orch.harness.findings.judging import Fault
 from flake_orch.harness.findings.lab import BARE, OVERHEAD, Bench, Lab, OverBudget, cost
@@ -131,7 +131,7 @@ class _Inquiry:
                     self.known |= blamed
                     for upset, moved in given.between_statements(lab, scenario, trace):
                         files[name := str(len(files))] = moved
-                        derived.add(name, made_up.tried(lab, [upset], self.known))
+                        derived.add(name, generated.tried(lab, [upset], self.known))
             except OverBudget:
                 self._left_out(f"some on {what}")
             outcome.findings += [self._finding(flow, fault) for _, fault in own.faults.values()]
@@ -144,11 +144,11 @@ class _Inquiry:
             self._left_out(f"{flow.label}, as {stage} is read by one file name", "for want of changes")
             return
         bench = Bench(self.plays, min(self.flow_budget, self.budget))
-        lab = Lab(flow, bench, made_up.arrivals(feeds), DEFAULT_START)
+        lab = Lab(flow, bench, generated.arrivals(feeds), DEFAULT_START)
         if not lab.changes or not self._open(lab, flow.label, OVERHEAD):
             return
         cut, causes = [], _Causes(flow, self.known)
-        for name, run in made_up.experiments(feeds, self.known).items():
+        for name, run in generated.experiments(feeds, self.known).items():
             try:
                 causes.add(name, run(lab))
             except OverBudget:
@@ -158,7 +158,7 @@ class _Inquiry:
         for name, fault in causes.faults.values():
             small = fault
             with suppress(OverBudget):
-                small = made_up.smallest(lab, name, fault, feeds)._replace(also=fault.also)
+                small = generated.smallest(lab, name, fault, feeds)._replace(also=fault.also)
             self._show(flow, small, replace(small.scenario, name=f"{name}, for {fault.harm.table.name}"))
         self.budget -= bench.spent
 

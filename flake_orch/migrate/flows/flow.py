@@ -17,7 +17,7 @@ from flake_orch.model.names import split_name
 from flake_orch.runtime.options import Options
 from flake_orch.sql.syntax.tasks import task_parameter
 from flake_orch.usercode.marks import NotConvertible, is_marked, known
-from flake_orch.usercode.stand_ins import Surroundings
+from flake_orch.usercode.stand_ins import LoadContext
 
 
 class Request(NamedTuple):
@@ -132,7 +132,7 @@ class Reading:
     flows: list[Flow] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # why each file did not load, by its place
 
-    def add(self, flows: Iterable[Flow], around: Surroundings) -> None:
+    def add(self, flows: Iterable[Flow], around: LoadContext) -> None:
         """With what had to be supposed to load them."""
         for flow in list(flows):
             flow.written_in += [changed(*each) for each in around.notes]

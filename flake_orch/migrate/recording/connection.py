@@ -18,7 +18,7 @@ from flake_orch.model import Context
 from flake_orch.sql.syntax.header import DML_VERBS
 from flake_orch.usercode.marks import Mark, settled
 from flake_orch.usercode.sandbox import refuse
-from flake_orch.usercode.stand_ins import Surroundings, Unset
+from flake_orch.usercode.stand_ins import LoadContext, Unset
 
 _MOST_EVENTS = 1000
 
@@ -54,7 +54,7 @@ class Connection:
         # What a connection or the environment would have said is left to `--database` and its like.
         unset = [key for key in Context._fields if isinstance(settings.get(key), Unset)]
         for key in unset:
-            Surroundings.current.notes[key, f"{Mark.read(settings[key]).label} is taken to be unset"] = None
+            LoadContext.current.notes[key, f"{Mark.read(settings[key]).label} is taken to be unset"] = None
         context = context_of({key: value for key, value in settings.items() if key not in unset})
         parameters = {key.upper(): value for key, value in (settings.get("session_parameters") or {}).items()}
         parameters |= {"TIMEZONE": settings["timezone"]} if settings.get("timezone") else {}

@@ -35,7 +35,7 @@ class SqlNull:
     is_sql_null = True
 
 
-class Surroundings(NamedTuple):
+class LoadContext(NamedTuple):
     now: float
     zone: str
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from queue import Empty
 from typing import Any
 
-from flake_orch.emulator.objects.routines.handlers.guest import READY, Invocation, Surroundings, listen
+from flake_orch.emulator.objects.routines.handlers.guest import READY, Invocation, LoadContext, listen
 from flake_orch.emulator.scripting.frames import Budget
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError, Unsupported
@@ -66,8 +66,8 @@ def converse(
     return content
 
 
-def _surroundings(session: Session) -> Surroundings:
-    return Surroundings(session.clock.now, str(session.parameter("TIMEZONE")))
+def _surroundings(session: Session) -> LoadContext:
+    return LoadContext(session.clock.now, str(session.parameter("TIMEZONE")))
 
 
 def _take(guest: str, session: Session) -> _Child:
