@@ -213,3 +213,9 @@ SELECT TO_OBJECT(TO_VARIANT('4'));  -- => error 100071
 CREATE TABLE counted AS SELECT 1 AS n;
 ALTER SESSION SET ERROR_ON_NONDETERMINISTIC_UPDATE = TRUE;
 UPDATE counted SET n = 2;  -- => (1)
+
+-- case: a sample has limits []
+CREATE TABLE sampled AS SELECT 1 AS n;
+SELECT n FROM sampled SAMPLE (100);  -- => (1)
+SELECT n FROM sampled SAMPLE (101);  -- => error 001008
+SELECT n FROM sampled SAMPLE (1000001 ROWS);  -- => error 001008

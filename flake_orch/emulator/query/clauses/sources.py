@@ -228,7 +228,9 @@ def _sampled(scope: Scope, source: Query, sample: exp.Expr) -> Query:
     scope = scope.inner()
     scope.source = source.sql
     size, seed = sample.args.get("size"), sample.args.get("seed")
-    amount = numeric(scope, scope.value(size or sample.args["percent"])).sql
+    amount, most = numeric(scope, scope.value(size or sample.args["percent"])), 1_000_000 if size else 100
+    if amount.known and not 0 <= (amount.constant or 0) <= most:
+        raise errors.compilation(f"The size of this SAMPLE must be between 0 and {most}.", 1008, "22023")
     draw = volatile.fraction(volatile.draw(scope, scope.value(seed) if seed else None))
-    rest = f"ORDER BY {draw} LIMIT {amount}" if size else f"WHERE 100 * {draw} < {amount}"
+    rest = f"ORDER BY {draw} LIMIT {amount.sql}" if size else f"WHERE 100 * {draw} < {amount.sql}"
     return Query(f"(SELECT *{scope.from_clause()} {rest})", source.columns)
