@@ -219,3 +219,6 @@ CREATE TABLE sampled AS SELECT 1 AS n;
 SELECT n FROM sampled SAMPLE (100);  -- => (1)
 SELECT n FROM sampled SAMPLE (101);  -- => error 001008
 SELECT n FROM sampled SAMPLE (1000001 ROWS);  -- => error 001008
+
+-- case: a year of five digits is a gap of ours []
+SELECT TRY_TO_DATE('10500-03-04');  -- => error 999001

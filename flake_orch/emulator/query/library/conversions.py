@@ -26,7 +26,7 @@ from flake_orch.emulator.query.library import number_formats, time_formats
 from flake_orch.emulator.query.library.number_formats import EXACT, rounded
 from flake_orch.emulator.query.library.registry import Moment, Number
 from flake_orch.emulator.query.library.time_formats import as_datetime
-from flake_orch.errors import SqlError
+from flake_orch.errors import SqlError, Unsupported
 
 TRUTH = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "0"), False
@@ -39,6 +39,7 @@ _UNRECOGNIZED = {
     "TIME": ("Time", 100108, "22007"),
 }
 _WHOLE = re.compile(r"\s*-?[0-9]{1,20}\s*")
+_DISTANT = re.compile(r"\s*[1-9]\d{4}-(0[1-9]|1[0-2])-[0-3]\d\b")  # Snowflake takes a year of five digits
 _YEAR_2969 = 31_536_000_000  # from here on, a count since the epoch is taken to be in a smaller unit
 
 
@@ -178,6 +179,8 @@ def _temporal(value: Any, to: SqlType, settings: Settings, model: str | int | No
         model = str(model or getattr(settings, f"{family}_input_format"))
         if model.upper() == "AUTO" and _WHOLE.fullmatch(value):
             return _temporal(int(value), to, settings, _epoch_scale(int(value)))
+        if _DISTANT.match(value):
+            raise Unsupported("a date outside the years 1 to 9999")
         start = settings.two_digit_century_start
         value = time_formats.read(value, model, start, to.name == "TIME") or time_formats.read(
             value, model, start
