@@ -68,6 +68,16 @@ def test_a_near_miss_and_a_view_that_no_task_reads_are_seen(changed, edit, table
     assert [each.name for each in changed(edit).tables] == [f"SHOP.ETL.{table}"]
 
 
+@pytest.mark.parametrize(
+    "edit", [("items)", "items, OUTER => TRUE)"), ("note FROM", "REPLACE(note, '-') FROM")]
+)
+def test_empty_arrays_and_texts_inside_values_are_tried(changed, edit):
+    base = """CREATE DATABASE d; CREATE TABLE raw (v VARIANT, note STRING);
+    CREATE TABLE t (n INT, note STRING); CREATE TASK load SCHEDULE = '10 MINUTE' AS INSERT OVERWRITE INTO t
+    SELECT f.value:n, note FROM raw, LATERAL FLATTEN(v:items) f"""
+    assert [each.name for each in changed(edit, base=base).tables] == ["D.PUBLIC.T"]
+
+
 def test_where_nulls_sort_within_a_group_is_seen(changed):
     base = """CREATE DATABASE shop; CREATE SCHEMA etl; CREATE TABLE raw (id INT, k STRING, v INT);
     CREATE TABLE best LIKE raw; CREATE TASK load SCHEDULE = '10 MINUTE' AS INSERT OVERWRITE INTO best
@@ -129,7 +139,7 @@ def _cases(*cases):
     ("old", "new", "why"),
     _cases(
         ("FROM s;", "FROM s LIMIT 1000;", "the constant 1000"),
-        ("memo FROM", "REPLACE(memo, ''~'') FROM", "the constant"),
+        ("memo FROM", "REPLACE(memo, ''a long phrase'') FROM", "the constant"),
         ("(''move'')", "(''other'')", "moved no row"),
         ("1 hour", "1 day", "when it refreshes"),
         ("hunter2-old", "hunter2-new", "a constant"),

@@ -18,11 +18,13 @@ from flake_orch.harness.inputs.reading.checks import Check
 from flake_orch.harness.inputs.rows import Row, Rows, TableFeed
 from flake_orch.harness.inputs.sources import Inputs
 from flake_orch.harness.inputs.values import DAY, START, Now, constants, plain
+from flake_orch.sql.references import tree
 
 FIRST = 10  # the number of the first row that is used here
 MAX_ALONE = 24  # fields that are varied one at a time; more than that share rows
 MAX_NEIGHBOURS = 80
 MAX_CROWD = 120
+MAX_MARK, MAX_MARKS = 8, 24
 _STEPS = (0, -1, 1, Decimal("-0.25"), Decimal("0.25"))
 _LONG = " Mixed Case, o'Neil & Co. " + "long text " * 30
 _MOMENT = START - timedelta(days=59, seconds=0.25)  # the last second of a year
@@ -55,7 +57,8 @@ def cases(inputs: Inputs) -> list[Case]:
     for feed in inputs.feeds:
         if not (isinstance(feed, TableFeed) and feed.once):
             joined[id(feed.profiles)].append(feed)
-    found = [case for feeds in joined.values() for case in _Cases(feeds, tests).all(_crowd(inputs))]
+    crowd, written = _crowd(inputs), _written(inputs)
+    found = [case for feeds in joined.values() for case in _Cases(feeds, tests).all(crowd, written)]
     return sorted(found, key=lambda case: case.label)
 
 
@@ -63,6 +66,13 @@ def _crowd(inputs: Inputs) -> int:
     """More rows than any count is compared with."""
     counted = (node for node, _ in inputs.needs.uses.predicates if node.find(exp.Count))
     return max((int(n) + 1 for n in constants(counted).numbers if 1 < n < MAX_CROWD), default=0)
+
+
+def _written(inputs: Inputs) -> list[str]:
+    """The short texts in the SQL, wherever they stand: a function may look for one inside a value."""
+    trees = filter(None, (tree.parse(each.said.text) for each in inputs.needs.statements))
+    texts = (node.name for each in trees for node in each.find_all(exp.Literal) if node.is_string)
+    return sorted({each for each in texts if 0 < len(each) <= MAX_MARK}, key=lambda each: (len(each), each))
 
 
 def arrivals(chosen: Sequence[Case]) -> Actions:
@@ -84,13 +94,15 @@ class _Cases:
             each for each in self.fields if not each.key and each not in shaped and each not in tests
         ]
 
-    def all(self, crowd: int) -> Iterator[Case]:
+    def all(self, crowd: int, written: list[str]) -> Iterator[Case]:
         yield from self._crowds(crowd)
         yield from self._values()
         yield from islice(self._neighbours(), MAX_NEIGHBOURS)
         yield from self._repeats()
         yield from self._changes()
         yield from self._gaps()
+        yield from self._marked(written[:MAX_MARKS])
+        yield from self._empty_arrays()
 
     def _rows(self, number: int, values: Mapping[Field, Any], twist: int = 0) -> dict[Rows, list[Row]]:
         return {
@@ -179,6 +191,26 @@ class _Cases:
                     if same_key and varied not in feed.fields.values():
                         second[feed] = []
                 yield Case(label, {feed: first[feed] + second[feed] for feed in self.feeds})
+
+    def _marked(self, marks: list[str]) -> Iterator[Case]:
+        texts = [each for each in self.free if each.kind == "VARCHAR"]
+        for start in range(0, len(marks), 4):
+            text = "q".join(["", *marks[start : start + 4], ""])
+            yield from self._case(
+                "the SQL's texts inside values", {each: text[: each.length] for each in texts}
+            )
+
+    def _empty_arrays(self) -> Iterator[Case]:
+        for feed in self.feeds:
+            arrays = (
+                slot._replace(path=slot.path[:n])
+                for slot in feed.fields
+                for n, step in enumerate(slot.path)
+                if isinstance(step, int)
+            )
+            for array in islice(dict.fromkeys(arrays), MAX_ALONE):
+                rows = self._rows(next(self.numbers), {})
+                yield Case("empty arrays", rows | {feed: [row | {array: []} for row in rows[feed]]})
 
     def _crowds(self, size: int) -> Iterator[Case]:
         """One large group, whether it is formed by the key or by the other columns."""
