@@ -38,6 +38,7 @@ class Sheet(NamedTuple):
     rows: tuple[tuple[str | None, ...], ...]
     lines: tuple[int, ...]  # of the rows
     source: Source  # of the header
+    delimiter: str = ","
 
 
 class Load(NamedTuple):

@@ -139,6 +139,8 @@ def test_an_unmet_file_shows_the_rows_that_differ(read):
         ("Orders\nid,note\n1,2\n", "rows.csv:2: .* the header must come first"),
         ("day\n2027-01-01\n01/02/2027\n", "rows.csv:3: .* YYYY-MM-DD"),
         ("day\n46460\n", "rows.csv:2: .* spreadsheet"),
+        ("id;note\n1.250;a\n", "rows.csv:2: .* write 1.2500 or 1250"),
+        ("sep=|\nid|note\n1,5|a\n", "rows.csv:3: .* decimal comma"),
         ('id\n"1\n', "not valid CSV"),
         ("id\nx\n", "s.yaml:2: .*'x' is not recognized"),
         ("", "needs a header"),

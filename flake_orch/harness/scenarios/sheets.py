@@ -16,10 +16,13 @@ MAX_ROWS = 100_000
 def read_sheet(file: Path) -> Sheet:
     """An empty cell is NULL. Empty rows, and empty columns with no name, are passed over."""
     text = read_text(file)
-    header = text.lstrip().partition("\n")[0]
+    if text.startswith("sep=") and text[4:5] and text[5:6] in ("\r", "\n"):  # as Excel is told the delimiter
+        delimiter, text = text[4], text[5:]
+    else:
+        delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(
         io.StringIO(text, newline=""),
-        delimiter=max(",;\t", key=header.count),
+        delimiter=delimiter,
         skipinitialspace=True,
         strict=True,
     )
@@ -46,4 +49,4 @@ def read_sheet(file: Path) -> Sheet:
             )
             raise FlakeOrchError(problem, Source(str(file), line))
     cells = tuple(tuple(row[n] or None for n in names) for row in rows.values())
-    return Sheet(tuple(names.values()), cells, tuple(rows), Source(str(file), first))
+    return Sheet(tuple(names.values()), cells, tuple(rows), Source(str(file), first), delimiter)

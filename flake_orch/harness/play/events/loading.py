@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from flake_orch.emulator.core.types import SEMI_STRUCTURED
+from flake_orch.emulator.core.types import NUMERIC, SEMI_STRUCTURED
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.errors import FlakeOrchError, Source
@@ -14,6 +14,8 @@ from flake_orch.model.names import quote, split_name
 from flake_orch.sql.syntax.tokens import string_literal
 
 _DAY_OR_MONTH = re.compile(r"(0?[1-9]|1[0-2])/(0?[1-9]|1[0-2])/\d")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_ISO = "write it as YYYY-MM-DD"
 
 
 def positions(sheet: Sheet, names: Sequence[str], owner: str) -> list[int]:
@@ -34,9 +36,9 @@ def insertion(load: Load, session: Session) -> str:
     table, sheet = session.get(Table, split_name(load.table)), load.sheet
     columns = [table.columns[n] for n in positions(sheet, [c.name for c in table.columns], str(table.name))]
     for index, column in enumerate(columns):
-        for line, row in zip(sheet.lines, sheet.rows, strict=True) if _is_dated(column.type.name) else ():
-            if problem := _ambiguity(row[index] or ""):
-                raise FlakeOrchError(f"{problem}; write it as YYYY-MM-DD", Source(sheet.source.file, line))
+        for line, row in zip(sheet.lines, sheet.rows, strict=True):
+            if problem := _ambiguity((row[index] or "").strip(), column.type.name, sheet.delimiter):
+                raise FlakeOrchError(problem, Source(sheet.source.file, line))
     values = ", ".join(
         f"PARSE_JSON(${n})::{column.type.name}" if column.type.name in SEMI_STRUCTURED else f"${n}"
         for n, column in enumerate(columns, 1)
@@ -49,13 +51,16 @@ def insertion(load: Load, session: Session) -> str:
     return f"INSERT INTO {table.name} ({names}) SELECT {values} FROM VALUES {rows}" if rows else ""
 
 
-def _ambiguity(text: str) -> str | None:
-    if (date := _DAY_OR_MONTH.match(text)) and int(date[1]) != int(date[2]):
-        return f"{text!r} may have the day or the month first"
-    if text.strip().isdigit() and len(text.strip()) <= len("YYYYMMDD"):  # Snowflake would take it for 1970
-        return f"{text!r} may be a spreadsheet's number for a day, a date, or seconds since 1970"
+def _ambiguity(text: str, kind: str, delimiter: str) -> str | None:
+    if kind in NUMERIC:
+        if delimiter == ";" and _THOUSANDS.fullmatch(text):  # the delimiter of those who write 1.250,00
+            whole = text.replace(".", "")
+            return f"{text!r} may have a decimal point or a thousands mark; write {text}0 or {whole}"
+        if "," in text:
+            return f"{text!r} may have a decimal comma or a thousands mark; write numbers as 1234.5"
+    elif kind == "DATE" or kind.startswith("TIMESTAMP"):
+        if (date := _DAY_OR_MONTH.match(text)) and int(date[1]) != int(date[2]):
+            return f"{text!r} may have the day or the month first; {_ISO}"
+        if text.isdigit() and len(text) <= len("YYYYMMDD"):  # Snowflake would take it for 1970
+            return f"{text!r} may be a spreadsheet's number for a day, a date, or seconds since 1970; {_ISO}"
     return None
-
-
-def _is_dated(kind: str) -> bool:
-    return kind == "DATE" or kind.startswith("TIMESTAMP")
