@@ -195,7 +195,8 @@ class Checker:
             known = {gap for each in outcomes for gap in each.traces[NATIVE].gaps}
             left = starved([Outcome(scenario, {NATIVE: trace})])
             if known.issuperset(trace.gaps) and len(left) < len(starved()):
-                outcomes.extend(self._begin(adjust([scenario]), plain=False))
+                chosen = adjust([scenario])
+                outcomes.extend(self._begin(chosen, False, [trace] if chosen == [scenario] else None))
 
         for own in starved()[:MAX_STARVED]:
             if own[0].statement in (each[0].statement for each in starved()):
@@ -249,7 +250,9 @@ class Checker:
         self._collect()
         return outcomes
 
-    def _begin(self, scenarios: Sequence[Scenario], plain: bool = True) -> list[Outcome]:
+    def _begin(
+        self, scenarios: Sequence[Scenario], plain: bool = True, natives: list[Trace] | None = None
+    ) -> list[Outcome]:
         """The native side of the outcomes. The orchestrators work on the rest until `_collect`.
 
         Rows that are not `plain` may be ones that never come, so nothing is held against the pipeline.
@@ -260,7 +263,8 @@ class Checker:
         self._due += len(scenarios) * (1 + len(backends))
         self._announce(f"{len(scenarios)} scenario{'s' * (len(scenarios) != 1)}: {NATIVE}", len(scenarios))
         outcomes = []
-        for scenario, native in zip(scenarios, run_native_many(self.project, scenarios), strict=True):
+        natives = natives or run_native_many(self.project, scenarios)
+        for scenario, native in zip(scenarios, natives, strict=True):
             found = findings(self.project, scenario, native, self.resolver) if plain else []
             outcomes.append(Outcome(scenario, {NATIVE: native}, findings=found))
         self._begun += [(each, plain) for each in outcomes]

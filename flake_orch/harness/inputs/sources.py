@@ -13,6 +13,7 @@ from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
 from flake_orch.emulator.objects.stages.stage import Stage
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.errors import SqlError
+from flake_orch.files.needs import Needs as ProjectNeeds
 from flake_orch.harness.inputs.feed import Feed
 from flake_orch.harness.inputs.fields import Field, Groups, Seeds, describe
 from flake_orch.harness.inputs.files import FileFeed, file_keys, file_name
@@ -62,10 +63,11 @@ class Inputs:
             world.build()
             self.seeds, self._catalog = Seeds(world), world.engine.catalog
             self.needs = needs = Needs(world.admin, [*self.said, *beside], direct, only or set(self.said))
-            self._streams, self._dynamic = (
-                [*self._catalog.each(StreamObject)],
-                [*self._catalog.each(DynamicTable)],
-            )
+            self._streams = [*self._catalog.each(StreamObject)]
+            self._dynamic = [*self._catalog.each(DynamicTable)]
+            if self._dynamic:  # the others are left to their own lag
+                needed = ProjectNeeds(project).of(project.tasks, [each.name for each in self._streams])
+                self._dynamic = [each for each in self._dynamic if needed.includes("TABLE", each.name)]
             self._joined, self._fields = Groups(needs.joins), dict[Slot, Field]()
             self._add_unread(Resolver(project))
             self._once = self._choose()
