@@ -87,6 +87,12 @@ class Starvation:
         plain = not self.resolver.task(self.project.task(said.task or "")).unseen
         if plain and not any(step.text.split() == said.text.split() for step in steps):
             return f"{place} was never reached"
+        own = self.resolver.task(self.project.task(said.task or "")).steps
+        for index, step in ((n, each) for n, each in enumerate(own) if each.text == said.text):
+            for first in (each for each in own[:index] if each.consumes and not each.excludes(step)):
+                apart = first.transaction is None or first.transaction != step.transaction
+                if apart and (emptied := set(first.streams) & set(step.streams)):
+                    return f"{place} found {min(emptied)} empty, as {short(first.text)} had consumed it"
         filled = {name for tables in self.wrote.values() for name in tables}
         filled |= {
             name for native in self.natives for name, rows in native.tables.items() if rows.rows != "[]"

@@ -144,3 +144,9 @@ def test_a_large_simulation_says_which_scenarios_it_left_out(read, monkeypatch):
     report = Checker(read(f"{START} {TASK} {COPY};"), ()).report(experiments=False)
     assert [each.scenario.name for each in report.outcomes] == ["changes"]
     assert any(note.startswith("scenarios left out for the budget: failures") for note in report.notes)
+
+
+def test_a_stream_that_was_already_consumed_is_named_as_the_obstacle(tmp_path):
+    body = "BEGIN DELETE FROM dst WHERE id IN (SELECT id FROM s); INSERT INTO dst SELECT id, 1 FROM s; END"
+    (reason,) = simulated(tmp_path, f"{START} CREATE STREAM s ON TABLE src; {TASK} {body};").reasons
+    assert "found LAB.ETL.S empty, as `DELETE FROM dst" in reason
