@@ -27,7 +27,7 @@ from flake_orch.harness.scenario import Scenario
 from flake_orch.harness.scenarios import extra
 from flake_orch.harness.scenarios.file import read_scenario
 from flake_orch.harness.scenarios.generate import affordable, standard_scenarios
-from flake_orch.harness.trace import SKIPPED
+from flake_orch.harness.trace import SKIPPED, Trace
 from flake_orch.harness.verdict import NATIVE, Outcome
 from flake_orch.model import Project
 from flake_orch.sql.references import Resolver
