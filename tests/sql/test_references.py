@@ -71,6 +71,7 @@ def short(names):
         ("INSERT INTO b SELECT 1 FROM VALUES (1), (2), c, VALUES (3) v, (SELECT 1 FROM e)", "c e", "b"),
         ("SELECT * FROM (WITH c AS (SELECT 1) SELECT * FROM c), c", "c", ""),
         ("WITH r AS (SELECT 1 FROM a UNION ALL SELECT * FROM r) SELECT * FROM r", "a", ""),
+        ("WITH r AS (SELECT 1 FROM a UNION SELECT * FROM r) SELECT * FROM r", "a r", ""),
         (
             "CREATE TABLE a (n) CLUSTER BY (n) COPY GRANTS AS (SELECT 1 FROM b) UNION SELECT 1 FROM c",
             "b c",

@@ -67,7 +67,9 @@ class _Scan:
             self.writes += self.name()
         elif key in _ENDS_FROM:
             level.clause = ""
-            level.common += (level.defines,) * (key == "UNION")  # what follows may be recursive
+            level.common += (level.defines,) * (
+                key == "UNION" and cursor.at("ALL")
+            )  # what follows may be recursive
         elif (
             key == "JOIN"
             or (key == "," and level.clause == "FROM")

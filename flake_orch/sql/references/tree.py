@@ -135,9 +135,8 @@ def _after_anchor(table: exp.Table, cte: exp.Expr) -> bool:
     from sqlglot import exp
 
     union = cte.this
-    return isinstance(union, exp.Union) and any(
-        each is table for each in union.expression.find_all(exp.Table)
-    )
+    recurs = isinstance(union, exp.Union) and not union.args.get("distinct")  # only UNION ALL can
+    return recurs and any(each is table for each in union.expression.find_all(exp.Table))
 
 
 def relations(tree: exp.Expr) -> tuple[list[exp.Table], list[exp.Table]]:
