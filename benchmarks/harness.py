@@ -2,7 +2,7 @@
 
 python benchmarks/harness.py [FLAKE_ORCH]
 
-FLAKE_ORCH is the command of another version, to time `simulate` against.
+FLAKE_ORCH is the command of another version, to time `simulate` and `check` against.
 """
 
 from __future__ import annotations
@@ -60,11 +60,11 @@ def command(label: str, *arguments: object) -> tuple[float, float]:
 
 def main() -> None:
     this = sys.executable, "-m", "flake_orch.cli"
-    ours = command("simulate acme, with the experiments", *this, "simulate", ACME)
-    for other in sys.argv[1:]:
-        theirs = command("  the other version", other, "simulate", ACME)
-        print(f"{'  ratio':58}{ours[0] / theirs[0]:7.2f}  {ours[1] / theirs[1]:7.2f}")
-    command("check acme", *this, "check", ACME)
+    for verb in ("simulate", "check"):
+        ours = command(f"{verb} acme, with the experiments", *this, verb, ACME)
+        for other in sys.argv[1:]:
+            theirs = command("  the other version", other, verb, ACME)
+            print(f"{'  ratio':58}{ours[0] / theirs[0]:7.2f}  {ours[1] / theirs[1]:7.2f}")
     gc.set_threshold(100_000)  # as the command does
     one = pipeline(1)
     simulate(one, arrivals(60, 60))
