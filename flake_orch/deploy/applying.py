@@ -118,6 +118,7 @@ class _Applier:
         self, session: Session, plan: Plan, timeout: float, progress: Callable[[str], object]
     ) -> None:
         self.session, self.plan, self.timeout, self.progress = session, plan, timeout, progress
+        self.manifests = dict(plan.manifests)  # as the steps so far leave them
         self.in_doubt = False  # the last statement sent may or may not have taken effect
         # What each graph's record may be: two things, while a write to it is in doubt.
         self.records: dict[Name, list[Ownership | None]] = defaultdict(list)
@@ -161,6 +162,8 @@ class _Applier:
                 raise FlakeOrchError(f"not in the planned state: {', '.join(map(str, wrong))}")
         elif step.sql:
             proviso = self._require_held(step)
+            # A late SUSPEND or RESUME can be undone, by the record of the graph that was held.
+            mendable = step.starts and any(self.plan.graphs[index].held for index in step.graphs)
             for count in step.drained:
                 if arrived := self.session.run(count, step.context)[0]["pending"]:
                     raise Refused(
@@ -170,7 +173,7 @@ class _Applier:
             records = self.records[step.leaves.root] if step.leaves else []
             records += [step.leaves.record] if step.leaves else []
             try:
-                if not run_unless_overtaken(self.session, step, proviso):
+                if not run_unless_overtaken(self.session, step, [] if mendable else proviso):
                     self.in_doubt = False
                     del records[-1:]
                     raise Refused(f"{_TAKEN} meanwhile")
@@ -181,12 +184,14 @@ class _Applier:
                 self.progress(f"warning: could not {step.reason}: {redact(str(error))}")
             self.in_doubt = False
             del records[:-1]
+            if step.manifest:
+                self.manifests[step.manifest[0]] = step.manifest[1], step.context.role
             for change in (self.plan.graphs[index] for index in step.graphs):
                 claims = step.phase is Phase.RECORD and step.leaves and not step.optional
                 if claims and change.held and overtaken(self.session, self.plan, change):
                     self.records[change.held.root] = []  # so the record stays open, for the next apply
                     self._require_held(step)
-            if step.starts:
+            if step.starts and mendable:
                 try:
                     self._require_held(step)
                 except Refused:
@@ -204,12 +209,14 @@ class _Applier:
             if record not in self.records[held.root]:
                 raise Refused(f"{_TAKEN} the graph of {held.root}")
             found.append(Proviso(name, text, held.role))
-        if step.manifest:
-            name, planned = step.manifest
-            live, text = read_record(self.session.use(step.context), Manifest, name)
+        # A new graph has no record to hold, and a rival may have taken its tasks off the project's.
+        unheld = bool(step.graphs) and not found
+        for name in [step.manifest[0]] if step.manifest else self.manifests if unheld else ():
+            planned, role = self.manifests.get(name, (None, step.context.role))
+            live, text = read_record(self.session.as_role(role), Manifest, name)
             if (live and record_sql(name, live, True)) != (planned and record_sql(name, planned, True)):
                 raise Refused(f"{_TAKEN} the project's record in {Scope.of(name).path}")
-            found.append(Proviso(name, text, step.context.role))
+            found.append(Proviso(name, text, role))
         return found
 
     def _states(self, graphs: Iterable[GraphChange]) -> dict[Name, bool]:

@@ -25,12 +25,9 @@ class Proviso(NamedTuple):
 
 
 def run_unless_overtaken(session: Session, step: PlanStep, provisos: list[Proviso]) -> bool:
-    """Whether it ran. A statement can be any time on its way, so the account itself checks the records.
-
-    One that only suspends or resumes a root is sent as it is, since `mend_root` can undo it.
-    """
+    """Whether it ran. A statement can be any time on its way, so the account itself checks the records."""
     assert step.sql
-    if step.starts or not provisos:
+    if not provisos:
         session.run(step.sql, step.context)
         return True
     checks = []

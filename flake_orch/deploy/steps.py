@@ -60,7 +60,7 @@ class PlanStep:
     pending: int | None = None  # the changes that a stream held when this was planned
     drained: tuple[str, ...] = ()  # counts that were 0 when this was planned, and still have to be
     leaves: Held | None = None  # the record that it writes
-    manifest: tuple[Name, Manifest | None] | None = None  # or the project's, with what it overwrites there
+    manifest: tuple[Name, Manifest] | None = None  # or the project's record that it writes
     starts: tuple[Name, bool] | None = None  # the root that it resumes, or suspends
     diff: tuple[str, ...] = ()  # the live definition against the files'
     gist: str | None = None  # of a record: its SQL without the details that no review turns on
@@ -138,6 +138,8 @@ class Plan:
     obstacles: tuple[str, ...]  # refusals that belong to no one step
     surveyed: Mapping[Name, LiveTask] = field(default_factory=dict, repr=False)  # the tasks of its schemas
     checkout: Checkout | None = None  # that of the saved plan which this is
+    # The project's records as they were found, each with a role that sees it.
+    manifests: Mapping[Name, tuple[Manifest, str | None]] = field(default_factory=dict, repr=False)
 
     @property
     def pending(self) -> bool:

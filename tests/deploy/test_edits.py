@@ -312,3 +312,22 @@ def test_a_new_child_that_relieves_a_started_task_is_started(account, site, sql)
     sql("INSERT INTO src VALUES (1, 1)")
     account.advance(timedelta(minutes=3))
     assert sql("SELECT id FROM dst") == [(1,)]
+
+
+def test_a_child_that_comes_back_to_relieve_a_started_task_is_started_again(site):
+    staged = silent(V1).replace("INSERT INTO dst", "INSERT OVERWRITE INTO wk")
+    staged = f"""CREATE TABLE wk (id INT, v INT); {staged}
+        CREATE TASK c AFTER t AS INSERT INTO dst SELECT * FROM wk"""
+    for files in (V1, staged, V1, staged):
+        site.apply(files)
+    assert site.states() == {"T": True, "C": True}
+
+
+@pytest.mark.parametrize("late", ["CREATE TASK LAB.S.MORE", "MORE RESUME"])
+def test_a_loser_starts_no_new_graph_that_the_winner_does_not_know(account, site, late):
+    site.apply(V1)
+    rivals = [Site(site.folder, account.connect())]
+    site.connection.before = lambda sql: late in sql and rivals and rivals.pop().apply(V1)
+    with pytest.raises(deploy.ApplyFailed, match="taken over"):
+        site.apply(V1 + "CREATE TASK more SCHEDULE = '1 HOUR' AS SELECT 1; ALTER TASK more RESUME")
+    assert not site.states().get("MORE")

@@ -116,6 +116,7 @@ class _Planner:
             tuple(dict.fromkeys(draft.notes)),
             tuple(dict.fromkeys(draft.obstacles)),
             draft.live.tasks,
+            manifests=manifests.as_found,
         )
 
     def _groups(self, streams: list[Name], altered: set[Name], objects: list[PlanStep]) -> list[GroupSteps]:

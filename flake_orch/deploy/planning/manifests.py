@@ -45,6 +45,7 @@ class Manifests:
         self.stored = {
             name: each for name, each in draft.live.records.manifests.items() if each.id == self.id
         }
+        self.as_found = {name: (each, self._role(name)) for name, each in self.stored.items()}
         layout = {path for each in self.stored.values() for path in each.layout}
         same = all(set(each.files) <= set(self.files) for each in self.stored.values())
         self.coverage = Coverage(draft.project, layout, same)
@@ -152,6 +153,9 @@ class Manifests:
             steps += self._write(sequence, Phase.CLOSE, layout=self.coverage.layout or old.layout)
         return steps
 
+    def _role(self, sequence: Name) -> str | None:
+        return self.draft.live.records.owners.get(sequence) or self.draft.scopes.get(Scope.of(sequence))
+
     def _write(self, sequence: Name, phase: Phase, **changes: Any) -> list[PlanStep]:
         old, scope = self.stored.get(sequence), Scope.of(sequence)
         new = replace(old or Manifest(self.id), **changes)
@@ -159,7 +163,7 @@ class Manifests:
             return []
         files = sorted({*self.files, *(new.files if self.coverage.skipped else ())})
         self.stored[sequence] = new = replace(new, files=files)
-        role = self.draft.live.records.owners.get(sequence) or self.draft.scopes.get(scope)
+        role = self._role(sequence)
         sql, reason = record_sql(sequence, new, old is not None), "record which objects are this project's"
         gist = (
             "" if old and old.objects == new.objects else record_sql(sequence, new, bool(old), details=False)
@@ -169,7 +173,7 @@ class Manifests:
             replace(
                 step,
                 bookkeeping=True,
-                manifest=(sequence, old),
+                manifest=(sequence, new),
                 gist=None if old and old.project != new.project else gist,
             )
         ]

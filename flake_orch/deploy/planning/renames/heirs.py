@@ -81,11 +81,17 @@ class Heirs:
             if new not in self.live or (self.active(old) and not self.running(new))
         ]
 
+    @cached_property
+    def _retired(self) -> set[Name]:
+        """The tasks that an earlier deployment suspended, as they had left the files."""
+        return {name for name, defined in self.draft.live.records.deployed_tasks().items() if not defined}
+
     def relieves(self, name: Name) -> bool:
-        """Whether a new task fills a table that a task in service fills now, and then will not."""
+        """Whether a new or returning task fills a table that one in service fills now, and will not."""
         before, after = self.draft.before, self.draft.after
         serving = [task for task in self.live.values() if self.active(task.name)]
-        if name in self.live or name not in self.wanted or not serving:
+        present = name in self.live and name not in self._retired
+        if present or name not in self.wanted or not serving:
             return False
         targets = set(after.references(self.wanted[name]).writes)
         for old in serving:
