@@ -142,6 +142,18 @@ def _width(
     return 0
 
 
+def inserted(usage: Usage, task: Task, table: Name) -> list[list[str]]:
+    """What each of its INSERTs into the table calls its columns and its values, in their order."""
+    from sqlglot import exp
+
+    found = []
+    for each in (one for step in usage.references(task).steps for one in _insertions(step)):
+        if each.table == table and (source := each.source):
+            values = source.selects if isinstance(source, exp.Query) else source.expressions
+            found.append([*each.listed, *(value.output_name or value.sql() for value in values)])
+    return found
+
+
 def leaves_out(usage: Usage, task: Task, table: Name, column: str) -> bool:
     """Whether it may add rows in which the column has its default."""
     for step in usage.references(task).steps:

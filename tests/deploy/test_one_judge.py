@@ -65,6 +65,9 @@ SCRIPTS = {
     PAUSED.format(f"CREATE STREAM st2 CLONE st; {MOVE} DROP STREAM st;"): "passed",
     PAUSED.format(f"CREATE STREAM st2 ON TABLE src; {MOVE}"): "refused",
     PAUSED.format(f"CREATE STREAM st2 ON VIEW vw; {MOVE}"): "refused",
+    PAUSED.format(
+        f"CREATE STREAM st2 CLONE st; {MOVE} CREATE OR REPLACE TABLE dst (v INT, id INT);"
+    ): "hazardous",
     PAUSED.format(MOVE): "inconclusive",
     "CREATE STREAM st2 CLONE st;" + PAUSED.format(MOVE): "hazardous",
     "CREATE STREAM st2 CLONE st; DROP STREAM st; DROP STREAM st2": "refused",

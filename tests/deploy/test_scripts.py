@@ -13,6 +13,7 @@ from flake_orch import deploy
 from flake_orch.emulator import Emulator
 from flake_orch.sql.syntax.split import split, statement_text
 from flake_orch.warehouse.history import FAILED, task_history
+from flake_orch.warehouse.streams import list_streams
 from flake_orch.warehouse.tasks import list_tasks
 from tests.support.lanes import SOURCE, Lane
 from tests.support.machines import SEEDS, Machine, batches, play_histories
@@ -130,7 +131,11 @@ class Scripts(Machine):
         self.account.advance(timedelta(seconds=61))
         assert [run for run in task_history(self.connection) if run.state == FAILED] == [], script
         assert all(each.task.started for each in list_tasks(self.connection).values()), script
-        rows = self.sql("SELECT id, a FROM lab.s.dst0")
+        body = next(each.task.body for each in list_tasks(self.connection).values() if each.task.is_root)
+        bases = {name.name: each.base_tables for name, each in list_streams(self.connection).items()}
+        # A task that is given another table's stream has other work. The change must wait in the old one.
+        self.over = "FROM copy" in body and bases["COPY"] != bases.get("ST0_0", bases["COPY"])
+        rows = self.sql(f"SELECT id, a FROM lab.s.{'st0_0' if self.over else 'dst0'}")
         assert rows.count((pending, pending * 10 + 1)) == 1, script
         assert len(rows) == len(set(rows)), script
 

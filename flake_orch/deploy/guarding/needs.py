@@ -8,7 +8,7 @@ from flake_orch.deploy.columns import Columns, altered, created, selected, unadd
 from flake_orch.deploy.guarding.findings import Finding, Label
 from flake_orch.deploy.guarding.world import World, show_path
 from flake_orch.deploy.lineage import Usage
-from flake_orch.deploy.shapes import ambiguous, miscounted, misfit, names_used, writes
+from flake_orch.deploy.shapes import ambiguous, inserted, miscounted, misfit, names_used, writes
 from flake_orch.deploy.steps import Risk
 from flake_orch.files.reading.entries import key_of
 from flake_orch.model import Name, Task
@@ -151,7 +151,10 @@ class Needs:
                 yield finding, Label(Risk.UNKNOWN, doubt)
                 continue
             used = names_used(usage, task, name)
-            if old and old.body == task.body:
+            # A new body that fills the table as the old one did is still written for the old columns.
+            fills = inserted(usage, task, name)
+            alike = old and (old.body == task.body or (fills and fills == inserted(usage, old, name)))
+            if alike:
                 why = misfit(usage, task, name, list(before), list(after))
             else:  # it is written for the new ones
                 lost = used.intersection(before).difference(after)
@@ -163,7 +166,7 @@ class Needs:
                 retyped = was and new.text and not (new.type.admits(was.type) or widens(was.type, new.type))
                 if was and retyped and (writing or column in used):
                     why = why or f"task {task.name} takes {column} for a {was.type}"
-                if writing and new.required and not (was and was.required) and old and old.body == task.body:
+                if writing and new.required and not (was and was.required) and alike:
                     why = why or f"task {task.name} may give {column} no value"
             if why:
                 yield finding, _harm(f"{does}, and {why}")
