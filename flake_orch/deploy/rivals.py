@@ -30,19 +30,27 @@ def run_unless_overtaken(session: Session, step: PlanStep, provisos: list[Provis
     if not provisos:
         session.run(step.sql, step.context)
         return True
-    checks = []
-    for n, (sequence, comment, role) in enumerate(provisos):
-        ours = string_literal(comment)
-        sees = (role or session.home.role) == (step.context.role or session.home.role)
-        checks.append(
-            f"LET shown{n} RESULTSET := ({show_record_sql(sequence)}); LET records{n} CURSOR FOR shown{n};\n"
-            f"LET found{n} VARCHAR := {string_literal('') if sees else ours};\n"
-            f'FOR record IN records{n} DO found{n} := record."comment"; END FOR;\n'
-            f"IF (found{n} <> {ours}) THEN RETURN 'overtaken'; END IF;\n"
-        )
-    block = f"BEGIN\n{''.join(checks)}EXECUTE IMMEDIATE {string_literal(step.sql)};\nRETURN 'done';\nEND"
-    (row,) = session.run(block, step.context)
+    sender = step.context.role or session.home.role
+    checks = [
+        (show_record_sql(sequence), comment, (role or session.home.role) == sender)
+        for sequence, comment, role in provisos
+    ]
+    (row,) = session.run(checked_block(step.sql, checks), step.context)
     return "done" in row.values()
+
+
+def checked_block(sql: str, checks: list[tuple[str, str, bool]]) -> str:
+    """Each check is a SHOW, the comment that it must give, and whether it must give a row at all."""
+    lines = []
+    for n, (show, comment, required) in enumerate(checks):
+        ours = string_literal(comment)
+        lines += [
+            f"LET shown{n} RESULTSET := ({show}); LET records{n} CURSOR FOR shown{n};",
+            f"LET found{n} VARCHAR := {string_literal('') if required else ours};",
+            f'FOR record IN records{n} DO found{n} := record."comment"; END FOR;',
+            f"IF (found{n} <> {ours}) THEN RETURN 'overtaken'; END IF;",
+        ]
+    return "\n".join(["BEGIN", *lines, f"EXECUTE IMMEDIATE {string_literal(sql)};", "RETURN 'done';", "END"])
 
 
 def overtaken(session: Session, plan: Plan, graph: GraphChange) -> bool:

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from flake_orch.deploy.rivals import checked_block
 from flake_orch.model import Graph, Name, Task
 from flake_orch.model.names import quote
 from flake_orch.probing.cases import Case, Result, clock_steps, read_cases, show
@@ -100,7 +101,9 @@ def _product_sql() -> dict[str, str]:
     task = Task(Name("D", "S", "T"), "BEGIN SELECT 1; CALL SYSTEM$SET_RETURN_VALUE('returned'); END")
     supplier = Supplier(Graph((task,)), task, Attempt("", "2027-01-01T00:00:00+00:00"), {})
     settings = (f"{key} = {render_value(SESSION_PARAMETERS[key])}" for key in sorted(INHERITED))
+    record = [("SHOW SEQUENCES LIKE 'P$Q'", "ours", True)]
     return {
+        "CHECKED_BLOCK": checked_block("ALTER SEQUENCE P$Q SET COMMENT = 'next'", record),
         "RETURNING_BODY": supplier.body()[0],
         "STEP_SETTINGS": ", ".join(settings),
         "LONG_TEXT": "x" * 100_000,

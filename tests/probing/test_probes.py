@@ -112,6 +112,7 @@ OTHERWISE = {
     "cancel-own-body": history_shows(ERROR_MESSAGE=None),
     "failed-block": reads("BEGIN TRANSACTION; ", ""),
     "return-value": reads(r"RESULT_SCAN\(\$id\)", "RESULT_SCAN('of another session')"),
+    "checked-block": reads("SET COMMENT = 'next'", "SET COMMENT = 'ours'"),
     "session-settings": reads("TZ_OUTPUT_FORMAT = ''", "TZ_OUTPUT_FORMAT = NULL NULL"),
     "show-parameters": reads("PARAMETERS IN ACCOUNT", "PARAMETERS IN TASK forbidden"),
     "has-data-is-free": history_shows(WAREHOUSE_SIZE="X-Small"),

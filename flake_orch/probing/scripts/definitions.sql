@@ -46,6 +46,11 @@ SHOW PARAMETERS IN TASK P$R ->> SELECT COUNT_IF("key" = 'USER_TASK_TIMEOUT_MS') 
 CREATE SEQUENCE P$Q COMMENT = 'short'; ALTER SEQUENCE P$Q SET COMMENT = '{LONG_TEXT}';
 B: SHOW SEQUENCES LIKE 'P$Q' ->> SELECT LENGTH("comment") FROM $1;  -- => (100000)
 
+-- case: The block in which apply sends a change reads a record, and runs only if that is unchanged [checked-block]
+CREATE SEQUENCE P$Q COMMENT = 'ours';
+{CHECKED_BLOCK};  -- => (done)
+{CHECKED_BLOCK};  -- => (overtaken)
+
 -- case: CREATE OR ALTER TASK takes the trigger interval and a log level [create-or-alter]
 CREATE TASK P$R WAREHOUSE = P$WH AS SELECT 1;
 CREATE OR ALTER TASK P$R WAREHOUSE = P$WH USER_TASK_MINIMUM_TRIGGER_INTERVAL_IN_SECONDS = 15 LOG_LEVEL = 'info' AS SELECT 1;
