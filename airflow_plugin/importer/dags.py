@@ -57,6 +57,11 @@ def flow_of(dag: DAG, file: Path, record: bool) -> Flow:
         order = dag.task_ids
     steps = {task_id: list(steps_of(dag.get_task(task_id), templates)) for task_id in order}
     flow.steps = [step for operator in dag.tasks for step in steps[operator.task_id]]
+    instances = {task_id: [step.id for step in made] for task_id, made in steps.items()}  # several, if mapped
+    for step in flow.steps:
+        step.skips = {
+            k: [i for each in ids for i in instances.get(each, [each])] for k, ids in step.skips.items()
+        }
     flow.suspend_after = dag.max_consecutive_failed_dag_runs
     flow.notes += [exact("max_consecutive_failed_dag_runs")]
     flow.notes += [changed(name, how) for name, how in _LOST.items() if getattr(dag, name)]

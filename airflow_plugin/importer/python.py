@@ -18,7 +18,7 @@ from airflow.sdk.execution_time.context import set_current_context
 from airflow_plugin.importer.templates import OF_THE_RUN, PULLED, RETURN_VALUE, Templates, require_snowflake
 from flake_orch.migrate.flows.bodies import bound, literal
 from flake_orch.migrate.flows.dates import for_python
-from flake_orch.migrate.flows.flow import FlowStep
+from flake_orch.migrate.flows.flow import EVENTS, FlowStep
 from flake_orch.migrate.recording.connection import Connection, Cursor, Session
 from flake_orch.migrate.recording.recorder import Outcome, record, record_step
 from flake_orch.migrate.recording.values import EARLIER_RUN, Data, Fails, Withheld, handed_on
@@ -31,11 +31,15 @@ from flake_orch.usercode.sandbox import refuse
 
 def read_python(operator: Any, step: FlowStep, templates: Templates) -> None:
     with _hooks_recorded(step):
-        run = record_step(partial(_execute, operator, templates), step, operator.downstream_task_ids)
+        run = record_step(partial(_execute, operator, templates), step, _below(operator))
     xcoms = handed_on(run.results, PULLED)
     templates.xcoms[operator.task_id] = xcoms if isinstance(xcoms, dict) else {}
     step.returns = any(run.results) and not step.skips
     step.notes += [changed("result", "what it returns or pushes is no longer kept")] * step.returns
+
+
+def _below(operator: Any) -> set[str]:
+    return {*operator.downstream_task_ids, *[EVENTS] * bool(operator.outlets)}
 
 
 def read_branch(operator: Any, step: FlowStep, templates: Templates) -> None:
@@ -111,7 +115,7 @@ def _execute(original: Any, templates: Templates, call: Callable[..., Any] | Non
         with set_current_context(context):
             result = call(operator, context) if call else operator.execute(context)
     except AirflowSkipException:
-        return Outcome({}, frozenset(original.downstream_task_ids))
+        return Outcome({}, frozenset(_below(original)))
     except DownstreamTasksSkipped as stop:
         return Outcome({}, frozenset(each if isinstance(each, str) else each[0] for each in stop.tasks))
     xcoms.pop("skipmixin_key", None)

@@ -192,7 +192,7 @@ def _read_sql(operator: Any, step: FlowStep, field: checks.Field) -> None:
     if not sql:
         raise NotConvertible("it has no SQL")
     values = None if by_api else field("parameters")
-    step.sql = [bound(str(each), values) for each in (sql if isinstance(sql, list) else [sql])]
+    step.sql = [bound(str(each), values) for each in (sql if isinstance(sql, list | tuple) else [sql])]
     step.autocommit = by_api or operator.autocommit  # the SQL API has no such switch
     if operator.handler.__module__.partition(".")[0] != "airflow" if operator.handler else False:
         step.notes.append(changed("handler", "its Python does not run, and the result is not kept"))

@@ -14,6 +14,7 @@ import jinja2
 from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
 from airflow.sdk import DAG, XComArg
 from airflow.sdk.execution_time import macros
+from jinja2.nativetypes import native_concat
 from jinja2.sandbox import SandboxedEnvironment
 
 from airflow_plugin.importer.legacy import has_old_dates, old_dates
@@ -31,6 +32,7 @@ from flake_orch.migrate.flows.dates import (
 from flake_orch.migrate.flows.run_dates import INTERVAL_START, LOGICAL_DATE, SCHEDULED
 from flake_orch.migrate.recording import values
 from flake_orch.migrate.recording.values import Data
+from flake_orch.usercode import looks
 from flake_orch.usercode.marks import (
     MARK,
     Mark,
@@ -39,6 +41,7 @@ from flake_orch.usercode.marks import (
     readable,
     require_computable,
 )
+from flake_orch.usercode.sandbox import watching
 from flake_orch.usercode.stand_ins import LoadContext, Unset
 
 OF_THE_RUN = (
@@ -65,6 +68,10 @@ def _symbolic(*values: object) -> bool:
     return any(isinstance(each, Symbol) or (isinstance(each, str) and is_marked(each)) for each in values)
 
 
+def _cannot_have(what: str) -> None:
+    raise NotConvertible(f"it needs {what}")
+
+
 def _refuse(what: str, values: tuple[object, ...]) -> None:
     require_computable("".join(str(each) for each in values if _symbolic(each)))
     raise NotConvertible(f"its template passes a run date through {what}")
@@ -73,13 +80,16 @@ def _refuse(what: str, values: tuple[object, ...]) -> None:
 class _Environment(SandboxedEnvironment):
     """Code that knows nothing of marks would silently work on the mark, not on its value."""
 
+    def _compile(self, source: str, filename: str) -> Any:
+        return looks.compiled(source, filename)
+
     def call(__self, __context: Any, __obj: Any, *arguments: Any, **keywords: Any) -> Any:
         owner = getattr(__obj, "__self__", __obj)
         aware = isinstance(owner, Symbol | _Macros | jinja2.runtime.Macro | dict)
         values = (owner, *arguments, *keywords.values())
         if not aware and _symbolic(*values) and getattr(__obj, "__name__", "") != "format":
             _refuse(getattr(__obj, "__name__", "a function"), values)
-        return super().call(__context, __obj, *arguments, **keywords)
+        return super().call(__context, looks.callee(__obj), *arguments, **keywords)
 
 
 def _filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -223,7 +233,8 @@ class Templates:
         if field not in operator.template_fields:
             return value
         if isinstance(value, list | tuple):
-            return [self.render(operator, each, field) for each in value]
+            items = [self.render(operator, each, field) for each in value]
+            return getattr(value, "_make", list if isinstance(value, list) else tuple)(items)
         if isinstance(value, dict):
             return {key: self.render(operator, each, field) for key, each in value.items()}
         if type(value).__name__ == "LiteralValue":
@@ -233,7 +244,14 @@ class Templates:
             return self.pull(operator, *((value.operator.task_id, value.key) if plain else ()))  # type: ignore[attr-defined]
         if callable(value) and not field.startswith("op_"):
             raise NotConvertible(f"a Python function makes its {field}")
-        return self._text(operator, value) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        native, text = getattr(operator, "render_template_as_native_obj", None), self._text(operator, value)
+        return (
+            native_concat([text])
+            if (self.dag.render_template_as_native_obj if native is None else native)
+            else text
+        )
 
     def _text(self, operator: Any, text: str) -> str:
         is_file = text.endswith(tuple(operator.template_ext))
@@ -241,7 +259,8 @@ class Templates:
             return text
         try:
             template = self.environment.get_template(text) if is_file else self.environment.from_string(text)
-            rendered = template.render(self.context(operator)).removeprefix("\ufeff")
+            with watching(_cannot_have):
+                rendered = template.render(self.context(operator)).removeprefix("\ufeff")
             return _OWN_SCHEMA.sub(_unqualified, rendered)
         except jinja2.TemplateNotFound as error:
             raise NotConvertible(

@@ -51,6 +51,11 @@ def settled(text: str) -> str:
     return text.replace(_FRAGILE + _CLOSE, _CLOSE)
 
 
+def mended(text: str) -> str:
+    """As `settled`, but whatever was done to the fragile part of each mark."""
+    return re.sub(f"({MARK.pattern[:-1]})[^{_OPEN}{_CLOSE}]*{_CLOSE}", rf"\1{_CLOSE}", text)
+
+
 def is_marked(value: object) -> bool:
     return bool(_TRACE.search(str(value)))
 

@@ -7,16 +7,20 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from flake_orch.usercode import looks
 
 LOAD_SECONDS = 120
 _OURS = ("flake_orch", "airflow_plugin", "dagster_plugin", "__main__")  # may lie in the user's folder too
 _folders: list[Path] = []
 _added: list[str] = []  # to the import path
 supposed: list[Any] = []  # the `LoadContext` that this project's files have had
+_get_code = SourceFileLoader.get_code
 
 
 def enter(folder: Path) -> None:
@@ -37,7 +41,13 @@ def enter(folder: Path) -> None:
     _folders[:], _added[:] = [folder], []
     supposed.clear()
     sys.dont_write_bytecode = True  # the folder is not ours
+    SourceFileLoader.get_code = _code_of  # type: ignore[method-assign, assignment]
     importlib.invalidate_caches()
+
+
+def _code_of(loader: SourceFileLoader, name: str) -> Any:
+    theirs = is_users(loader.path, name)
+    return looks.compiled(loader.get_data(loader.path), loader.path) if theirs else _get_code(loader, name)
 
 
 def extend_path(folders: Iterable[Path], first: bool = False) -> None:

@@ -5,6 +5,8 @@ Each gets a stand-in that lets the code load, and that is noticed if it reaches 
 
 from __future__ import annotations
 
+import builtins
+import io
 import json
 import logging
 import os
@@ -13,6 +15,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -20,7 +23,7 @@ from types import ModuleType
 from typing import Any, ClassVar, Self
 from unittest.mock import patch
 
-from flake_orch.usercode import modules
+from flake_orch.usercode import looks, modules
 from flake_orch.usercode.marks import Mark, readable
 from flake_orch.usercode.sandbox import notice
 
@@ -35,8 +38,12 @@ def _called_by_user() -> bool:
         # `from package import name` tries the name as a module too, and must then fail as it would have.
         if code.co_name == "_handle_fromlist":
             return False
-        if not code.co_filename.startswith((__file__, "<frozen", os.__file__)):
-            return modules.is_users(code.co_filename, frame.f_globals.get("__name__", ""))
+        on_behalf = code.co_qualname == "EnvVar.get_value"  # Dagster's
+        if not on_behalf and not code.co_filename.startswith(
+            (__file__, looks.__file__, "<frozen", os.__file__)
+        ):
+            template = "__jinja_template__" in frame.f_globals
+            return template or modules.is_users(code.co_filename, frame.f_globals.get("__name__", ""))
     return False
 
 
@@ -60,18 +67,30 @@ class LoadContext(MetaPathFinder, Loader):
     @contextmanager
     def active(self) -> Iterator[Self]:
         """Packages go on getting stand-ins afterwards, since steps import them as they run."""
-        LoadContext.current = self
+        LoadContext.current, looks.steered = self, self.steered
         modules.supposed.append(self)
         sys.meta_path[:] = [*(each for each in sys.meta_path if not isinstance(each, LoadContext)), self]
         plain, os.environ.__class__ = os.environ.__class__, _Environment
         handlers = list(logging.root.handlers)
         loads = json.loads
         try:
-            with patch("json.loads", lambda s, **how: s if isinstance(s, Unset) else loads(s, **how)):
+            with (
+                patch("json.loads", lambda s, **how: s if isinstance(s, Unset) else loads(s, **how)),
+                patch.object(builtins, "open", partial(self._open, open)),
+                patch.object(io, "open", partial(self._open, open)),
+            ):
                 yield self
         finally:
             logging.root.handlers[:] = handlers  # one that stands in would break other files' logging
             os.environ.__class__ = plain
+
+    def _open(self, original: Any, file: Any, *arguments: Any, **options: Any) -> Any:
+        """A `.env` file holds the secrets of the environment, which is empty here."""
+        name = Path(file).name if isinstance(file, str | Path) else ""
+        if name.startswith(".env") or name.endswith(".env"):
+            self.notes[ENVIRONMENT, f"{name} is not read; give what matters with --var NAME=VALUE"] = None
+            file = os.devnull
+        return original(file, *arguments, **options)
 
     def value(self, kind: str, name: str, *default: Any) -> Any:
         """From `--var`, else the code's own default, else a stand-in."""
@@ -146,11 +165,11 @@ def _supplied(error: BaseException) -> bool:
 
 
 def _steer(need: str) -> None:
-    if _called_by_user() and not notice(need):
-        LoadContext.current.steered[need] = None
+    if _called_by_user():
+        looks.steer(need)
 
 
-class Unset(str):
+class Unset(str, looks.Watched):
     """The value of a variable that was not given."""
 
     def _steer(self) -> None:
@@ -171,6 +190,16 @@ class Unset(str):
             return False
         self._steer()
         return True
+
+    def _identical(self, constant: bool | None) -> bool:
+        """Code that asks this mostly goes on to raise, and would not load."""
+        if constant is None and (need := Mark.read(self).label).startswith(f"the {ENVIRONMENT}"):
+            LoadContext.current.notes[ENVIRONMENT, f"{need} is taken to be set"] = None
+        return False
+
+    def _converted(self, kind: Any) -> Any:
+        self._steer()
+        return kind(self)
 
     def __iter__(self) -> Iterator[str]:
         self._steer()

@@ -1,11 +1,16 @@
 """A recorded function and its task do the same to the tables, whatever is in them and whatever fails."""
 
 import itertools
+import math
 import os
 import random
+import re
 import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -16,7 +21,7 @@ from flake_orch.migrate.flows.bodies import Body
 from flake_orch.migrate.flows.flow import FlowStep
 from flake_orch.migrate.recording.recorder import Outcome, record_step
 from flake_orch.model import Context
-from flake_orch.usercode import modules
+from flake_orch.usercode import looks, modules
 from flake_orch.usercode.marks import NotConvertible
 
 COPY_A, COPY_B = (f"INSERT INTO log SELECT '{each}' || (6 / n)::INT FROM {each}" for each in "ab")
@@ -166,13 +171,59 @@ def leaves_it_open():
         log(connection.cursor(), "lost")
 
 
+def keeps_each_error():
+    cursor, errors = connector.connect().cursor(), []
+    for each in (COPY_A, "INSERT INTO log SELECT ('b' || n)::INT FROM b"):
+        try:
+            cursor.execute(each)
+        except Exception as error:
+            errors.append("zero" if "by zero" in str(error).strip() else "other")
+            first = error if len(errors) == 1 else first  # noqa: F821
+    if errors:
+        log(cursor, f"{errors} {'Numeric' in str(first)}")
+
+
+def asks_each_error():
+    cursor = connector.connect().cursor()
+    for each in (COPY_A, "INSERT INTO log SELECT ('b' || n)::INT FROM b"):
+        try:
+            cursor.execute(each)
+            break
+        except Exception as error:
+            if "by zero" not in str(error):
+                raise
+
+
+def asks_for_the_very_value():
+    cursor = connector.connect().cursor()
+    positive, most = cursor.execute("SELECT MAX(n) > 0, MAX(n) FROM a").fetchone()
+    log(cursor, "true" if positive is True else "false" if positive is False else "neither")
+    log(cursor, most is False)
+
+
+def converts_counts():
+    cursor = connector.connect().cursor()
+    if int(cursor.execute("SELECT COUNT(*) FROM a, TABLE(FLATTEN([1, 2, 3]))").fetchone()[0]) == 3:
+        log(cursor, "three")
+    rows = cursor.execute("SELECT n FROM b").fetchall()
+    print(round(len(rows) * 1.5 + 1, 2))
+    log(cursor, f"{len(rows) >= 1} {rows == []}")
+
+
 @pytest.fixture(autouse=True)
 def users_code(monkeypatch):
     monkeypatch.setattr(modules, "_folders", [Path(__file__).parent])
 
 
-def body_of(function):
-    record_step(lambda: Outcome(function()), step := FlowStep("step"), set())
+@cache
+def as_users_code():
+    exec(looks.compiled(Path(__file__).read_bytes(), __file__), names := {"__name__": __name__})
+    return names
+
+
+def body_of(function, *makers):
+    function = as_users_code().get(function.__name__, function)
+    record_step(lambda: Outcome(function(*(each() for each in makers))), step := FlowStep("step"), set())
     return Body(step, Context()).text
 
 
@@ -182,6 +233,7 @@ def body_of(function):
         *(rolls_back_and_raises, swallows, audits, cleans_up, commits_what_it_can, fails_at_the_end),
         *(tries_again, audits_in_another_session, checks_counts, looks_for_null, looks_for_a_row),
         *(only_shows_results, inserts_many, binds_by_position, fails_without_data, leaves_it_open),
+        *(keeps_each_error, asks_each_error, asks_for_the_very_value, converts_counts),
     ],
 )
 def test_the_task_does_what_the_function_does(function, sql, account, monkeypatch):
@@ -315,6 +367,53 @@ def throws_dice(cursor):
     log(cursor, random.random())
 
 
+def wants_a_band(cursor):
+    log(cursor, abs(float(cursor.execute("SELECT AVG(n) FROM a").fetchone()[0]) - 100) < 5)
+
+
+def wants_four_rows(cursor):
+    log(cursor, len(cursor.execute("SELECT n FROM a").fetchall()) == 4)
+
+
+def wants_it_close(cursor):
+    log(cursor, math.isclose(cursor.execute("SELECT COUNT(*) FROM a").fetchone()[0], 100, rel_tol=0.1))
+
+
+def tidies_text(cursor):
+    log(cursor, f" {cursor.execute('SELECT MAX(flag) FROM a').fetchone()[0]}".title() in {" Y", " Yes"})
+
+
+def searches_an_error(cursor):
+    try:
+        cursor.execute(COPY_A)
+    except Exception as error:
+        if not re.search("does not exist", str(error)):
+            raise
+
+
+def keeps_a_traceback(cursor):
+    try:
+        cursor.execute(COPY_A)
+    except Exception:
+        log(cursor, traceback.format_exc())
+
+
+def uses_threads(cursor):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(cursor.execute, (COPY_A, COPY_B)))
+
+
+def scans_after_a_look(cursor):
+    if cursor.execute("SHOW TABLES").fetchone():
+        cursor.execute('INSERT INTO log SELECT "name" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()))')
+
+
+def scans_in_a_transaction(_):
+    connector.connect(autocommit=False).execute_string(
+        'SHOW TABLES; INSERT INTO log SELECT "name" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID())); COMMIT'
+    )
+
+
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
@@ -327,8 +426,14 @@ def throws_dice(cursor):
         (overlaps_sessions, "two sessions at once"),
         (alters_one_session, "different settings"),
         (throws_dice, "by chance"),
+        *((each, "the result of its SQL") for each in (wants_a_band, wants_four_rows, tidies_text)),
+        (wants_it_close, "the result of its SQL"),
+        (searches_an_error, "when a statement fails, it needs the result"),
+        (keeps_a_traceback, "a Python traceback"),
+        (uses_threads, "a thread"),
+        *((each, "LAST_QUERY_ID") for each in (scans_after_a_look, scans_in_a_transaction)),
     ],
 )
 def test_what_a_task_cannot_do_is_refused(function, reason):
     with pytest.raises(NotConvertible, match=reason):
-        body_of(lambda: function(connector.connect().cursor()))
+        body_of(function, lambda: connector.connect().cursor())

@@ -229,3 +229,111 @@ def test_an_asset_that_no_dag_here_updates_gets_a_dag_that_passes_its_events_on(
     sql(conversion.files["asset_events.sql"] + conversion.files["tasks/fed.sql"])
     sql(f"ALTER TASK fed_events RESUME; CREATE TASK relay WAREHOUSE = wh AS {relay.steps[0].sql[0]}")
     assert execute("relay") == ["fed"]
+
+
+HIDDEN = """
+import os
+from datetime import timedelta
+from airflow.exceptions import AirflowSkipException
+from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator as Query
+from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
+from airflow.sdk import DAG, Asset, Variable, task
+from dotenv import load_dotenv
+
+load_dotenv()
+
+def log(text):
+    SnowflakeHook().run("INSERT INTO log VALUES (%s)", parameters=[text])
+
+def query(name, sql=None, **options):
+    return Query(task_id=name, conn_id="sf", sql=sql or f"INSERT INTO log VALUES ('{name}')", **options)
+
+def some():
+    return SnowflakeHook().get_first("SELECT COUNT(*) FROM source")[0] > 0
+
+with DAG("decides"):
+    task(task_id="day")(lambda ds: log(f"{ds}".endswith("-01")))()
+    task(task_id="month")(lambda logical_date: log(str(logical_date.month).zfill(2)))()
+    task(task_id="prefix")(lambda: log(os.environ["STAGE"].startswith("prod")))()
+    task(task_id="lookup")(lambda: log({"prod": 1}.get(Variable.get("stage"))))()
+    task(task_id="secret")(lambda: log(os.getenv("KEY")))()
+    query("variable", "SELECT {% if var.value.stage == 'prod' %}1{% else %}2{% endif %}")
+    query("joined", "SELECT {{ (logical_date.day ~ '') == '1' }}")
+
+with DAG("dates"):
+    @task
+    def write(logical_date):
+        week, first = logical_date.date() - timedelta(days=7), logical_date.replace(day=1, hour=0)
+        for each in f"INSERT INTO log VALUES ('{logical_date.month:02d} {week} {first:%d %H}');".split(";"):
+            if each.strip().upper().startswith("INSERT"):
+                SnowflakeHook().run(each)
+    write()
+
+with DAG("native", params={"full": False, "n": 3}, render_template_as_native_obj=True):
+    task(task_id="given")(lambda *given: log(repr(given)))("{{ params.full }}", "{{ params.n }}", (1, 2))
+
+with DAG("returns"):
+    query("early", ["BEGIN INSERT INTO log VALUES ('a'); RETURN 1; END", "INSERT INTO log VALUES ('b')"])
+
+with DAG("mapped"):
+    statements = [f"INSERT INTO log VALUES ('{each}')" for each in "ab"]
+    task.short_circuit(some)() >> Query.partial(task_id="each", conn_id="sf").expand(sql=statements)
+
+with DAG("sender"):
+    @task(outlets=[Asset("s3://b/orders/")])
+    def send():
+        if not some():
+            raise AirflowSkipException
+    send()
+
+with DAG("follower", schedule=[Asset("s3://b/orders")]):
+    query("follow")
+"""
+
+
+@pytest.fixture(scope="module")
+def hidden(read, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hidden")
+    (folder / ".env").write_text("KEY=hunter2\n")
+    (folder / "dag.py").write_text(HIDDEN)
+    found = read(folder, record=True)
+    assert not found.failures
+    return found
+
+
+def test_no_decision_is_taken_by_the_text_of_a_stand_in(hidden, convert):
+    refusals = {key.rpartition(".")[2]: why for key, why in convert(hidden, "decides").refusals.items()}
+    assert all("only known when it runs" in refusals[each] for each in ("day", "month", "joined"))
+    assert all("--var stage" in refusals[each] for each in ("lookup", "variable"))
+    assert "--var STAGE" in refusals["prefix"]
+
+
+def test_a_dotenv_file_is_not_read(hidden, convert):
+    assert "--var KEY" in convert(hidden, "decides").refusals["step decides.secret"]
+    assert "hunter2" not in repr(hidden)
+
+
+def test_python_can_work_with_a_run_date_and_the_sql_around_it(hidden, convert, deploy, execute):
+    deploy(convert(hidden, "dates"))
+    assert execute("write", {"logical_date": "2024-03-05T06:00:00+00:00"}) == ["03 2024-02-27 01 00"]
+
+
+def test_arguments_have_the_types_that_airflow_gives_them(hidden, convert):
+    assert "'(False, 3, (1, 2))'" in convert(hidden, "native").project.tasks[0].body
+
+
+def test_a_block_that_returns_does_not_end_its_step(hidden, convert, deploy, execute):
+    deploy(convert(hidden, "returns"))
+    assert sorted(execute("early")) == ["a", "b"]
+
+
+def test_a_skip_reaches_mapped_steps_and_assets(hidden, sql, execute):
+    sql("CREATE TABLE source (n INT)")
+    files = several(hidden, "mapped", "sender", "follower").files
+    assert not any(name.endswith(".py") for name in files)
+    for name in sorted(files):
+        sql(files[name])
+    sql("ALTER TASK follower_events RESUME")
+    assert execute("t_some") + execute("send") == []
+    sql("INSERT INTO source VALUES (1)")
+    assert sorted(execute("t_some")) + execute("send") == ["a", "b", "follow"]

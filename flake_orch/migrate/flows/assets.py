@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from flake_orch.migrate.flows.converting import task_name
-from flake_orch.migrate.flows.flow import Flow, FlowStep, Rule
+from flake_orch.migrate.flows.flow import EVENTS, Flow, FlowStep, Rule
 from flake_orch.migrate.output import Stems
 from flake_orch.migrate.report import changed
 from flake_orch.migrate.scripts import written
@@ -54,8 +54,11 @@ class Links:
         self._tables: dict[str, str] = {}  # of events, by asset
         self._senders: dict[str, list[tuple[Flow, FlowStep]]] = defaultdict(list)
         every = {flow.id: flow for flow in (*others, *flows)}
+        awaited = sorted({asset for flow in every.values() for asset in flow.awaits})
         for flow in every.values():
             for step in flow.steps:
+                sent = {each.rstrip("/") for each in step.outlets}  # Airflow drops a URI's last slash
+                step.outlets = [each for each in awaited if each.rstrip("/") in sent]
                 for asset in step.outlets:
                     self._senders[asset].append((flow, step))
         above = {
@@ -150,6 +153,7 @@ class Links:
     def _relay(self, flow: Flow, asset: str, table: str) -> None:
         """Only Airflow hears of an event that no imported DAG sends, so a DAG of one step passes it on."""
         name, uri = table.rpartition(".")[2].strip('"').lower(), flow.awaits[asset]
+        name += "_relay" * (name in self.flows)
         connection = next((step.connection for step in flow.steps if step.connection), "snowflake_default")
         sql = f"INSERT INTO {table} SELECT CURRENT_TIMESTAMP(), 'Airflow'"
         identity = repr(asset) if uri.rstrip("/") == asset.rstrip("/") else f"name={asset!r}, uri={uri!r}"
@@ -169,6 +173,7 @@ class Links:
                 sql = f"INSERT INTO {table} SELECT CURRENT_TIMESTAMP(), {sender}"
                 name = _unused(flow, f"{step.id}_sends_{_short(asset)}")
                 flow.steps.append(FlowStep(name, [step.id], [sql], added=True))
+                step.skips = {key: each + [name] * (EVENTS in each) for key, each in step.skips.items()}
         return self._tables[asset]
 
     def _name(self, text: str, kind: str, place: Context) -> str:

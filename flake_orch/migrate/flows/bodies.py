@@ -100,7 +100,7 @@ class Body:
         self.context = step.context
         self._variables: dict[Mark, str] = {}
         self._stems, self._worked = Stems(), False
-        self._own = step.declared
+        self._own, self._alone = step.declared, False
         lines = _use(home, step.context)
         if step.layout:
             lines.append("\n  ".join(self._laid_out(step)).removesuffix(";"))
@@ -108,6 +108,7 @@ class Body:
             found = [each for each in statements(step) if not self._absorbed(*each)]
             if step.sql and not found and self.context == step.context:
                 raise NotConvertible("its SQL holds no statement")
+            self._alone = len(found) == 1
             lines += self._lines(found, step.autocommit)
         failures = [f"{name} {kind}" for name, kind in step.declared.items()]
         for number, (query, message) in enumerate(step.assertions, 1):
@@ -164,7 +165,9 @@ class Body:
             yield "  " * depth + text
 
     def _statement(self, header: Header, text: str) -> str:
-        if not is_marked(text):
+        # Within the task's own block, a block's RETURN would end the task.
+        returns = header.verb == "BLOCK" and any(token.key == "RETURN" for token in tokenize(text))
+        if not (is_marked(text) or (returns and not self._alone)):
             return text
         binds = header.verb in _BINDING or (header.verb, header.kind) == ("CREATE", "TABLE")
         if binds and "DEFAULT" not in text.upper() and (inline := self._with_binds(text)):

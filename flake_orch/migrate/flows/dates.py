@@ -88,12 +88,21 @@ class Text(Symbol):
     def __radd__(self, other: object) -> str:
         return f"{_as_text(other)}{_as_text(self)}"
 
+    def __sub__(self, delta: Any) -> Text | Unknown:
+        return (day_of(self) - (timedelta(delta.days) if isinstance(delta, timedelta) else delta)).date()
+
     def replace(self, old: str, new: str) -> Text:
         return Text(self._label, f"REPLACE({self._sql}, {string_literal(old)}, {string_literal(new)})")
 
 
 class Number(Text):
     """A part of a date, such as its year."""
+
+    def __format__(self, how: str) -> str:
+        if how.removesuffix("d") not in ("", "02", "04"):
+            raise NotConvertible(f"it writes a part of a run date as {how}")
+        padded = f"LPAD({self._sql}, GREATEST({how[1:2]}, LENGTH({self._sql})), '0')"
+        return str(Text(self._label, padded) if how[1:] else self)
 
 
 def _as_text(value: object) -> object:
@@ -151,6 +160,16 @@ class Moment(Symbol):
             raise NotConvertible(f"its template takes the start of a {unit}")
         return self._then(lambda sql: f"DATE_TRUNC({unit}, {sql})")
 
+    def replace(self, microsecond: int = 0, **parts: int) -> Moment:
+        if microsecond or parts.keys() - {"day", "hour", "minute", "second"} or parts.get("day", 1) > 28:
+            raise NotConvertible("it replaces a part of a run date other than its day or its time")
+
+        def moved(sql: str) -> str:
+            steps = (f"DATEADD({unit}, {value:d} - {unit.upper()}({sql}), " for unit, value in parts.items())
+            return "".join(steps) + sql + ")" * len(parts)
+
+        return self._then(moved)
+
     def in_timezone(self, zone: object) -> Moment:
         name = time_zone(str(zone))
         return self._then(lambda sql: run_dates.rezoned(sql, self._zone, name), name)
@@ -176,7 +195,7 @@ class Moment(Symbol):
 
     def __getattr__(self, part: str) -> Text:
         if part not in _PARTS:
-            raise AttributeError(part)
+            raise AttributeError(f"a task has no {part} of a run date")
         return Number(part, f"TO_CHAR({part.upper()}({self._sql()}))")
 
 

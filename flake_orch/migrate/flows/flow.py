@@ -19,6 +19,8 @@ from flake_orch.sql.syntax.tasks import task_parameter
 from flake_orch.usercode.marks import NotConvertible, is_marked, known
 from flake_orch.usercode.stand_ins import LoadContext
 
+EVENTS = "its events"  # among the steps that one skips, since a step that is skipped updates no asset
+
 
 class Request(NamedTuple):
     source: Path

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from flake_orch.sql.syntax.header import DML_VERBS, Header
-from flake_orch.sql.syntax.tokens import Cursor
+from flake_orch.sql.syntax.tokens import Cursor, tokenize
+from flake_orch.usercode.marks import NotConvertible
 
 BEGIN, COMMIT, ROLLBACK = "BEGIN TRANSACTION", "COMMIT", "ROLLBACK"
 _WRITES = DML_VERBS | {"COPY", "CALL", "BLOCK", "EXECUTE"}
+_COMMITS = (COMMIT, "CREATE", "ALTER", "DROP", "UNDROP", "COMMENT", "GRANT", "REVOKE")
 Statement = tuple[Header, str]
 
 
@@ -32,11 +34,14 @@ class Transactions:
             else:
                 following = [each for each, _ in found[index + 1 : index + 2]]
                 alone = all(map(_commits, following)) if following else then_commits
+                added = []
                 if _commits(header):
-                    yield from self.end(COMMIT)
+                    added = self.end(COMMIT)
                 elif header.verb in _WRITES and not (self.autocommit or self.open or alone):
                     self.implied = True
-                    yield from self.begin()
+                    added = self.begin()
+                require_in_sequence(*[text] * len(added))
+                yield from added
                 yield header, text
 
     def begin(self) -> list[str]:
@@ -48,6 +53,12 @@ class Transactions:
         return [how] if was else []
 
 
+def require_in_sequence(*statements: str) -> None:
+    """Raise if one of them would notice a statement of ours before it."""
+    if any(token.key == "LAST_QUERY_ID" for text in statements for token in tokenize(text)):
+        raise NotConvertible("it uses LAST_QUERY_ID, which a statement that the task adds would change")
+
+
 def _autocommit(statement: str) -> bool | None:
     """What it sets AUTOCOMMIT to, if that is all that it does."""
     cursor = Cursor(statement)
@@ -56,4 +67,4 @@ def _autocommit(statement: str) -> bool | None:
 
 
 def _commits(header: Header) -> bool:
-    return header.verb in (COMMIT, "CREATE", "ALTER", "DROP", "GRANT") and header.kind != "SESSION"
+    return header.verb in _COMMITS and header.kind != "SESSION"

@@ -105,7 +105,8 @@ class Connection:
 
     def send(self, texts: Iterable[str], then_commits: bool = False) -> Iterator[Any]:
         """Gives the result of each statement."""
-        run, read = runs[-1], [_read(settled(each)) for each in texts]
+        run = runs[-1]
+        read = [_read(run.path.latest(settled(each))) for each in texts]
         found = [each for parts, _ in read for each in parts]
         self._enter(run, [header.verb for header, _ in found[:1]] == ["USE"])
         if run.has_data is not None and not run.sent and len(read) == 1 and (condition := read[0][1]):

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from flake_orch.migrate.flows.clock import DIFFERS
 from flake_orch.migrate.flows.transactions import BEGIN, COMMIT, ROLLBACK
-from flake_orch.usercode.marks import NotConvertible
+from flake_orch.usercode.marks import Mark, NotConvertible
 
 RETURNS, RAISES = "returns", "raises"
+ERROR = "error"  # the key of facts about the latest; those about an earlier one add its statement's key
 UNLIKELY = "unlikely"  # it tripped over a None that we only gave to see whether it looks for one
 _MOST_PATHS, _DEEPEST, _TRIED_IN_ORDER, _TRIED_BY_CHANCE = 1200, 40, 64, 24
 _TANGLED = "its errors and results can combine in too many ways to follow"
@@ -48,21 +49,31 @@ class Path:
     answers: dict[str, bool] = field(default_factory=dict)
     result: Any = None
     unlikely: bool = False  # whether it was given a None that the code need not expect
+    failed: str = ""  # the key of the last statement to fail
 
     def turns_at(self, event: Send | Ask) -> bool:
         if turned := self.turn(len(self.events)):
             self.turns |= {len(self.events)}
+            self.failed = event.key if isinstance(event, Send) else self.failed
         self.events.append(event)
         return turned
 
     def ask(self, condition: str, usual: bool = True) -> bool:
         if condition not in self.answers:
-            self.answers[condition] = self.turns_at(Ask(condition, usual)) != usual
+            self.answers[condition] = self.turns_at(Ask(self.latest(condition), usual)) != usual
         return self.answers[condition]
+
+    def latest(self, text: str) -> str:
+        """So that statements whose errors are treated alike can share a handler."""
+        return text.replace(_in_mark(ERROR + self.failed), _in_mark(ERROR))
 
     def forks(self) -> Iterator[int]:
         fallible = (isinstance(each, Ask) or (isinstance(each, Send) and each.key) for each in self.events)
         return (number for number, each in enumerate(fallible) if each)
+
+
+def _in_mark(key: str) -> str:
+    return str(Mark(f"\n{key}\n"))[1:-2]
 
 
 class If(NamedTuple):
@@ -201,7 +212,7 @@ class _Replay:
     """Runs a program with a path's answers."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._sent = path, list[Send]()
+        self._path, self._sent, self._failed = path, list[Send](), ""
         sends = ((n, each) for n, each in enumerate(path.events) if isinstance(each, Send))
         self._failing = {each.key for n, each in sends if n in path.turns}
 
@@ -219,9 +230,11 @@ class _Replay:
             if isinstance(node, Send):
                 self._sent.append(node)
                 if node.key in self._failing:
+                    self._failed = node.key
                     return End(RAISES) if caught is None else self._play(caught)
             elif isinstance(node, If):
-                end = self._play(node.then if self._path.answers[node.condition] else node.otherwise)
+                asked = node.condition.replace(_in_mark(ERROR), _in_mark(ERROR + self._failed))
+                end = self._play(node.then if self._path.answers[asked] else node.otherwise)
             else:
                 end = self._play(*node) if isinstance(node, Try) else node
             if end:

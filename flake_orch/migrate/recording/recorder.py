@@ -28,6 +28,7 @@ from flake_orch.migrate.recording.paths import RAISES, RETURNS, UNLIKELY, End, E
 from flake_orch.migrate.recording.scripting import Writer
 from flake_orch.migrate.report import changed
 from flake_orch.model import Context
+from flake_orch.usercode import looks
 from flake_orch.usercode.marks import MARK, Mark, NotConvertible, fragile, readable
 from flake_orch.usercode.modules import is_users
 from flake_orch.usercode.sandbox import refuse, watching
@@ -229,7 +230,7 @@ def _meant(error: BaseException, trail: TracebackType | None, run: Run) -> bool:
     """Whether it would be raised in a real run too: by Snowflake, by a `raise`, or over a NULL."""
     if isinstance(error, _ROUTINE) or any(error is each for each in run.failures):
         return True
-    while trail and trail.tb_next:
+    while trail and trail.tb_next and trail.tb_next.tb_frame.f_globals is not vars(looks):
         trail = trail.tb_next
     if not trail or not is_users(
         (code := trail.tb_frame.f_code).co_filename, trail.tb_frame.f_globals["__name__"]
@@ -255,6 +256,10 @@ def _isolated() -> Iterator[None]:
         patch.multiple("snowflake.connector", connect=Connection, SnowflakeConnection=Connection),
         patch.multiple(time, sleep=lambda _: refuse("to sleep"), monotonic=time.time, perf_counter=time.time),
         patch("os.stat", guarded_stat),
+        patch("threading.Thread.start", lambda _: refuse("a thread, where a task does one thing at a time")),
+        patch("traceback.format_exc", lambda *_, **__: str(Mark("a Python traceback"))),
+        patch("socket.gethostname", lambda: str(Mark("the worker's name"))),
+        patch("getpass.getuser", lambda: str(Mark("the worker's user"))),
         patch("builtins.print", lambda *_, **__: None),
         patch("_strptime._strptime_datetime", partial(dates.parsed, _strptime._strptime_datetime)),
         _snowpark(),

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 
 from flake_orch.migrate.flows.flow import FlowStep
-from flake_orch.migrate.recording.paths import RAISES, RETURNS, End, If, Node, Send, Try
-from flake_orch.migrate.recording.values import ERROR, ROW_COUNT, Fact
+from flake_orch.migrate.flows.transactions import require_in_sequence
+from flake_orch.migrate.recording.paths import ERROR, RAISES, RETURNS, End, If, Node, Send, Try
+from flake_orch.migrate.recording.values import ROW_COUNT, Fact
 from flake_orch.sql.syntax.tokens import string_literal
 from flake_orch.usercode.marks import MARK, Mark, NotConvertible, is_marked, readable, require_computable
 
@@ -54,6 +55,8 @@ class Writer:
         step.sql, step.layout = [], []
         step.declared = {name: fact.type for fact, name in self._names.items()}
         self._write(program, 0, last=True, handling=False)
+        if any(not fact.key.startswith(ERROR) and fact.sql != ROW_COUNT for fact in self._names):
+            require_in_sequence(*step.sql)
 
     def _line(self, depth: int, text: str | None) -> None:
         self._step.layout.append((depth, text))
@@ -77,7 +80,8 @@ class Writer:
                 self._line(depth, "BEGIN")
                 self._write(node.body, depth + 1, False, handling)
                 self._line(depth, "EXCEPTION WHEN OTHER THEN")
-                self._keep(ERROR, depth + 1)
+                for key in ("", *(each.key for each in node.body if isinstance(each, Send) and each.key)):
+                    self._keep(ERROR + key, depth + 1)
                 self._write(node.handler, depth + 1, final, True)
                 self._line(depth, "END;")
             elif node.how == RAISES:
@@ -109,7 +113,7 @@ class Writer:
 
     def _keep(self, key: str, depth: int) -> None:
         facts = {name: fact.sql for fact, name in self._names.items() if fact.key == key}
-        for name in [name for name, sql in facts.items() if key == ERROR or sql == ROW_COUNT]:
+        for name in [name for name, sql in facts.items() if key.startswith(ERROR) or sql == ROW_COUNT]:
             self._line(depth, f"{name} := {facts.pop(name)};")
         if facts:
             self._line(

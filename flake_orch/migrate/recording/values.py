@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import math
 import sys
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
+from operator import eq, ge, gt, le, lt, ne
+from string import whitespace
 from typing import Any, NamedTuple, Self, cast
 
 from snowflake.connector.errors import Error, IntegrityError, ProgrammingError
@@ -15,15 +18,16 @@ from sqlglot import exp
 
 from flake_orch.migrate.flows import dates
 from flake_orch.migrate.flows.bodies import literal
-from flake_orch.migrate.recording.paths import Path, Send
+from flake_orch.migrate.recording.paths import ERROR, Path, Send
 from flake_orch.model.names import quote
 from flake_orch.sql.references import tree
 from flake_orch.sql.syntax.header import QUERY_VERBS
+from flake_orch.usercode import looks
 from flake_orch.usercode.marks import MARK, Mark, NotConvertible, is_marked, readable, settled
 from flake_orch.usercode.modules import is_users
 from flake_orch.usercode.sandbox import refuse
 
-RESULT, ERROR, ROW_COUNT = "the result of its SQL", "error", "SQLROWCOUNT"
+RESULT, ROW_COUNT = looks.FOUND, "SQLROWCOUNT"
 EARLIER_RUN = "to know whether an earlier run succeeded"
 _MANY = 1009  # so that code which counts them shows it
 _serial = itertools.count()
@@ -42,7 +46,7 @@ class Fact(NamedTuple):
     sql: str  # over the columns of its first row
 
     def __str__(self) -> str:
-        return settled(str(Mark("result", "\n".join(("fact", *self)))))
+        return settled(str(Mark(RESULT, "\n".join(("fact", *self)))))
 
     @classmethod
     def read(cls, mark: str) -> Fact | None:
@@ -60,7 +64,8 @@ def ask_blindly(what: str, which: str, usual: bool = True) -> bool:
 def _by_user(what: str) -> None:
     """Only so few samples are given that a library might take them for the data."""
     frame = sys._getframe(2)
-    if not is_users(frame.f_code.co_filename, frame.f_globals.get("__name__", "")):
+    module = frame.f_globals.get("__name__", "")
+    if not (frame.f_code.co_name == "_converted" or is_users(frame.f_code.co_filename, module)):
         refuse(what)
 
 
@@ -94,7 +99,63 @@ def _computing(form: str) -> Any:
     return lambda value, *other: value._arithmetic(form, *other)
 
 
-class Data(Withheld):
+def _settling(test: Callable[[Any, Any], bool]) -> Any:
+    def compare(sample: _Sample, other: Any) -> Any:
+        if type(other) not in (int, float, Decimal):
+            return test(sample._value, other)
+        least, most = sample._range
+        if least == most or (test(least, other) == test(most, other) and not least < other < most):
+            return test(least, other)
+        return sample._of._ask(f"{test.__name__} {other}")
+
+    return compare
+
+
+def _spreading(name: str) -> Any:
+    def compute(sample: _Sample, *others: Any) -> Any:
+        number = float(sample._value) if any(isinstance(each, float) for each in others) else sample._value
+        value = getattr(number, name)(*others)
+        of = sample._of._derived(name, *(getattr(getattr(each, "_of", 0), "_which", each) for each in others))
+        return value if value is NotImplemented else _sample(value, of, -math.inf, math.inf)
+
+    return compute
+
+
+class _Sample:
+    """A number that stands for a range of them. A comparison that the range does not settle is a question."""
+
+    _of: Data
+    _value: float
+    _range: tuple[float, float]
+
+    def __format__(self, _: str = "") -> str:
+        return str(Mark(self._of._what))
+
+    def __hash__(self) -> int:
+        return refuse(self._of._what)  # type: ignore[no-any-return]
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    __str__ = __repr__ = __format__
+    __add__, __sub__, __mul__, __truediv__, __floordiv__, __mod__, __rsub__, __abs__, __round__ = (
+        _spreading(f"__{each}__")
+        for each in ("add", "sub", "mul", "truediv", "floordiv", "mod", "rsub", "abs", "round")
+    )
+    __radd__, __rmul__ = __add__, __mul__
+    __eq__, __ne__, __lt__, __gt__, __le__, __ge__ = map(_settling, (eq, ne, lt, gt, le, ge))
+
+
+_SAMPLES = {kind: type(kind.__name__, (_Sample, kind), {}) for kind in (int, float)}
+
+
+def _sample(value: float, of: Data, least: float, most: float) -> Any:
+    made = _SAMPLES[type(value)](value)
+    made._of, made._value, made._range = of, value, (least, most)
+    return made
+
+
+class Data(Withheld, looks.Watched):
     """Of any shape. It may be looked at, as long as nothing that the step sends depends on it."""
 
     def __init__(self, what: str, which: str = "") -> None:
@@ -111,6 +172,18 @@ class Data(Withheld):
 
     def _arithmetic(self, form: str, other: object = None) -> Any:
         return self._derived(form, other)
+
+    def _identical(self, constant: bool | None) -> bool:
+        return constant is not None and self._ask(f"is {constant}", False)
+
+    def _converted(self, kind: Any) -> Any:
+        if not (value := kind(self)):
+            return value
+        least = math.ulp(0) if kind is float else 2 if kind is len and value > 1 else 1
+        most = 1 if kind is len and value == 1 else math.inf
+        return _sample(
+            value, self._derived(kind.__name__), *((least, most) if value > 0 else (-most, -least))
+        )
 
     def to_boolean(self) -> bool:
         return bool(self)
@@ -219,6 +292,12 @@ class Cell(Data):
     def _is_none(self) -> bool:
         return self._holds(f"{self._sql} IS NULL", False)
 
+    def _identical(self, constant: bool | None) -> bool:
+        same = f"TO_VARCHAR({self._sql}) = '{str(constant).lower()}'"
+        return constant is not None and self._holds(
+            f"{same} AND NOT IS_VARCHAR(TO_VARIANT({self._sql}))", False
+        )
+
     def to_boolean(self) -> bool:
         return self._holds(f"TO_BOOLEAN({self._sql})")
 
@@ -235,17 +314,17 @@ class Cell(Data):
 
     def __str__(self) -> str:
         """Only an error's text is the same in Python and in SQL."""
-        if self._key != ERROR:
+        if not self._key.startswith(ERROR):
             return super().__str__()
-        return Text(str(Fact(ERROR, "VARCHAR", self._sql)), self)
+        return Text(str(Fact(self._key, "VARCHAR", self._sql)), self)
 
     def __format__(self, _: str) -> str:
         return str(self)
 
     def __getitem__(self, part: object) -> Any:
         start = isinstance(part, slice) and not (part.start or part.step) and part.stop
-        if self._key == ERROR and isinstance(start, int) and start > 0:
-            return Cell(ERROR, f"LEFT({self._sql}, {start})")
+        if self._key.startswith(ERROR) and isinstance(start, int) and start > 0:
+            return Cell(self._key, f"LEFT({self._sql}, {start})")
         return super().__getitem__(part)
 
 
@@ -273,6 +352,12 @@ class Count(Data):
         if "/" in form and other == 0:
             raise Fails("division by zero")
         return Count(f"({form.format(self._which, operand)})")
+
+    def _identical(self, constant: bool | None) -> bool:
+        return False
+
+    def _converted(self, kind: Any) -> Any:
+        return self if kind is int and MARK.fullmatch(self._which) else super()._converted(kind)
 
     def __bool__(self) -> bool:
         return not self == 0  # noqa: SIM201
@@ -315,7 +400,12 @@ class Text(str):
         """A variable needs no escaping."""
         if new in ("''", "\\'", "\\\\") or type(self._of) is not Cell:
             return self
-        return str(Cell(ERROR, f"REPLACE({self._of._sql}, {literal(old)}, {literal(new)})"))
+        return str(Cell(self._of._key, f"REPLACE({self._of._sql}, {literal(old)}, {literal(new)})"))
+
+    def strip(self, chars: str | None = None) -> str:
+        if type(self._of) is not Cell:
+            return str(self._of.strip(chars))
+        return str(Cell(self._of._key, f"TRIM({self._of._sql}, {literal(chars or whitespace[:4])})"))
 
     def lower(self) -> str:
         return str(self._of.lower())
@@ -366,6 +456,10 @@ class Rows(Data):
 
     def _ask(self, question: str, usual: bool = True) -> bool:
         return not (self._one and question == "has many") and super()._ask(question, usual)
+
+    def _compare(self, operator: str, other: object) -> bool:
+        empty = operator == "=" and type(other) is list and not other
+        return not self if empty else super()._compare(operator, other)
 
     def __getitem__(self, part: object) -> Any:
         if isinstance(part, int) and not self:
@@ -418,11 +512,12 @@ class _Row(Data):
 
 def failure(tells_kinds: bool) -> Error:
     """What the connector raises for a statement. It has a class of its own for one code."""
-    null = tells_kinds and Cell(ERROR, "SQLCODE") == 100072
+    about = partial(Cell, ERROR + paths[-1].failed)
+    null = tells_kinds and about("SQLCODE") == 100072
     kind: Callable[..., Any] = IntegrityError if null else ProgrammingError
     error = Exception.__new__(kind)  # type: ignore[arg-type]
-    error.msg = error.raw_msg = str(Cell(ERROR, "SQLERRM"))
-    error.args, error.errno, error.sqlstate = (error.msg,), Cell(ERROR, "SQLCODE"), Cell(ERROR, "SQLSTATE")
+    error.msg = error.raw_msg = str(about("SQLERRM"))
+    error.args, error.errno, error.sqlstate = (error.msg,), about("SQLCODE"), about("SQLSTATE")
     error.sfqid = error.query = Data("the id or text of a query that failed")
     return error  # type: ignore[no-any-return]
 
