@@ -73,6 +73,9 @@ def _edited(text: object) -> None:
 def _operand(value: Any, method: str) -> Any:
     if issubclass(type(value), str) and getattr(type(value), method) is getattr(str, method):
         (_edited if method == "__getitem__" else _asked)(value)
+        if method == "__getitem__" and any(each.label == FOUND for each in _marks(value) or ()):
+            # A slice may hold the whole mark and still have cut its value. That only matters in SQL.
+            return MARK.sub(str(Mark("to cut text that holds a result or an error")), mended(value))
     return value
 
 

@@ -398,6 +398,13 @@ def keeps_a_traceback(cursor):
         log(cursor, traceback.format_exc())
 
 
+def cuts_a_message(cursor):
+    try:
+        cursor.execute(COPY_A)
+    except Exception as error:
+        log(cursor, f"no load: {error}"[:500])
+
+
 def uses_threads(cursor):
     with ThreadPoolExecutor() as pool:
         list(pool.map(cursor.execute, (COPY_A, COPY_B)))
@@ -430,6 +437,7 @@ def scans_in_a_transaction(_):
         (wants_it_close, "the result of its SQL"),
         (searches_an_error, "when a statement fails, it needs the result"),
         (keeps_a_traceback, "a Python traceback"),
+        (cuts_a_message, "to cut text"),
         (uses_threads, "a thread"),
         *((each, "LAST_QUERY_ID") for each in (scans_after_a_look, scans_in_a_transaction)),
     ],

@@ -254,6 +254,7 @@ class Data(Withheld, looks.Watched):
         _computing, ("{0} + {1}", "{1} + {0}", "{0} - {1}", "{1} - {0}")
     )
     __mul__ = __rmul__ = _computing("{0} * {1}")
+    __floordiv__ = __mod__ = __rtruediv__ = _computing("")
     __truediv__, __abs__, __round__ = map(_computing, ("{0}::FLOAT / {1}", "ABS({0})", ""))
 
 
