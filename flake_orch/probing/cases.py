@@ -78,8 +78,12 @@ class Result(NamedTuple):
 
 def read_cases(path: Path) -> Iterator[Case]:
     text = path.read_text(encoding="utf-8")
-    for match in re.finditer(r"^-- case: (.*?) \[(.*?)\]\n(.*?)(?=^-- case:|\Z)", text, re.M | re.S):
-        yield Case(match[1], match[2].split(), match[3], path.name, text.count("\n", 0, match.start(3)) + 1)
+    for match in re.finditer(
+        r"^-- case: ([^\n]*?)(?: \[([^]\n]*)\])?\n(.*?)(?=^-- case:|\Z)", text, re.M | re.S
+    ):
+        yield Case(
+            match[1], (match[2] or "").split(), match[3], path.name, text.count("\n", 0, match.start(3)) + 1
+        )
 
 
 def show(row: Sequence[object]) -> str:

@@ -122,7 +122,7 @@ CASTS = [
     "TIMESTAMP(3)",
 ]
 LISTED = """p / NULLIF(n, 0); n / NULLIF(p, 0); big / NULLIF(p, 0); big / NULLIF(big, 0); n / 3; p / -0.7;
-    DIV0(p, n); DIV0(big, p); ROUND(p);
+    w > p; w = n; w IN (0.1, 7); DIV0(p, n); DIV0(big, p); ROUND(p);
     ROUND(p, 2); ROUND(p, 5); ROUND(big, 1); ROUND(f); ROUND(f, 2); ROUND(p / 7, 1); FLOOR(p); CEIL(p);
     TRUNC(p); FLOOR(f); CEIL(f); TRUNC(f); CEIL(big); FLOOR(n); f::INT; f::NUMBER(12, 2); f::NUMBER(38, 12);
     DATEADD(hour, n, z); YEAR(d + n); TO_CHAR(t, 'Dy, DD Mon YY hh12:mi:ss.FF6 MMMM'); TO_CHAR(d, s) || d;

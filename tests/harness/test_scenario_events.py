@@ -1,5 +1,7 @@
 """Events between statements, rows from files, and expectations of states and times."""
 
+from dataclasses import replace
+
 import pytest
 
 from flake_orch.errors import FlakeOrchError
@@ -7,6 +9,7 @@ from flake_orch.files.load import loads
 from flake_orch.harness import check, read_scenario, simulate
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.report.page import html_page
+from flake_orch.harness.scenario import Twisted
 from flake_orch.harness.scenarios.file import scenario_text
 from flake_orch.model import Context
 
@@ -178,3 +181,28 @@ def test_fault_points_and_files_are_written_as_they_are_read(read):
     again = read(GATE, scenario_text(first))[1]
     assert [each.action.data for each in again.events] == [b"1\n", b"\xff\0"]
     assert [each[:-1] for each in again.during] == [each[:-1] for each in first.during]
+
+
+@pytest.mark.parametrize("twisted", [False, True])
+def test_typed_values_in_a_variant_are_reported_plainly(read, twisted):
+    members = "['2024-01-31'::DATE, '2024-01-31'::TIMESTAMP_LTZ, 1.5::FLOAT, NULL]"
+    project, scenario = read(
+        f"{WIDE} {ROOT} INSERT INTO a SELECT DAY(doc[0]::DATE) + DAY(doc[1]::DATE) FROM w",
+        f'duration: 5m\nevents: [{{at: 0, sql: "INSERT INTO w (id, doc) SELECT 1, {members}"}}]',
+    )
+    if twisted:
+        (event,) = scenario.events
+        scenario = replace(scenario, events=(event._replace(action=Twisted(event.action, key=False)),))
+    trace = run_native(project, scenario)
+    rows = {name.name: each.rows for name, each in trace.tables.items()}
+    assert (trace.gaps, rows["A"] != "[]") == ([], True)
+    assert "u0000" not in rows["W"]
+    assert ('DATE(\\"2024-01-27' if twisted else 'DATE(\\"2024-01-31') in rows["W"]
+    assert ",undefined]" in rows["W"]
+
+
+def test_an_expected_number_in_a_variant_may_be_spelt_otherwise(read):
+    query = "SELECT [1::FLOAT, 2.0, 0.5::FLOAT]"
+    right, wrong = (f'{{sql: "{query}", rows: [[[1, 2.0, {last}]]]}}' for last in (0.5, 1))
+    text = f"duration: 1m\nexpect: [{right}, {wrong}]"
+    assert len(run_native(*read(f"{ROOT} {FIRST}", text)).unmet) == 1

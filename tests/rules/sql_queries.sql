@@ -186,3 +186,20 @@ SELECT SOUNDEX('Pfister'), SOUNDEX('Ashcraft'), SOUNDEX('Tymczak'), SOUNDEX('lee
 CREATE FUNCTION twice(n INT) RETURNS INT AS 'n * 2';
 SELECT argument_signature, data_type, function_definition FROM information_schema.functions
   WHERE function_schema = CURRENT_SCHEMA();  -- => ((N NUMBER), NUMBER(38,0), n * 2)
+
+-- case: what other databases take and Snowflake refuses []
+CREATE TABLE t AS SELECT 1 n, '2024-01-15' s, PARSE_JSON('true') v;
+SELECT n FROM t EXCEPT ALL SELECT 2;  -- => error 2: Unsupported feature 'MINUS ALL'
+SELECT n FROM t INTERSECT ALL SELECT 2;  -- => error 2: Unsupported feature 'INTERSECT ALL'
+SELECT DISTINCT s FROM t ORDER BY n;  -- => error 2024: is not a valid order by expression
+SELECT DISTINCT n AS m FROM t ORDER BY t.n, m + 1;  -- => (1)
+SELECT LISTAGG(DISTINCT s) WITHIN GROUP (ORDER BY n) FROM t;  -- => error 2024
+SELECT ARRAY_AGG(s ORDER BY n) FROM t;  -- => error 1003: unexpected 'ORDER'
+SELECT n FROM t WHERE n;  -- => error 1038: for predicate
+DELETE FROM t WHERE v;  -- => error 1038: for predicate
+SELECT n FROM t WHERE n AND v;  -- => (1)
+SELECT DATE_TRUNC(month, s) FROM t;  -- => error 2016: Function DATE_TRUNC does not support VARCHAR(10)
+SELECT YEAR(s) FROM t;  -- => error 2016: Function EXTRACT does not support VARCHAR(10)
+SELECT LPAD(X'AB', 3);  -- => error 1044
+SELECT LPAD(NULLIF(s, s), n * 1e12) FROM t;  -- => (NULL)
+SELECT 'NaN'::FLOAT::BOOLEAN;  -- => error 100037

@@ -154,7 +154,6 @@ SELECT *, b::TIMESTAMP FROM t;  -- => (2024-01-01 10:00:00+01:00, 2024-01-01 10:
 
 -- case: a misspelt function is the user's mistake, and one that Snowflake has is the emulator's gap
 SELECT UPPPER('a');          -- => error 2140: Unknown function UPPPER
-SELECT SOUNDEX('a');         -- => error 999001
 SELECT ST_MAKEPOINT(1, 2);   -- => error 999001
 
 -- case: VALUES takes only what Snowflake computes while compiling

@@ -74,3 +74,38 @@ FROM (SELECT PARSE_URL('http://shop.example:81/cart/x?a=1') AS u);  -- => (shop.
 SELECT PARSE_URL('shop.example');  -- => error 100139
 SELECT t.n, f.value FROM (SELECT 1 AS n, [] AS a) t LEFT JOIN LATERAL FLATTEN(t.a, OUTER => TRUE) f;  -- => (1, NULL)
 SELECT t.n FROM (SELECT 1 AS n, [] AS a) t LEFT JOIN LATERAL FLATTEN(t.a) f;  -- => error 999001
+
+-- case: a variant is compared with a number by all its digits []
+CREATE TABLE t AS SELECT $1 id, PARSE_JSON($2) v FROM VALUES (1, '0.00000000000001'), (2, '-1e-20'), (3, '0'),
+  (4, '0.1234567890123456789'), (5, '1e30'), (6, '"0.0"'), (7, 'null'), (8, '-2.04');
+SELECT id FROM t WHERE v > 0;  -- => (1) (4) (5)
+DELETE FROM t WHERE id = 5;
+SELECT id FROM t WHERE v IN (0, 0.123456789012, -2);  -- => (3) (6)
+SELECT id FROM t WHERE v = 0.1234567890123456789;  -- => (4)
+SELECT id FROM t WHERE v BETWEEN -2.1 AND -2.0;  -- => (8)
+SELECT PARSE_JSON('1.24') IN (PARSE_JSON('1.23'), 1), PARSE_JSON('1e-20') = 0;  -- => (false, false)
+SELECT PARSE_JSON('1e300') > 0;  -- => error 999001: unsupported
+
+-- case: variants are ordered by all their digits []
+CREATE TABLE t AS SELECT $1 id, PARSE_JSON($2) v FROM VALUES (1, '-inf'), (2, '-9007199254740993'),
+  (3, '-9007199254740992'), (4, '-1.25'), (5, '-1.2e0'), (6, '0'), (7, '0.1234567890123456788'),
+  (8, '0.1234567890123456789'), (9, '1e300'), (10, 'NaN');
+SELECT COUNT(*) FROM t a JOIN t b ON (a.v < b.v) = (a.id < b.id) AND (a.v = b.v) = (a.id = b.id);  -- => (100)
+
+-- case: variants that are equal are one group, however they were written []
+CREATE TABLE t AS SELECT PARSE_JSON($1) v FROM VALUES ('{"a": 1}'), ('{"a": 1e0}'), ('{"a": "1"}'), ('{}');
+SELECT v:a::INT, COUNT(*) FROM t GROUP BY v:a;  -- => (1, 2) (1, 1) (NULL, 1)
+SELECT COUNT(*) FROM (SELECT DISTINCT v:a FROM t);  -- => (3)
+SELECT COUNT(*) FROM (SELECT v:a FROM t MINUS SELECT 1::VARIANT);  -- => (2)
+SELECT 1::VARIANT, COUNT(*) FROM t GROUP BY 1;  -- => (1, 4)
+SELECT ARRAY_SIZE(ARRAY_AGG(DISTINCT v:a)) FROM t;  -- => (2)
+SELECT COUNT(*), GROUPING(v:a) FROM t GROUP BY ROLLUP(v:a);  -- => (2, 0) (1, 0) (1, 0) (4, 1)
+
+-- case: a parsed constant is what a column would hold []
+SELECT PARSE_JSON('1.10')::STRING, PARSE_JSON('100.0')::STRING, PARSE_JSON('-0.0')::STRING;  -- => (1.1, 100, 0)
+SELECT TYPEOF(PARSE_JSON($$[{"\u0000":["UNDEFINED",""]},]$$)[0]);  -- => (OBJECT)
+
+-- case: a number in a variant is no date or time []
+SELECT PARSE_JSON('20240304')::DATE;  -- => error 100071: Failed to cast variant value 20240304 to DATE
+SELECT TO_VARIANT('10:00'::TIME)::TIMESTAMP;  -- => error 100071
+SELECT PARSE_JSON('"86400"')::DATE;  -- => (1970-01-02)

@@ -210,7 +210,7 @@ SELECT y, z FROM t;  -- => (2027-01-01 00:00:00+03:00, 2027-01-01 00:00:00+02:00
 
 -- case: rarer forms of DDL and DML
 CREATE TABLE t (n INT) IF NOT EXISTS;
-CREATE TABLE t (n INT) IF NOT EXISTS;  -- => ('T already exists, statement succeeded.')
+CREATE TABLE t (n INT) IF NOT EXISTS;  -- => (T already exists, statement succeeded.)
 INSERT INTO t VALUES (1), (2);
 DELETE FROM t USING (SELECT 1 n) a, (SELECT 1 n) b WHERE t.n = a.n AND a.n = b.n;  -- => (1)
 DELETE FROM t USING (SELECT 7 n) a WHERE t.n = a.n;  -- => (0)

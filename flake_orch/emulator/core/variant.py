@@ -37,8 +37,10 @@ class Null(Enum):
 NULL = Null.NULL
 _TAG = "\0"
 UNDEFINED = '{"\\u0000":["UNDEFINED",""]}'
+TAGGED = '{"\\u0000":'
 LONG_DECIMAL = re.compile(r"^-?0\.000000|^[-\d.]{17}")  # with a fraction, it may not survive as a double
 TAGGED_NUMBER = r'\{"\\u0000":\["(?:DOUBLE|DECIMAL)","([^"]*)"\]\}'
+TAGGED_VALUE = r'\{"\\u0000":\["(\w+)",((?:"(?:[^"\\]|\\.)*"|[^]"])*)\]\}'
 _ESCAPE = re.compile(r"\\\\|\\u(00[01][a-f])")
 _TAGGED: dict[str, Callable[..., Variant]] = {
     "UNDEFINED": lambda _: None,
@@ -74,7 +76,8 @@ _LENIENT = re.compile(
     | (?P<word>\b[A-Za-z]++) | (?P<hole>(?<=[\[,])\s*(?=,) | (?<=,)\s*(?=\])) | (?P<trailing>,(?=\s*\}))""",
     re.VERBOSE | re.DOTALL,
 )
-_WORDS = {"undefined": UNDEFINED, "nan": "NaN", "inf": "Infinity", "infinity": "Infinity"}
+_HOLE = '{"\\udc00":0}'  # `undefined` in repaired text; half a character is in no user's key
+_WORDS = {"undefined": _HOLE, "nan": "NaN", "inf": "Infinity", "infinity": "Infinity"}
 
 
 def kind(value: Variant) -> str:
@@ -120,7 +123,10 @@ def _element(value: Variant) -> Variant:
 
 
 def _fraction(text: str) -> Decimal | float:
-    return float(text) if "e" in text or "E" in text or len(text) > 40 else Decimal(text)
+    """Trailing zeros are dropped now, as they would be when it is stored."""
+    if "e" in text or "E" in text or len(text := text.rstrip("0")) > 40:
+        return float(text)
+    return Decimal(text) or Decimal(0)
 
 
 _STORED = json.JSONDecoder(object_pairs_hook=_stored_object, parse_float=_fraction, strict=False)
@@ -129,8 +135,8 @@ _STORED = json.JSONDecoder(object_pairs_hook=_stored_object, parse_float=_fracti
 @lru_cache
 def _decoder(duplicates: bool, repaired: bool) -> json.JSONDecoder:
     def hook(pairs: list[tuple[str, Variant]]) -> Variant:
-        if repaired and pairs == [(_TAG, ["UNDEFINED", ""])]:
-            return _stored_object(pairs)
+        if repaired and pairs == [("\udc00", 0)]:
+            return _Tagged(("UNDEFINED", ""))
         return _object(list(dict(pairs).items()) if duplicates else pairs)
 
     return json.JSONDecoder(
@@ -167,7 +173,7 @@ def _strict(match: re.Match[str]) -> str:
         case "word":
             return _WORDS.get(match[0].lower(), match[0].lower())
         case "hole":
-            return UNDEFINED
+            return _HOLE
         case "trailing":
             return ""
     return match[0]
@@ -230,7 +236,7 @@ def _stored(value: Variant) -> str:
         return UNDEFINED if value is None else _tagged("DOUBLE", f"{value:.16e}")
     parts: list[Any] = [kind(value), value.hex() if isinstance(value, bytes) else value.isoformat()]
     if parts[0] == "TIMESTAMP_LTZ":
-        parts += [value.tzinfo.key, value.fold]
+        parts += [value.tzinfo.key, bool(value.fold)]
     if digits := nanosecond(value):
         parts[:0] = ["NANOSECOND", digits]
     return _tagged(*parts)

@@ -23,7 +23,7 @@ from flake_orch.emulator.core.types import (
 )
 from flake_orch.emulator.query import bridge, forms
 from flake_orch.emulator.query.library import arrays, number_formats
-from flake_orch.emulator.query.library.conversions import convert, convert_interval, convert_variant
+from flake_orch.emulator.query.library.conversions import beside, convert, convert_interval, convert_variant
 from flake_orch.emulator.query.library.strings import or_null
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.syntax import describe
@@ -178,9 +178,10 @@ def numeric(scope: Scope, value: Value) -> Value:
     return cast(scope, value, types.INTEGER)
 
 
-def condition(scope: Scope, node: exp.Expr) -> str:
+def condition(scope: Scope, node: exp.Expr, clause: bool = False) -> str:
+    """A whole `clause`, such as WHERE or ON, takes nothing that would have to be converted."""
     value = scope.value(node)
-    if not castable(value.type, types.BOOLEAN):
+    if not (value.type.name in ("BOOLEAN", "NULL") if clause else castable(value.type, types.BOOLEAN)):
         raise errors.compilation(f"Invalid data type [{value.type}] for predicate", 1038, "22023")
     return cast(scope, value, types.BOOLEAN).sql
 
@@ -228,13 +229,7 @@ def comparable(scope: Scope, values: Sequence[Value]) -> list[Value]:
     """The values in a form in which DuckDB compares them as Snowflake does."""
     names = {each.type.name for each in values} - {"NULL"}
     if "NUMBER" in names and names <= {"NUMBER", "VARCHAR", "VARIANT"}:  # DuckDB compares any two decimals
-        wide = {"VARCHAR": SqlType("NUMBER", 38, 5), "VARIANT": SqlType("NUMBER", 38, 12)}
-        return [
-            cast(scope, v, wide[v.type.name])
-            if v.type.name in wide and not isinstance(v.constant, str)
-            else numeric(scope, v)
-            for v in values
-        ]
+        return _as_numbers(scope, values)
     if names == {"VARCHAR"}:
         written = common_collation(values)
         return [sortable(scope, collated(each, written)) for each in values]
@@ -249,6 +244,19 @@ def comparable(scope: Scope, values: Sequence[Value]) -> list[Value]:
     return [sortable(scope, each) for each in unified]
 
 
+def _as_numbers(scope: Scope, values: Sequence[Value]) -> list[Value]:
+    def number_of(value: Value) -> Value:
+        if value.type.name == "VARCHAR" and not isinstance(value.constant, str):
+            return cast(scope, value, SqlType("NUMBER", 38, 5))
+        return value if value.type == VARIANT else numeric(scope, value)
+
+    values = [number_of(each) for each in values]
+    among = sum(each.type == VARIANT for each in values) > 1  # then their own digits count too
+    scale = min(38, 1 + max(18 * among, *(each.type.scale or 0 for each in values)))
+    digits, kind = known(scale, types.INTEGER), SqlType("NUMBER", 38, scale)
+    return [bridge.call(scope, beside, [v, digits], kind) if v.type == VARIANT else v for v in values]
+
+
 def _in_nanoseconds(scope: Scope, value: Value) -> Value:
     if value.known:
         return known(None if value.constant is None else epoch_nanos(value.constant), types.INTEGER)
@@ -257,8 +265,14 @@ def _in_nanoseconds(scope: Scope, value: Value) -> Value:
 
 
 def has_spellings(kind: SqlType) -> bool:
-    """Whether values that are equal may be stored differently, so that rows are grouped by `sortable`."""
-    return bool(kind.collation) or kind.name == "TIMESTAMP_TZ"
+    """Whether values that are equal may be stored differently, so that rows are grouped by `group_key`."""
+    return bool(kind.collation) or kind.name in ("TIMESTAMP_TZ", "VARIANT")
+
+
+def group_key(scope: Scope, value: Value) -> Value:
+    if value.type == VARIANT:
+        return bridge.call(scope, arrays.spelling, [value], VARCHAR)
+    return sortable(scope, value) if has_spellings(value.type) else value
 
 
 def sortable(scope: Scope, value: Value) -> Value:

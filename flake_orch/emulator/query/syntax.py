@@ -30,6 +30,7 @@ _AFTER_SELECT_LIST = {
     for name in "FROM WHERE GROUP_BY HAVING QUALIFY ORDER_BY LIMIT UNION EXCEPT INTERSECT SEMICOLON".split()  # noqa: SIM905
 }
 _TYPES_OF_OURS = {TokenType.INTERVAL, TokenType.ARRAY, TokenType.OBJECT, TokenType.MAP}
+_SORTED_WITHIN_GROUP = ("ARRAY_AGG", "ARRAYAGG", "LISTAGG")
 AGGREGATES: set[str] = set()  # the names of aggregate and window functions
 _TEXT = "text"  # in a select item's meta
 
@@ -134,6 +135,8 @@ def _annotate(tokens: list[Token], text: str) -> None:
             token.comments = [exp.SQLGLOT_ANONYMOUS]
         elif token.token_type == TokenType.STRING and "\\" in (written := text[token.start : token.end + 1]):
             token.text = Cursor(written).string()  # sqlglot keeps the backslashes that Snowflake drops
+        elif token.token_type == TokenType.ORDER_BY and callers and callers[-1] in _SORTED_WITHIN_GROUP:
+            raise errors.compilation(f"syntax error line {token.line} unexpected 'ORDER'.")
         elif token.token_type == TokenType.MATCH_RECOGNIZE:
             raise Unsupported("MATCH_RECOGNIZE")
         elif (

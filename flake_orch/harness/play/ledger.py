@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from flake_orch.emulator.core.query import Query
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.types import SEMI_STRUCTURED
-from flake_orch.emulator.core.variant import TAGGED_NUMBER
+from flake_orch.emulator.core.variant import TAGGED_NUMBER, TAGGED_VALUE, UNDEFINED
 from flake_orch.emulator.objects.streams.stream import StreamObject
 from flake_orch.emulator.sessions.session import Observer, Read, Session
 from flake_orch.emulator.storage.duck import identifier
@@ -124,7 +124,10 @@ class Ledger(Observer):
 def _as_text(field: Field) -> str:
     column = identifier(field.name)
     if field.type.name in SEMI_STRUCTURED:
-        return rf"regexp_replace({column}, '{TAGGED_NUMBER}', '\1', 'g')"
+        plain = (
+            rf"regexp_replace(replace({column}, '{UNDEFINED}', 'undefined'), '{TAGGED_NUMBER}', '\1', 'g')"
+        )
+        return rf"regexp_replace({plain}, '{TAGGED_VALUE}', '\1(\2)', 'g')"  # a date differs from its text
     if field.type.name != "TIMESTAMP_TZ":
         return f"CAST({column} AS VARCHAR)"
     micros, minutes = f"{column}['micros']", f"CAST({column}['minutes'] AS BIGINT)"

@@ -33,7 +33,8 @@ def plan_directly(
     pairs = zip(scope.columns, table.columns, strict=False)
     scope.columns = [seen._replace(value=Value(column.stored, column.type)) for seen, column in pairs]
     values, where = listed(updated(scope, scope.columns)), tree.args.get("where")
-    plan = planner.finish(Query(f"{condition(scope, where.this) if where else 'true'}{_BETWEEN}{values}", []))
+    test = condition(scope, where.this, clause=True) if where else "true"
+    plan = planner.finish(Query(f"{test}{_BETWEEN}{values}", []))
     return None if scope.row or scope.aggregates or len(planner.names) > 1 else plan
 
 

@@ -205,7 +205,7 @@ def _filtered(scope: Scope, tree: exp.Expr, table: Table) -> tuple[list[Clause],
     for source in [extra.this] if extra else tree.args.get("using") or ():
         read_from(scope, source)
     clause = Clause(tree.key[0].upper(), "", _updated(scope, table, old, tree.expressions))
-    return [clause], f" WHERE {condition(scope, where.this)}" if where else ""
+    return [clause], f" WHERE {condition(scope, where.this, clause=True)}" if where else ""
 
 
 def _merge(scope: Scope, tree: exp.Expr, table: Table, keeping: bool = False) -> list[Clause]:

@@ -41,10 +41,7 @@ offer("NTH_VALUE", 2)(
 )
 offer("GROUPING GROUPING_ID", 1, None)(
     lambda call, *keys: native(
-        call.sql(
-            "grouping", *(sortable(call.scope, k) if coercion.has_spellings(k.type) else k for k in keys)
-        ),
-        COUNT,
+        call.sql("grouping", *(coercion.group_key(call.scope, each) for each in keys)), COUNT
     )
 )
 
@@ -185,7 +182,9 @@ def _listagg(call: AggregateClauses, value: Value, separator: Value | None = Non
 @offer("ARRAY_AGG ARRAYAGG ARRAY_UNIQUE_AGG")
 def _array_agg(call: AggregateClauses, value: Value) -> Value:
     call.distinct |= call.name == "ARRAY_UNIQUE_AGG"
-    return json_array(call.collect(value, VARIANT))
+    found = json_array(call.collect(value, VARIANT))
+    respelled = call.distinct and coercion.has_spellings(value.type)
+    return calls.apply(call.scope, "ARRAY_DISTINCT", [found]) if respelled else found
 
 
 @offer("ARRAY_UNION_AGG")

@@ -5,27 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
-from flake_orch.emulator.query.coercion import has_spellings, sortable
+from flake_orch.emulator.query.coercion import group_key, has_spellings
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.values import Query, Value, listed
-
-
-def key(scope: Scope, value: Value) -> Value:
-    return sortable(scope, value) if has_spellings(value.type) else value
 
 
 def distinct(scope: Scope, values: Sequence[Value]) -> str:
     if not any(has_spellings(each.type) for each in values):
         return "DISTINCT "
-    return f"DISTINCT ON ({listed([key(scope, each) for each in values])}) "
+    return f"DISTINCT ON ({listed([group_key(scope, each) for each in values])}) "
 
 
 def representing(scope: Scope, keys: Sequence[Value]) -> Callable[[str], str]:
     """What rewrites SQL that is computed for each group, to use one of the group's spellings of each key."""
     chosen = {
-        each.sql: f"if(grouping({key(scope, each).sql}) = 0, min({each.sql}), NULL)"
+        each.sql: f"if(grouping({group_key(scope, each).sql}) = 0, min({each.sql}), NULL)"
         for each in keys
-        if has_spellings(each.type)
+        if has_spellings(each.type) and not each.known
     }
     if not chosen:
         return str
@@ -36,7 +32,7 @@ def representing(scope: Scope, keys: Sequence[Value]) -> Callable[[str], str]:
 
 def combine(scope: Scope, operator: str, parts: Sequence[Query]) -> Query:
     """UNION, INTERSECT or EXCEPT, without ALL."""
-    keys = [[key(scope, each.value) for each in part.columns] for part in parts]
+    keys = [[group_key(scope, each.value) for each in part.columns] for part in parts]
     rows, tests = parts[0].sql, ["true"]
     for part, theirs in zip(parts[1:], keys[1:], strict=True):
         if operator == "UNION":

@@ -14,7 +14,7 @@ from flake_orch.emulator.core.datatypes.moments import nanosecond, without_nanos
 from flake_orch.emulator.core.types import MAX_LENGTH, VARCHAR, SqlType
 from flake_orch.emulator.query.clauses import grouping, hierarchy, sources
 from flake_orch.emulator.query.clauses.values_clause import cells
-from flake_orch.emulator.query.coercion import cast, condition, has_spellings, unify
+from flake_orch.emulator.query.coercion import cast, condition, group_key, has_spellings, unify
 from flake_orch.emulator.query.expressions import ordering
 from flake_orch.emulator.query.expressions.aggregates import is_aggregate
 from flake_orch.emulator.query.expressions.select_all import expand, is_star
@@ -22,7 +22,7 @@ from flake_orch.emulator.query.scope import Scope, compiles_queries
 from flake_orch.emulator.query.syntax import column_name, describe, only
 from flake_orch.emulator.query.values import NULL, Query, Value, Visible, known, listed
 from flake_orch.emulator.storage.duck import raising
-from flake_orch.errors import Unsupported
+from flake_orch.errors import SqlError, Unsupported
 
 FETCHED = "fetched"  # in the meta of a query whose rows go to a client, which keeps no nanoseconds
 _CLAUSES = ("from_", "joins", "connect", "where", "group", "having", "qualify")
@@ -89,22 +89,22 @@ def _select(scope: Scope, node: exp.Select) -> Query:
                 scope.drawn.add(item.alias)
     scope.grouped, where, groups, rest = bool, "", "", ""
     if node.args.get("where"):
-        where = f" WHERE {condition(scope, node.args['where'].this)}"
+        where = f" WHERE {condition(scope, node.args['where'].this, clause=True)}"
     if group := node.args.get("group"):
         only(group, "expressions", "all")
         if group.args.get("all"):
-            items = listed([grouping.key(scope, each) for each in keys])
+            items = listed([group_key(scope, each) for each in keys])
         else:
             items = _group_keys(scope, group.expressions, results, keys := [])
         groups = f" GROUP BY {items}" if items else ""
     scope.grouped, scope.prefers = partial(_per_group, node, None), bool
     if having := node.args.get("having"):
-        test = condition(scope, having.this)
+        test = condition(scope, having.this, clause=True)
         # With nothing to group or aggregate, it filters rows.
         rest += f" {'HAVING' if group or scope.aggregates else 'AND' if where else 'WHERE'} {test}"
     if qualify := node.args.get("qualify"):
         scope.prefers = None if not group else bool
-        rest += f" QUALIFY {condition(scope, qualify.this)}"
+        rest += f" QUALIFY {condition(scope, qualify.this, clause=True)}"
     if node.meta.get(FETCHED):
         results = [
             c._replace(value=known(without_nanoseconds(c.value.constant), c.value.type))
@@ -168,12 +168,15 @@ def _group_keys(scope: Scope, nodes: Sequence[exp.Expr], results: list[Visible],
             items.append(f"{_GROUPINGS[type(node)]}({_group_keys(scope, node.expressions, results, keys)})")
         else:
             keys.append(ordering.by_position(node, results, "group by") or scope.value(node))
-            items.append(grouping.key(scope, keys[-1]).typed)
+            items.append(group_key(scope, keys[-1]).typed)
     return ", ".join(items)
 
 
 def _combined(scope: Scope, node: exp.SetOperation) -> Query:
     only(node, "this", "expression", "distinct", "by_name", *_ENDING)
+    if not (node.args.get("distinct") or isinstance(node, exp.Union)):
+        name = "MINUS" if isinstance(node, exp.Except) else "INTERSECT"
+        raise SqlError(f"Unsupported feature '{name} ALL'.", 2, "0A000")
     branches, first = [node.expression], node.this
     form = [type(node), node.args.get("distinct"), node.args.get("by_name")]
     # A long chain of UNION ALL would otherwise be as deep as it is long.

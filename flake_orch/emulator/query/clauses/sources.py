@@ -47,13 +47,17 @@ def join(scope: Scope, how: exp.Expr, node: exp.Expr) -> None:
             raise Unsupported("an outer join to a table function, but for LEFT JOIN with OUTER => TRUE")
         scope.columns = scope.columns + _aliased(table_functions.expand(scope, call), node)
         if on := how.args.get("on"):
-            scope.source = f"(SELECT * FROM {scope.source} WHERE {condition(scope, on)})"
+            scope.source = f"(SELECT * FROM {scope.source} WHERE {condition(scope, on, clause=True)})"
     elif not scope.source:
         scope.source, scope.columns = _source(scope, node)
     else:
         right, columns = _source(scope, node)
         tests = _merge_columns(scope, columns, _shared(scope, how, columns), side)
-        tests += [condition(scope, how.args[key]) for key in ("on", "match_condition") if how.args.get(key)]
+        tests += [
+            condition(scope, how.args[key], clause=True)
+            for key in ("on", "match_condition")
+            if how.args.get(key)
+        ]
         operator = "ASOF LEFT JOIN" if method == "ASOF" else f"{side} JOIN"
         scope.source += f" {operator} {right} ON {' AND '.join(tests) or 'true'}"
     for each in node.args.get("joins") or ():

@@ -60,6 +60,8 @@ class AggregateClauses:
         """SQL for the list of the values that are not NULL, in order, as `kind`."""
         if self.distinct and value.type.collation:
             raise Unsupported(f"{self.name} with DISTINCT on a text that has a collation")
+        for key in (each.this for each in self.order if self.distinct and isinstance(each.this, exp.Column)):
+            ordering.check_kept(key, self.scope.value(key), [value])
         items = self.sql("list", value, order=ordering.order_by(self.scope, self.order), given=[value])
         item = self.scope.planner.name("item")
         return (

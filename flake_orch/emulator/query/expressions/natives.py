@@ -169,8 +169,23 @@ def _truncate(scope: Scope, value: Value, *rest: Value) -> Value:
     return invoke(scope, "TRUNC", FUNCTIONS["TRUNC"], [value, *rest])
 
 
+def _check_moment(name: str, value: Value) -> None:
+    """Unlike DATEADD and DATEDIFF, these do not read a string as a timestamp."""
+    if value.type.name in ("VARCHAR", "VARIANT"):
+        raise errors.compilation(
+            f"Function {name} does not support {value.type} argument type", 2016, "22000"
+        )
+
+
+@special("DATE_TRUNC", 2)
+def _date_trunc(scope: Scope, part: Value, value: Value) -> Value:
+    _check_moment("DATE_TRUNC", value)
+    return invoke(scope, "DATE_TRUNC", FUNCTIONS["DATE_TRUNC"], [part, value])
+
+
 @special("DATE_PART", 2)
 def _date_part(scope: Scope, part: Value, value: Value) -> Value:
+    _check_moment("EXTRACT", value)
     if not value.type.units:
         return invoke(scope, "DATE_PART", FUNCTIONS["DATE_PART"], [part, value])
     unit, units = converted(scope, "DATE_PART", ["Part"], [part])[0].constant.upper(), value.type.units

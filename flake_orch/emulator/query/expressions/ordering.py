@@ -35,6 +35,12 @@ def by_position(node: exp.Expr, results: Sequence[Visible], clause: str) -> Valu
     return results[int(node.name) - 1].value
 
 
+def check_kept(node: exp.Expr, key: Value, kept: Sequence[Value]) -> None:
+    """After DISTINCT, the other columns are no longer there to sort by."""
+    if isinstance(node, exp.Column) and not key.known and all(key.sql != each.sql for each in kept):
+        raise errors.compilation(f"[{node.name}] is not a valid order by expression", 2024, "42601")
+
+
 def ending(scope: Scope, query: exp.Expr, results: Sequence[Visible]) -> str:
     """What follows the clauses that compute `results`."""
 
@@ -46,7 +52,10 @@ def ending(scope: Scope, query: exp.Expr, results: Sequence[Visible]) -> str:
             for c in results
             if isinstance(node, exp.Column) and not node.table and c.name == node.name
         ]
-        return named[:1] or [by_position(node, results, "order by") or scope.value(node)]
+        found = named[0] if named else by_position(node, results, "order by") or scope.value(node)
+        if isinstance(query, exp.Select) and query.args.get("distinct"):
+            check_kept(node, found, [each.value for each in results])
+        return [found]
 
     scope.prefers = lambda _: True
     order = query.args.get("order")

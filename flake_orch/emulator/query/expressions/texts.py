@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
+from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.types import BINARY, INTEGER, MAX_LENGTH, VARCHAR, SqlType
 from flake_orch.emulator.query import bridge
 from flake_orch.emulator.query.expressions.calls import converted, special
@@ -36,6 +37,8 @@ def _define(names: str, kinds: str, returns: SqlType = VARCHAR) -> Callable[[Bod
         @special(names, len(wanted) - len(body.__defaults__ or ()), len(wanted))
         def build(scope: Scope, *arguments: Value) -> Value:
             binary = wanted[0] == "text" and arguments[0].type.name == "BINARY"
+            if binary and "text" in wanted[len(arguments) :]:  # only a string has a default pad
+                raise errors.argument_types(name, [each.type for each in arguments])
             given = converted(
                 scope, name, kinds.replace("text", "bytes" if binary else "str").split(), arguments
             )
@@ -97,7 +100,8 @@ def _padding(name: str) -> Body:
         if not _filled(pad):
             padded = f"if({pad.sql} = '', left({text.sql}, {count}), {padded})"
         short = type(width.constant) is int and width.constant <= _LONGEST
-        return padded if short else f"if({width.sql} > {_LONGEST}, {_TOO_LONG}, {padded})"
+        long = f"{width.sql} > {_LONGEST} AND {text.sql} || {pad.sql} IS NOT NULL"
+        return padded if short else f"if({long}, {_TOO_LONG}, {padded})"
 
     return body
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from flake_orch.emulator.core.types import MAX_LENGTH, NUMERIC, SEMI_STRUCTURED, VARCHAR
-from flake_orch.emulator.query.forms.site import UNZONED, Site
-from flake_orch.emulator.query.library import time_formats
+from flake_orch.emulator.query.forms.site import UNZONED, Site, form_of
+from flake_orch.emulator.query.library import conversions, time_formats
 from flake_orch.emulator.query.values import Value
 from flake_orch.emulator.storage.duck import text_literal
 
@@ -42,6 +42,14 @@ def cast(site: Site, value: Value, model: Value | None = None) -> str | None:
         changing = f"{after} - {before} <> {2 * 86_400 * 10**6}"
         return site.unless(f"year({given}) NOT BETWEEN 1971 AND 2036 OR {changing}", given)
     return None
+
+
+@form_of(conversions.beside)
+def _beside(site: Site, value: Value, scale: Value) -> str:
+    text = f"CAST({value.sql} AS VARCHAR)"
+    return site.tried(
+        rf"regexp_replace({text}, '(\.\d{{{scale.constant - 1}}})\d+$', '\15')", f"{text} <> 'null'"
+    )
 
 
 def _written(site: Site, value: Value, model: Value | None) -> str | None:

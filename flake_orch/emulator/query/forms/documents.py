@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from flake_orch.emulator.core import variant
 from flake_orch.emulator.core.types import SEMI_STRUCTURED
 from flake_orch.emulator.query.forms.site import Site, form_of, small
-from flake_orch.emulator.query.library import objects, strings
+from flake_orch.emulator.query.library import arrays, objects, strings
 from flake_orch.emulator.query.values import Value
 from flake_orch.emulator.storage.duck import text_literal
 
@@ -65,6 +65,11 @@ def _hash(site: Site, *values: Value) -> str | None:
         return f"(CAST({bits} AS HUGEINT) + {2**63}) % {2**64} - {2**63}"
 
     return None if any(each.type.name == "VARIANT" for each in values) else _from_stored(site, values, build)
+
+
+@form_of(arrays.spelling)
+def _spelling(site: Site, value: Value) -> str:
+    return site.unless(f"starts_with({value.sql}, {text_literal(variant.TAGGED)})", value.sql)
 
 
 @form_of(objects.parse_json)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import struct
+import math
 from collections import Counter
 from datetime import datetime
 from decimal import Decimal
@@ -13,6 +13,7 @@ from flake_orch.emulator.core.datatypes.moments import epoch_nanos
 from flake_orch.emulator.core.settings import Settings
 from flake_orch.emulator.core.variant import NULL, Array, Variant
 from flake_orch.emulator.query.library.conversions import text
+from flake_orch.emulator.query.library.number_formats import decimal
 from flake_orch.emulator.query.library.registry import function
 from flake_orch.errors import SqlError
 
@@ -29,6 +30,7 @@ _ORDER = (
     "NULL",
     "XML",
 )
+_REVERSED = str.maketrans("0123456789", "9876543210")
 MAX_RANGE = 4_000_000
 
 
@@ -36,12 +38,27 @@ def sort_key(value: Variant) -> str:
     """Text that sorts, and is equal, as the value does."""
     kind = variant.kind(value).partition("_")[0]
     if isinstance(value, int | Decimal | float) and kind != "BOOLEAN":
-        bits = int.from_bytes(struct.pack(">d", float(value) + 0.0))
-        exact = variant.dumps(value) if not isinstance(value, float) and abs(int(value)) >= 2**53 else ""
-        return f"1{bits ^ (2**64 - 1 if bits >> 63 else 2**63):016x}{exact}"
+        return f"1{_number_key(decimal(value))}"
     if isinstance(value, datetime):
         return f"{_ORDER.index(kind)}{epoch_nanos(value) + 10**21:022}"
     return f"{_ORDER.index(kind)}{value if isinstance(value, str) else variant.dumps(value)}"
+
+
+def _number_key(number: Decimal) -> str:
+    """Its sign, exponent and digits. NaN is the largest."""
+    if not number.is_finite():
+        return "5" if number.is_nan() else "0" if number < 0 else "4"
+    if not number:
+        return "2"
+    size = f"{number.adjusted() + 5000:05}{''.join(map(str, number.as_tuple().digits)).rstrip('0')}"
+    return f"3{size}" if number > 0 else f"1{size.translate(_REVERSED)}~"
+
+
+def spelling(value: Variant) -> str:
+    """The one stored text that stands for all values equal to this."""
+    if isinstance(value, float) and math.isfinite(value):
+        return variant.dumps(decimal(value))
+    return sort_key(value).join("<>") if isinstance(value, datetime) else variant.dumps(value)
 
 
 def _key(value: Variant) -> str | None:

@@ -6,7 +6,7 @@ import base64
 import math
 import re
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 from typing import Any
 
 from flake_orch.emulator.core import variant
@@ -14,6 +14,7 @@ from flake_orch.emulator.core.datatypes import intervals, xml
 from flake_orch.emulator.core.datatypes.moments import nanosecond, with_nanosecond, without_nanoseconds
 from flake_orch.emulator.core.settings import Settings
 from flake_orch.emulator.core.types import (
+    FLOAT,
     SEMI_STRUCTURED,
     TEMPORAL,
     TIMESTAMP_LTZ,
@@ -38,6 +39,7 @@ _UNRECOGNIZED = {
     "DATE": ("Date", 100040, "22007"),
     "TIME": ("Time", 100108, "22007"),
 }
+_NOT_FROM_VARIANT = {"NUMBER": {"DATE", "TIME"}, "DATE": {"TIME"}, "TIME": TEMPORAL - {"TIME"}}
 _WHOLE = re.compile(r"\s*-?[0-9]{1,20}\s*")
 _DISTANT = re.compile(r"\s*[1-9]\d{4}-(0[1-9]|1[0-2])-[0-3]\d\b")  # Snowflake takes a year of five digits
 _YEAR_2969 = 31_536_000_000  # from here on, a count since the epoch is taken to be in a smaller unit
@@ -65,7 +67,8 @@ def convert(value: Any, to: SqlType, settings: Settings, model: str | int | None
         wrapped = value if isinstance(value, list) else [value]
         found = wrapped if to.name == "ARRAY" else value if isinstance(value, dict) else None
     elif to.name == "BOOLEAN":
-        found = bool(value) if isinstance(value, Number) else TRUTH.get(str(value).strip().lower())
+        finite = isinstance(value, Number) and math.isfinite(value)
+        found = bool(value) if finite else TRUTH.get(str(value).strip().lower())
     else:
         found = _number(value, to, None if model is None else str(model))
     if found is None:
@@ -109,6 +112,9 @@ def convert_interval(source: SqlType, to: SqlType, value: Any) -> Any:
 
 
 def convert_variant(value: Any, to: SqlType, settings: Settings, model: str | int | None = None) -> Any:
+    held = "NUMBER" if isinstance(value, Number) else "" if value is None else variant.kind(value)
+    if to.name in _NOT_FROM_VARIANT.get(held, ()):
+        raise _failed_cast(value, to)
     try:
         if type(value) is int and to.name in TIMESTAMPS:  # unlike a plain number, it goes by the local zone
             return convert(
@@ -120,10 +126,23 @@ def convert_variant(value: Any, to: SqlType, settings: Settings, model: str | in
     except SqlError as error:
         if to.name == "VARCHAR" or error.sqlstate in ("22003", "0A000") or to.members:
             raise
-        name = {"NUMBER": "FIXED", "FLOAT": "REAL"}.get(to.name, to.name)
-        raise SqlError(
-            f"Failed to cast variant value {variant.show(value)} to {name}", 100071, "22000"
-        ) from None
+        raise _failed_cast(value, to) from None
+
+
+def _failed_cast(value: Any, to: SqlType) -> SqlError:
+    name = {"NUMBER": "FIXED", "FLOAT": "REAL"}.get(to.name, to.name)
+    return SqlError(f"Failed to cast variant value {variant.show(value)} to {name}", 100071, "22000")
+
+
+def beside(value: Any, scale: int, *, settings: Settings) -> Decimal | None:
+    """A VARIANT as a number that compares as it does with those of a lower scale: a 5 stands for the rest."""
+    if (near := convert_variant(value, FLOAT, settings)) is None:
+        return None
+    if not abs(near) < 10 ** (38 - scale):
+        raise Unsupported(f"comparing a NUMBER with a VARIANT that holds {near}")
+    number = Decimal(value) if isinstance(value, str) else number_formats.decimal(value)
+    kept = rounded(number, scale - 1, ROUND_DOWN)
+    return kept if kept == number else EXACT.add(kept, Decimal(5).scaleb(-scale).copy_sign(number))
 
 
 def text(value: Any, settings: Settings, model: str | None = None) -> str:

@@ -55,7 +55,8 @@ _RULES: tuple[tuple[tuple[type, ...], tuple[Evidence, str], str], ...] = (
         MOMENT,
     ),
     (
-        _kinds("DateDiff TimestampDiff Year Quarter Month Week Day DayOfWeek Hour Minute Extract"),
+        _kinds("DateDiff TimestampDiff Year Quarter Month Week Day DayOfWeek Hour Minute Second Extract")
+        + _kinds("DayOfMonth DayOfYear DayOfWeekIso WeekOfYear YearOfWeek YearOfWeekIso"),
         (Evidence.OPERATION, MOMENT),
         INTEGER,
     ),

@@ -57,14 +57,18 @@ def _row(kinds: list[str], row: Sequence[Any]) -> object:
     return tuple(map(_comparable, kinds, row)) if len(row) == len(kinds) else repr(row)
 
 
+def _json_number(text: str) -> float:
+    """1, 1.0 and 1e0 are one number."""
+    return int(Decimal(text)) if (number := float(text)).is_integer() else number
+
+
 def _comparable(kind: str, value: Any) -> object:
     if value is None:
         return None
     with suppress(ValueError, ArithmeticError):
         if kind in ("VARIANT", "OBJECT", "ARRAY"):
-            return json.dumps(
-                json.loads(value) if isinstance(value, str) else value, sort_keys=True, default=str
-            )
+            text = value if isinstance(value, str) else json.dumps(value, default=str)
+            return json.dumps(json.loads(text, parse_float=_json_number), sort_keys=True)
         if kind == "NUMBER":
             return Decimal(str(value))
         if kind == "FLOAT":

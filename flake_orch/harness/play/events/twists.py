@@ -15,6 +15,7 @@ from flake_orch.harness.scenario import Twisted
 _DIGITS = r"""CASE WHEN {0} = {1} THEN regexp_replace({0}, '7(["}},\]]|$)', '6\1', 'g') ELSE {1} END"""
 # The key that marks a VARIANT's typed value ends in a digit too, and must stay.
 _SEVENS = r"""replace(regexp_replace({0}, '\d(["}},\]]|$)', '7\1', 'g'), '"\u0007":[', '"\u0000":[')"""
+_REAL_DAYS = r"regexp_replace({0}, '(\d{{4}}-\d\d-)37', '\127', 'g')"
 
 
 class Twister(Observer):
@@ -43,7 +44,7 @@ def _other(column: Column, key: bool) -> str | None:
     if kind == "VARCHAR" and key:
         return f"{name} || '7'"
     if kind in ("VARCHAR", "VARIANT", "OBJECT", "ARRAY"):
-        return _DIGITS.format(name, _SEVENS.format(name))
+        return _REAL_DAYS.format(_DIGITS.format(name, _SEVENS.format(name)))
     if kind in ("TIMESTAMP_NTZ", "TIMESTAMP_LTZ"):
         return f"{name} + INTERVAL 1 MILLISECOND"
     return f"{name} + 1" if kind == "DATE" and key else None
