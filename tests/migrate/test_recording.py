@@ -363,6 +363,11 @@ def alters_one_session(cursor):
     connector.connect().cursor().execute(COPY_A)
 
 
+def hides_a_table(cursor):
+    cursor.execute("CREATE TEMP TABLE a (n INT)")
+    connector.connect().cursor().execute(COPY_A)
+
+
 def throws_dice(cursor):
     log(cursor, random.random())
 
@@ -432,6 +437,7 @@ def scans_in_a_transaction(_):
         *((each, "on the worker's disk") for each in (lists_files, looks_for_a_file)),
         (overlaps_sessions, "two sessions at once"),
         (alters_one_session, "different settings"),
+        (hides_a_table, "temporary object's in another session"),
         (throws_dice, "by chance"),
         *((each, "the result of its SQL") for each in (wants_a_band, wants_four_rows, tidies_text)),
         (wants_it_close, "the result of its SQL"),

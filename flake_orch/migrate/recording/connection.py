@@ -15,7 +15,8 @@ from flake_orch.migrate.flows.transactions import COMMIT, ROLLBACK, Statement, T
 from flake_orch.migrate.recording.paths import Path, Send
 from flake_orch.migrate.recording.values import RESULT, ROW_COUNT, Count, Data, Fact, Rows, failure
 from flake_orch.model import Context
-from flake_orch.sql.syntax.header import DML_VERBS
+from flake_orch.sql.syntax.header import DML_VERBS, Header
+from flake_orch.sql.syntax.tokens import tokenize
 from flake_orch.usercode.marks import Mark, settled
 from flake_orch.usercode.sandbox import refuse
 from flake_orch.usercode.stand_ins import LoadContext, Unset
@@ -36,6 +37,7 @@ class Run:
     settings: tuple[Context, dict[str, Any]] | None = None  # of the first session to send anything
     last: Connection | None = None  # the session that sent the last statement
     moved: bool = False  # whether that session has changed its own settings
+    temporary: dict[str, Connection] = field(default_factory=dict)  # each such object's session, by name
     sent: Counter[str] = field(default_factory=Counter)
     failures: list[BaseException] = field(default_factory=list)
     tripped: bool = False  # over a None that stood for a missing row or a NULL
@@ -122,6 +124,7 @@ class Connection:
             header, sql = each
             run.sent[sql] += 1
             run.moved |= header.verb == "USE" or header.kind == "SESSION"
+            self._keep_apart(run, header, sql)
             if len(run.path.events) > _MOST_EVENTS:
                 refuse(f"more than {_MOST_EVENTS} statements")
             send = Send(sql, f"{hashlib.sha256(sql.encode()).hexdigest()[:12]}.{run.sent[sql]}")
@@ -130,6 +133,17 @@ class Connection:
                 run.failures.append(failure(not run.names.isdisjoint({"ProgrammingError", "IntegrityError"})))
                 raise run.failures[-1]
             yield Rows(send, header.verb)
+
+    def _keep_apart(self, run: Run, header: Header, sql: str) -> None:
+        """In a task's one session, a temporary object would outlive the session that made it."""
+        name = header.name[-1] if header.name else ""
+        if header.temporary and (header.or_replace or name not in run.temporary):
+            run.temporary[name] = self
+        if others := {each for each, session in run.temporary.items() if session is not self}:
+            for each in sorted(others.intersection(token.key.strip('"') for token in tokenize(sql))):
+                refuse(f"the name {each}, which is a temporary object's in another session; a task has one")
+        if header.verb == "DROP":
+            run.temporary.pop(name, None)
 
     def _enter(self, run: Run, moves: bool) -> None:
         """A task has one session, so the settings of the first statement stand."""
