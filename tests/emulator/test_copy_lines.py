@@ -6,6 +6,7 @@ import pytest
 from snowflake.connector.errors import Error
 
 from flake_orch.emulator.objects.stages.loading import bulk, mapping
+from tests.emulator.test_forms import SEED, document
 
 FIELDS = ["", "a", "é😀", "\\N", "NULL", " b ", '"q"', '""', '"a,b"', '"x""y"', '"\\N"', "a\rb", "|"]
 ODD_FIELDS = ['"open', 'in"side', '"a"b', '"two\nlines"', "a\\,b", "\\\\N", "a,b", "\n", "\0"]
@@ -59,3 +60,24 @@ def test_both_ways_agree(kind, account, sql, monkeypatch):
         options = draw.choice(CSV if kind == "CSV" else ["", "STRIP_OUTER_ARRAY = TRUE"])
         assert load(0, source, options) == load(10**9, source, options), (lines, options)
     assert sum(map(bool, taken)) > 3
+
+
+def test_documents_of_one_shape_are_stored_as_the_readers_store_them(account, sql, monkeypatch):
+    draw = random.Random(SEED)
+    lines = [
+        f'{{"z": {document(draw, 0)}, "é \\"": [{{"b": {document(draw, 1)}, "a": 1}}]}}' for _ in range(300)
+    ]
+    lines = [each for each in lines if "undefined" not in each]
+    repeats = ['{"z": 1, "z": 1}', '{"z": 1, "\\u007a": 1}', '{"é \\"": [{"b": 1, "a": 1, "a": 1}]}']
+    sql("CREATE STAGE box")
+    for last in ("{}", *repeats):
+        account.put("@lab.s.box", "file", "\n".join([*lines, last]).encode())
+        found = []
+        for smallest in (0, 10**9):
+            monkeypatch.setattr(bulk, "SMALLEST", smallest)
+            sql("CREATE OR REPLACE TABLE t (v VARIANT)")
+            sql("COPY INTO t FROM @box FILE_FORMAT = (TYPE = JSON) ON_ERROR = CONTINUE")
+            found.append(sql("SELECT v::STRING FROM t"))
+        assert found[0] == found[1]
+        assert len(found[0]) == len(lines) + (last == "{}")
+        del lines[5:]

@@ -6,7 +6,7 @@ Which of the two computes a value depends on its types and on the value itself, 
 
 from flake_orch.emulator.query.forms import scalars  # noqa: F401  (they register themselves)
 from flake_orch.emulator.query.forms.casts import cast
-from flake_orch.emulator.query.forms.documents import flatten
+from flake_orch.emulator.query.forms.documents import MISREAD, flatten
 from flake_orch.emulator.query.forms.site import FORMS, Form, Site
 
-__all__ = ["FORMS", "Form", "Site", "cast", "flatten"]
+__all__ = ["FORMS", "MISREAD", "Form", "Site", "cast", "flatten"]

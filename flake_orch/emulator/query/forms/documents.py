@@ -14,7 +14,7 @@ from flake_orch.emulator.storage.duck import text_literal
 
 _KEY = re.compile(r"\w[\w .-]*")  # not XML's `@` and `$`, nor what DuckDB's paths would need escaped
 # What DuckDB would write in another way than we store it, or reads more leniently than Snowflake.
-_MISREAD = text_literal(
+MISREAD = text_literal(
     r"\\u0000|,\s*[]}]|-0\s*([],}]|$)"
     r"|(^|[:,[])\s*-?((?i:nan|inf)|([\d.]+[eE][-+]?\d+|[\d.]{16,}|\d+\.0+|0\.00000\d*)\s*([],}]|$))"
 )
@@ -80,7 +80,7 @@ def _parse_json(site: Site, text: Value, parameter: Value | None = None) -> str 
     written = "CAST(CAST(j AS VARIANT) AS JSON)"
     whole = f"invoke(lambda w, n: CASE WHEN strlen(w) = n AND w <> 'null' THEN w END, {written}, strlen(j))"
     read = f"try(invoke(lambda j: {whole}, json_extract({text.sql}, '$')))"
-    plain = f"CASE WHEN NOT regexp_matches({text.sql}, {_MISREAD}) THEN {read} END"
+    plain = f"CASE WHEN NOT regexp_matches({text.sql}, {MISREAD}) THEN {read} END"
     return f"coalesce({plain}, CASE WHEN {text.sql} IS NOT NULL THEN {site.library()} END)"
 
 

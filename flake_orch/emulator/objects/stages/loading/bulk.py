@@ -5,14 +5,18 @@ Whatever is unusual in a file makes this decline it or fail. The readers then ta
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from flake_orch.emulator.objects.stages.formats.delimited import Dialect
 from flake_orch.emulator.objects.stages.options import Options
+from flake_orch.emulator.query.forms import MISREAD
 from flake_orch.emulator.storage.duck import raising, text_literal
 
 SMALLEST = 20_000  # bytes, as staged
+_SAMPLE, _LONGEST_PATTERN = 16_000, 20_000  # characters
 _UNUSUAL = raising(100080, "22000", "'This file is for the readers'")
 
 
@@ -61,6 +65,35 @@ def fields_sql(lines: str, form: Options, width: int, expected: int | None, quot
     columns = ", ".join(_value(f"fields[{n}]", dialect, quoted) for n in range(1, width + 1))
     rows = f"SELECT {fields} AS fields, * FROM ({lines})"
     return f"SELECT {columns}, number FROM ({rows}) WHERE if({' AND '.join(tests)}, true, {_UNUSUAL})"
+
+
+def document_sql(line: str, text: str, parsed: str) -> str:
+    """A `line` of `text` as a VARIANT. Looking for repeated keys is most of the work of `parsed`.
+
+    A line has none if its keys come in the order that those of the first lines do.
+    """
+    with suppress(ValueError, RecursionError):
+        pattern = _shape([json.loads(each) for each in text[:_SAMPLE].split("\n")[:-1]])
+        if len(pattern) < _LONGEST_PATTERN:
+            usual = f"regexp_full_match({line}, {text_literal(pattern)})"
+            usual += f" AND NOT regexp_matches({line}, {MISREAD})"
+            return f"coalesce(CASE WHEN {usual} THEN try(CAST(json_normalize({line}) AS JSON)) END, {parsed})"
+    return parsed
+
+
+def _shape(values: list[object]) -> str:
+    """A pattern for JSON like these values. Any key may be missing, but none may come twice."""
+    members: dict[str, list[object]] = {}
+    for value in sorted((each for each in values if isinstance(each, dict)), key=len, reverse=True):
+        for key in filter(str.isprintable, value):
+            members.setdefault(key, []).append(value[key])
+    pairs = (
+        f"(?:{re.escape(json.dumps(key, ensure_ascii=False))} *: *{_shape(each)}[ ,]*)?"
+        for key, each in members.items()
+    )
+    items = [item for each in values if isinstance(each, list) for item in each]
+    array = f"(?:{_shape(items)}[ ,]*)*" if items else ""
+    return rf"""(?:"(?:[^"\\]|\\.)*"|[-.\w]+|\[ *{array}\]|\{{ *{"".join(pairs)}\}})"""
 
 
 def _value(field: str, dialect: Dialect, quoted: bool) -> str:

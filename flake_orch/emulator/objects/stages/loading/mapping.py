@@ -181,7 +181,8 @@ class Mapping:
             values = [f"#{position + 1}" for position in range(self.scan.width)]
             if form["TYPE"] == "JSON":
                 scope = Scope.of(Planner(read.session))
-                values = [calls.apply(scope, "PARSE_JSON", [Value("field", VARCHAR)]).sql]
+                parsed = calls.apply(scope, "PARSE_JSON", [Value("field", VARCHAR)]).sql
+                values = [bulk.document_sql("field", text, parsed)]
             parts.append(
                 f"SELECT {', '.join([*values, *self.scan.metadata_sql(file)])} FROM ({fields}) f(field)"
             )
