@@ -51,15 +51,17 @@ class Origin:
         self._strict = project
         return replace(project, reread=self.lenient)
 
-    def lenient(self, strict: Project) -> Project:
-        from flake_orch.files.lenient import faults, loose
+    def lenient(self, strict: Project, with_parents: bool) -> Project:
+        from flake_orch.files.lenient import faults, loose, parents
 
         if (strict, strict.script) != (self._strict, self._strict.script):
             return strict  # a program has changed it since, so the text no longer says what it is
         unplaced = not self.given.database and self._start.database == ASSUMED_DATABASE
         if unplaced and (database := loose.database(strict.whole, ASSUMED_DATABASE)):
             meant = replace(self, given=self.given._replace(database=database))
-            found = meant.lenient(replace(meant.project(), settings=strict.settings, files=strict.files))
+            found = meant.lenient(
+                replace(meant.project(), settings=strict.settings, files=strict.files), with_parents
+            )
             message = f"the files name no database to run in, and are taken to run in {database}"
             notes = (Diagnostic("loose-name", "note", message), *found.diagnostics)
             return replace(
@@ -79,6 +81,8 @@ class Origin:
             message = f"this file names no schema, and is taken to run in {home.database}.{home.schema}"
             reader.report("loose-name", "note", message, Source(file, 0))
         reader.diagnostics += loose.bind_sources(entries, reader.loose)
+        if with_parents:
+            parents.supply(reader)
         project, lost = self._before_closing(reader)
         project = replace(
             project.whole,

@@ -159,7 +159,7 @@ class Checker:
             return self.summary([], [str(error)])
         report = self.summary(outcomes, [])
         if generated and project.graphs:
-            starvation = Starvation(project, self.resolver, self.inputs, outcomes)
+            starvation = Starvation(project, self.resolver, self.inputs, outcomes, shown)
             for root, reason in starvation.reasons():
                 report.doubt(root, reason)
             report.remarks += starvation.notes()

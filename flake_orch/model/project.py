@@ -106,7 +106,7 @@ class Project:
     # Held apart from the fields above, so that whatever deploys or exports those cannot come upon it.
     external: External = field(default=External(), compare=False)
     # Reads the same text again, for `lenient`.
-    reread: Callable[[Project], Project] | None = field(default=None, compare=False, repr=False)
+    reread: Callable[[Project, bool], Project] | None = field(default=None, compare=False, repr=False)
     left_out: tuple[LeftOut, ...] = field(default=(), compare=False)
     stand_ins: tuple[StandIn, ...] = field(default=(), compare=False)
     simulated: bool = field(default=False, compare=False)  # it is as `for_simulation` leaves it
@@ -132,9 +132,12 @@ class Project:
         external = self.external
         return subject in (*external.tasks, *external.streams, *external.definitions)
 
-    def lenient(self) -> Project:
-        """The whole pipeline, read past every fault that no task depends on. Never to be deployed."""
-        return (self.reread(self) if self.reread else self).whole
+    def lenient(self, with_parents: bool = False) -> Project:
+        """The whole pipeline, read past every fault that no task depends on. Never to be deployed.
+
+        `with_parents` makes up the tasks that only an AFTER names.
+        """
+        return (self.reread(self, with_parents) if self.reread else self).whole
 
     @cached_property
     def graphs(self) -> tuple[Graph, ...]:

@@ -13,7 +13,7 @@ from flake_orch.emulator.core.datatypes.moments import storable
 from flake_orch.emulator.core.types import SEMI_STRUCTURED
 from flake_orch.emulator.query.plan import Effect
 from flake_orch.emulator.query.planner import Planner
-from flake_orch.emulator.query.relations import Relation
+from flake_orch.emulator.query.relations import Relation, with_made_up
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.syntax import parse
 from flake_orch.emulator.query.values import Query, Value, Visible
@@ -51,7 +51,9 @@ def session_value(planner: Planner, name: str, arguments: Sequence[exp.Expr]) ->
     return Value(planner.slot(Effect(fill, literal(None, returns))), returns)
 
 
-def session_rows(planner: Planner, name: str, arguments: Sequence[exp.Expr]) -> Query:
+def session_rows(
+    planner: Planner, name: str, arguments: Sequence[exp.Expr], stand_in: object = None
+) -> Query:
     """A table function that the engine answers: when the statement runs, if its columns are fixed."""
     function, fixed = TABLE_FUNCTIONS[name]
 
@@ -61,7 +63,10 @@ def session_rows(planner: Planner, name: str, arguments: Sequence[exp.Expr]) -> 
     if fixed:
         return planner.relation(Relation(fixed, fill))
     fields, rows = _call(planner.session, name, function, arguments)
-    return planner.relation(Relation(fields, lambda _: rows_sql(fields, rows), cacheable=False))
+    own = rows_sql(fields, rows)
+    return planner.relation(
+        Relation(fields, lambda read: with_made_up(read, stand_in, fields, own), cacheable=False)
+    )
 
 
 def _call(session: Session, name: str, function: Callable[..., Any], arguments: Sequence[exp.Expr]) -> Any:

@@ -12,6 +12,7 @@ from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.query.plan import Slot
 from flake_orch.emulator.sessions.session import Read, Session
 from flake_orch.emulator.storage.stored import Offset
+from flake_orch.emulator.storage.tables import Table
 from flake_orch.model import Context
 
 
@@ -33,6 +34,14 @@ class Changes(Offset):
 
     def rows(self, read: Read) -> str:
         raise NotImplementedError
+
+
+def with_made_up(read: Read, stand_in: object, fields: Sequence[Field], rows: str) -> str:
+    """A history's own rows, and those of a simulation's stand-in, whose first columns are the same."""
+    if not isinstance(stand_in, Table):
+        return rows
+    names = ", ".join(f"c{n}" for n in range(len(fields)))
+    return f"SELECT * FROM ({rows}) UNION ALL SELECT {names} FROM ({read.rows(stand_in)}) made_up({names})"
 
 
 Resolver = Callable[["Session", exp.Table, Context], Relation | None]

@@ -30,10 +30,11 @@ _BLANK = re.compile(
 
 def unknown_verb(cursor: Cursor) -> tuple[Literal["error", "warning"], str] | None:
     """What to say of a statement that begins as none does. It is an error if it may be a definition."""
-    if cursor.peek().key in _VERBS:
+    sentence = cursor.peek().key in _DEFINING and cursor.peek(1).key in ("A", "AN", "THE")
+    if cursor.peek().key in _VERBS and not (sentence and cursor.peek(2).kind == WORD):
         return None
     opening = "".join(statement_text(cursor)[:40].splitlines()[:1])
-    hint = did_you_mean(cursor.peek().key, _DEFINING)
+    hint = "" if sentence else did_you_mean(cursor.peek().key, _DEFINING)
     vital = hint and any(each.key in ("TASK", "STREAM", "TABLE", "SCHEMA") for each in cursor.tokens[1:4])
     vital = vital or any(each.key in ("CREATE", "SCHEDULE") for each in cursor.tokens)
     hidden = stray_character(opening[:1]) and cursor.peek(1).key in _DEFINING  # behind a stray character

@@ -59,7 +59,7 @@ class Reader(Client):
             return Source(start.file, start.line + (lines[row] - 1 if lines else row))
 
         try:
-            for piece in pieces(text):
+            for piece in pieces(text, self.lenient):
                 if piece.error:
                     severity: Severity = "warning" if is_query(piece.cursor) else "error"
                     self.report(

@@ -27,6 +27,8 @@ _LEADS_ON = frozenset(
     "AS THEN ELSE , ( . : ->> GRANT REVOKE FOR COPY WITH UNION ALL INTERSECT EXCEPT MINUS DISTINCT".split()  # noqa: SIM905
 )
 _NEXT_DEFINITION = re.compile(r"^[ \t]*CREATE\s+(?:OR\s+\w+\s+)?(?:TASK|STREAM)\s|\Z", re.I | re.M)
+_APOSTROPHE = re.compile(r"(?<=[a-z])'(?:s|t|d|m|ll|re|ve) ", re.I)
+MAX_APOSTROPHES = 100
 
 
 class Piece(NamedTuple):
@@ -36,15 +38,16 @@ class Piece(NamedTuple):
     lost: str = ""  # all that is passed over because of that
 
 
-def pieces(text: str) -> Iterator[Piece]:
+def pieces(text: str, lenient: bool = False) -> Iterator[Piece]:
     """Each statement, carrying on after a missing semicolon, quote or END."""
-    position = 0
+    text, position = _without_apostrophes(text) if lenient else text, 0
     for _ in range(MAX_RECOVERIES):
         tokens, unclosed = _tokens(text, position)
         held: Piece | None = None
         read = position
         try:
-            for cursor in split_tokens(text, tokens, _OPENERS, _Boundaries(text, tokens).starts_statement):
+            boundaries = _Boundaries(text, tokens, lenient)
+            for cursor in split_tokens(text, tokens, _OPENERS, boundaries.starts_statement):
                 end = cursor.tokens[-1].start
                 if held:
                     yield held._replace(runs_into=cursor.peek())
@@ -52,6 +55,11 @@ def pieces(text: str) -> Iterator[Piece]:
                 read = cursor.peek().start if held else end
                 if not held:
                     yield Piece(cursor)
+                if misplaced := boundaries.after_with:
+                    boundaries.after_with = None
+                    message = f"Snowflake takes no WITH before {misplaced.key}; move it into a subquery."
+                    fault = SqlError(message, offset=misplaced.start)
+                    yield Piece(cursor, error=fault, lost=text[cursor.tokens[0].start : end])
         except SqlError as error:
             unclosed = unclosed or error
             if held:
@@ -67,6 +75,31 @@ def pieces(text: str) -> Iterator[Piece]:
         yield Piece(held.cursor if held else Cursor(""), error=unclosed, lost=text[read:position])
     excess = SqlError("too many mistakes; the rest was not read.", offset=position)
     yield Piece(Cursor(""), error=excess, lost=text[position:])
+
+
+def _without_apostrophes(text: str) -> str:
+    """Prose such as "let's begin" would open a string. Its mark becomes the letter that looks the same."""
+    position = 0
+    for _ in range(MAX_APOSTROPHES):
+        if not _APOSTROPHE.search(text, position):
+            break
+        try:
+            tokens, unclosed = tokenize(text, position), []
+        except Unsupported:
+            raise
+        except SqlError as error:
+            tokens, unclosed = tokenize(text, position, error.offset), [error.offset]
+        strings = (each for each in tokens if each.kind == STRING and not _is_closed(text, each))
+        starts = (*(each.start for each in strings), *unclosed)
+        if not (position := next((each for each in starts if _APOSTROPHE.match(text, each)), 0)):
+            break
+        text = f"{text[:position]}\N{MODIFIER LETTER APOSTROPHE}{text[position + 1 :]}"
+    return text
+
+
+def _is_closed(text: str, string: Token) -> bool:
+    """On its own line, and not by another apostrophe."""
+    return "\n" not in string.key and not _APOSTROPHE.match(text, string.end - 1)
 
 
 def _tokens(text: str, position: int) -> tuple[list[Token], SqlError | None]:
@@ -87,27 +120,39 @@ def _tokens(text: str, position: int) -> tuple[list[Token], SqlError | None]:
 class _Boundaries:
     """Finds the statements that begin with no semicolon before them."""
 
-    def __init__(self, text: str, tokens: list[Token]) -> None:
+    def __init__(self, text: str, tokens: list[Token], lenient: bool) -> None:
         self.text = text
+        self.lenient = lenient
         self.tokens = tokens
         self.seen = 0  # `depth` and `outer` describe the statement under way up to this token
         self.depth = 0
+        self.after_with: Token | None = None
         self.outer: set[str] = set()  # its words outside parentheses
 
     def starts_statement(self, first: int, index: int) -> bool:
         """Whether the token at `index` begins a line, and cannot belong to the statement under way."""
         text, tokens = self.text, self.tokens
         token, before, verb = tokens[index], tokens[index - 1], tokens[first].key
-        if before.key in _LEADS_ON or "\n" not in text[before.end : token.start] or verb == "EXPLAIN":
+        if "\n" not in text[before.end : token.start] or verb == "EXPLAIN":
             return False
         if not (opening := _OPENING.match(text, token.start)) or (token.key, verb) == ("CALL", "WITH"):
             return False
+        if before.key in _LEADS_ON:
+            return self.lenient and before.key in ".:" and bool(opening["ddl"])  # after a sentence
         if token.key == "SET":
             return verb in ("SET", "USE")
         if opening["ddl"]:
             return True
         self.catch_up(first, index)
         if self.depth > 0 or (tokens[index - 2].key, before.key) == ("BY", "NAME"):
+            return False
+        if (
+            token.key != "SELECT"
+            and before.key == ")"
+            and self.outer >= {"WITH", "AS"}
+            and self.awaits_query()
+        ):
+            self.after_with = token  # another dialect's WITH ... DELETE, which no semicolon would mend
             return False
         return token.key != "SELECT" or not self.awaits_query()
 

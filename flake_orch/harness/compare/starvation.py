@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from flake_orch.harness.compare.coverage import succeeded
+from flake_orch.harness.finding import LOST_CHANGES
 from flake_orch.harness.inputs.sources import Inputs
 from flake_orch.harness.inputs.writers import Writer, short, writers
 from flake_orch.harness.verdict import NATIVE, Outcome
@@ -19,8 +20,17 @@ _WRITING = ("INSERT", "MERGE", "UPDATE")
 
 class Starvation:
     def __init__(
-        self, project: Project, resolver: Resolver, inputs: Inputs, outcomes: Sequence[Outcome]
+        self,
+        project: Project,
+        resolver: Resolver,
+        inputs: Inputs,
+        outcomes: Sequence[Outcome],
+        experiments: Sequence[Outcome] = (),
     ) -> None:
+        found = (f for each in (*outcomes, *experiments) for f in each.findings if not f.accepted)
+        self.lost = {
+            f.evidence.table for f in found if f.evidence and (f.kind, f.needs) == (LOST_CHANGES, "always")
+        }
         self.project, self.resolver, self.inputs = project, resolver, inputs
         self.natives, self.ran = [each.traces[NATIVE] for each in outcomes], succeeded(outcomes)
         self.wrote: dict[Name, set[Name]] = defaultdict(set)
@@ -74,7 +84,9 @@ class Starvation:
     def _unwritten(self, task: Task) -> list[str]:
         lead = f"{task.name} wrote no row in the generated scenarios"
         if starved := self.starved(task):
-            return [f"{lead}: {self._explained(starved[0])}"]
+            # A finding that its stream is always taken first is the answer: no other input would help.
+            answered = any(each.targets & self.lost and self._emptied(each) for each in starved)
+            return [] if answered else [f"{lead}: {self._explained(starved[0])}"]
         steps = () if self.wrote[task.name] else self.resolver.task(task).steps
         read = {each.said.text for each in self.inputs.needs.statements if each.flows()}
         unread = (step for step in steps if step.header.verb in _WRITING and step.text not in read)
@@ -87,17 +99,23 @@ class Starvation:
         plain = not self.resolver.task(self.project.task(said.task or "")).unseen
         if plain and not any(step.text.split() == said.text.split() for step in steps):
             return f"{place} was never reached"
-        own = self.resolver.task(self.project.task(said.task or "")).steps
-        for index, step in ((n, each) for n, each in enumerate(own) if each.text == said.text):
-            for first in (each for each in own[:index] if each.consumes and not each.excludes(step)):
-                apart = first.transaction is None or first.transaction != step.transaction
-                if apart and (emptied := set(first.streams) & set(step.streams)):
-                    return f"{place} found {min(emptied)} empty, as {short(first.text)} had consumed it"
+        if emptied := self._emptied(writer):
+            return f"{place} {emptied}"
         filled = {name for tables in self.wrote.values() for name in tables}
         filled |= {
             name for native in self.natives for name, rows in native.tables.items() if rows.rows != "[]"
         }
         return f"in {place}, {writer.obstacle(filled)}"
+
+    def _emptied(self, writer: Writer) -> str | None:
+        said = writer.statement.said
+        own = self.resolver.task(self.project.task(said.task or "")).steps
+        for index, step in ((n, each) for n, each in enumerate(own) if each.text == said.text):
+            for first in (each for each in own[:index] if each.consumes and not each.excludes(step)):
+                apart = first.transaction is None or first.transaction != step.transaction
+                if apart and (emptied := set(first.streams) & set(step.streams)):
+                    return f"found {min(emptied)} empty, as {short(first.text)} had consumed it"
+        return None
 
     def _caught(self, task: Task) -> str:
         executions = (each for native in self.natives for each in native.executions if each.task == task.name)

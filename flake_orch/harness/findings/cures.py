@@ -25,6 +25,9 @@ JOIN_TABLES = (
     "join each stream to the other's table, in one transaction: a stream does not bring a row a second "
     "time (S-CONSUME-2)"
 )
+LATE_PARTNER = (
+    "set those columns again once the joined row has come, as in WHEN MATCHED, or hold a row back until then"
+)
 RAISE = "mend the statement, and end the handler with RAISE so that the task fails"
 COMMIT = "end the transaction with COMMIT: what a body leaves open is rolled back (T-CTX-2)"
 STORE_FIRST = "consume and store in one transaction, or empty the work table only after it has been read"

@@ -169,11 +169,12 @@ class _Inquiry:
         self.shown.append(Outcome(scenario, traces, findings=[finding]))
 
     def _finding(self, flow: Flow, fault: Fault) -> Finding:
-        (kind, table, row), cause = fault.harm, fault.cause
+        (kind, table, row, blank), cause = fault.harm, fault.cause
         statement = cause.statement
         objects = (statement.task,) if kind == TASK_ERROR else _objects(flow, fault)
         evidence = Evidence(row, table, statement.shown, statement.source)
-        message = f"{table} {_HARMS[kind]} {cause.how}"
+        harm = f"keeps NULL in {', '.join(blank)} for want of a row to join," if blank else _HARMS[kind]
+        message = f"{table} {harm} {cause.how}"
         message += f". The same goes for {', '.join(map(str, fault.also))}" if fault.also else ""
         return with_acceptance(
             flow.project, Finding(kind, message, objects, cause.cure, None, cause.needs, evidence)
@@ -189,7 +190,7 @@ class _Causes:
 
     def add(self, name: str, faults: Iterable[Fault]) -> None:
         for fault in faults:
-            (kind, table, _), cause = fault.harm, fault.cause
+            (kind, table, *_), cause = fault.harm, fault.cause
             key = (
                 (kind, (cause.statement.task,)) if kind == TASK_ERROR else (kind, cause.how, cause.statement)
             )

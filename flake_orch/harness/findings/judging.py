@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from sqlglot import exp
+
 from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES, Needs
 from flake_orch.harness.findings.lab import Change, Lab, Row, differing, rows
 from flake_orch.harness.findings.statements import Statement
@@ -20,6 +22,7 @@ class Harm(NamedTuple):
     kind: str
     table: Name
     row: str
+    blank: tuple[str, ...] = ()  # the columns left NULL, if that is all that an outer join lost
 
 
 class Cause(NamedTuple):
@@ -52,9 +55,23 @@ def harms(
         if calm - got and (LOST_CHANGES, table) in passed:
             continue
         if calm - got and (change := _lost(lab, subject, table, calm - got)):
-            yield Harm(LOST_CHANGES, table, change.shown)
+            yield Harm(LOST_CHANGES, table, change.shown, _blank(lab, table, calm - got, got - calm))
         elif (DOUBLED_CHANGES, table) not in passed and (row := _doubled(lab, subject, table)):
             yield Harm(DOUBLED_CHANGES, table, row)
+
+
+def _blank(lab: Lab, table: Name, missing: Counter[Row], instead: Counter[Row]) -> tuple[str, ...]:
+    trees = (tree for each in lab.flow.writers(table) for tree in each.use.mentions.trees if tree)
+    if not any(join.side for tree in trees for join in tree.find_all(exp.Join)):
+        return ()
+    names = [lab.calm.tables[table].columns[n] for n in sorted(lab.kept[table])]
+    blank: list[str] = []
+    for row in missing:
+        alike = (o for o in instead if any(o) and all(b in (a, None) for a, b in zip(row, o, strict=True)))
+        if not (other := next(alike, None)):
+            return ()
+        blank += [name for name, a, b in zip(names, row, other, strict=True) if a != b]
+    return tuple(dict.fromkeys(blank))
 
 
 def suspects(lab: Lab, table: Name, missing: Iterable[Row]) -> Iterator[tuple[Change, int]]:

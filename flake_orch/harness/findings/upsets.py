@@ -55,6 +55,8 @@ def cure(lab: Lab, needs: Needs, harm: Harm, statement: Statement) -> str:
     on_the_way = [each for each in lab.flow.statements if not upstream.isdisjoint(each.use.writes)]
     if not streamed and any(each.has_window and each.fills for each in on_the_way):
         return cures.WINDOW
+    if harm.blank and needs == "arrival":
+        return cures.LATE_PARTNER
     if needs == "failure" and harm.kind != LOST_CHANGES:
         return cures.ONE_COMMIT
     if needs == "failure":

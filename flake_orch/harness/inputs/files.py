@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from typing import Any
 
+from flake_orch.emulator.core.datatypes import xml
 from flake_orch.emulator.objects.stages.formats.compression import compress
 from flake_orch.emulator.objects.stages.formats.delimited import Dialect
+from flake_orch.emulator.objects.stages.formats.documents import STAND_IN
 from flake_orch.emulator.objects.stages.locations import compile_pattern
 from flake_orch.emulator.query.library import time_formats
 from flake_orch.harness.inputs.feed import Actions
@@ -84,8 +86,12 @@ class FileFeed(Rows):
             record.pop(FILE_NAME, None)
         if drop.format["TYPE"] == "PARQUET":
             data = self._parquet(records)
+        elif drop.format["TYPE"] in ("AVRO", "ORC"):
+            data = STAND_IN + self._documents(records).encode()
         else:
-            text = self._delimited(records) if drop.format["TYPE"] == "CSV" else self._documents(records)
+            text = {"CSV": self._delimited, "XML": self._xml}.get(drop.format["TYPE"], self._documents)(
+                records
+            )
             data, kind = text.encode(), drop.format["COMPRESSION"].upper()
             with suppress(LookupError):  # its text is ASCII, which the other encodings share
                 data = text.encode(drop.format.get("ENCODING", "UTF8"))
@@ -102,7 +108,31 @@ class FileFeed(Rows):
 
     def _documents(self, records: list[dict[str, Any]]) -> str:
         lines = [as_json(record.get("$1"), self.now) for record in records]
-        return f"[{', '.join(lines)}]" if self.drop.format["STRIP_OUTER_ARRAY"] else "\n".join(lines) + "\n"
+        return (
+            f"[{', '.join(lines)}]" if self.drop.format.get("STRIP_OUTER_ARRAY") else "\n".join(lines) + "\n"
+        )
+
+    def _xml(self, records: list[dict[str, Any]]) -> str:
+        documents = [record.get("$1") for record in records]
+        if all(isinstance(each, dict) and isinstance(each.get("$"), list) for each in documents):
+            children = [child for record in records for child in record["$1"]["$"]]
+            documents = [records[0]["$1"] | {"$": children}]  # a lone child would not be read as an array
+        rows = "\n".join(self._element("row", each) for each in documents)
+        return f"<rows>{rows}</rows>" if self.drop.format["STRIP_OUTER_ELEMENT"] else rows
+
+    def _element(self, tag: str, value: Any) -> str:
+        """As the SQL reads one: `@name` is an attribute, `$` its content, and any other key a child."""
+        if isinstance(value, list):
+            return "".join(self._element(tag, each) for each in value)
+        attributes, content = "", ""
+        for key, each in (value if isinstance(value, dict) else {"$": value}).items():
+            if key[:1] not in "@$" or isinstance(each, dict | list):
+                content += self._element("item" if key[:1] in "@$" else key, each)
+            elif each is not None and key != "@":
+                text = xml.escape(as_text(each, self.now))
+                attributes += f' {key[1:]}="{text}"' * (key != "$")
+                content += text * (key == "$")
+        return f"<{tag}{attributes}>{content}</{tag}>"
 
     def _parquet(self, records: list[dict[str, Any]]) -> bytes:
         import pyarrow as pa

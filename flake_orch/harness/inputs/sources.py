@@ -17,6 +17,7 @@ from flake_orch.files.needs import Needs as ProjectNeeds
 from flake_orch.harness.inputs.feed import Feed
 from flake_orch.harness.inputs.fields import Field, Groups, Seeds, describe
 from flake_orch.harness.inputs.files import FileFeed, file_keys, file_name
+from flake_orch.harness.inputs.patterns import like_pattern
 from flake_orch.harness.inputs.reading.drops import Drop
 from flake_orch.harness.inputs.reading.needs import Needs, Role
 from flake_orch.harness.inputs.reading.statements import Said
@@ -127,8 +128,16 @@ class Inputs:
         ]
         for text, context in [*watched, *drops.listed]:
             with suppress(SqlError):
-                drops.add_directory(text, context)
+                drops.add_directory(text, context, next(self._wanted_paths(), None))
         return drops.unsupplied()
+
+    def _wanted_paths(self) -> Iterator[str]:
+        """The patterns that the SQL holds a directory table's files to."""
+        for node, _ in self.needs.uses.predicates:
+            if isinstance(node, exp.Like | exp.ILike) and node.expression.is_string:
+                negated = node.args.get("negate") or isinstance(node.parent, exp.Not)
+                if not negated and any(c.name == "RELATIVE_PATH" for c in node.this.find_all(exp.Column)):
+                    yield like_pattern(node.expression.name)
 
     def _layout(self, owner: Owner) -> list[Slot]:
         """The slots to fill, with a key among them."""

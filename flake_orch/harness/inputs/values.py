@@ -101,6 +101,7 @@ def _take_text(node: exp.Literal, found: Constants) -> None:
             text = user.sql("snowflake").rpartition("'")[0].rpartition("'")[2]
         if "YY" in text.upper() or "HH" in text.upper():
             found.shaped.append(lambda k: time_formats.write(_moment(k), text))
+            found.shaped.append(lambda k: time_formats.write(_moment(k) - 301 * DAY, text))
     with suppress(ValueError):
         found.moments.append(datetime.fromisoformat(text).replace(tzinfo=None))
     found.texts.append(text)

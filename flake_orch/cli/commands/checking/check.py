@@ -86,7 +86,7 @@ def _has_no_task(project: Project) -> bool:
     """Raises if a fault in the files may be why."""
     from flake_orch.harness.inputs.stand_ins import for_simulation
 
-    return not (project.lenient().tasks or for_simulation(project).left_out)
+    return not (project.lenient(with_parents=True).tasks or for_simulation(project).left_out)
 
 
 def _tell(imported: Conversion, code: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from flake_orch.emulator.objects.common.listing import Table
-from flake_orch.emulator.query.relations import Relation, resolver
+from flake_orch.emulator.query.relations import Relation, resolver, with_made_up
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.duck import rows_sql
 from flake_orch.errors import Unsupported
@@ -30,8 +30,9 @@ def information_schema(name: str) -> Callable[[DatabaseView], DatabaseView]:
 @resolver
 def _resolve(session: Session, node: exp.Table, context: Context) -> Relation | None:
     database, schema, name = node.catalog or context.database, node.db or context.schema, node.name
-    if database == "SNOWFLAKE" and schema and session.find("RELATION", Name(database, schema, name)):
-        return None  # a simulation's stand-in
+    stand_in = database == "SNOWFLAKE" and schema and session.find("RELATION", Name(database, schema, name))
+    if stand_in and (schema, name) != ("ACCOUNT_USAGE", "TASK_HISTORY"):
+        return None  # a simulation's
     if schema == "INFORMATION_SCHEMA" and name in _INFORMATION_SCHEMA:
         database = database or context.resolve((schema, name)).database
         fields, rows = _INFORMATION_SCHEMA[name](session, database)
@@ -41,4 +42,8 @@ def _resolve(session: Session, node: exp.Table, context: Context) -> Relation | 
         raise Unsupported(f"the view {schema}.{name}")
     else:
         return None
-    return Relation(fields, lambda _: rows_sql(fields, rows), cacheable=False)
+    return Relation(
+        fields,
+        lambda read: with_made_up(read, stand_in or None, fields, rows_sql(fields, rows)),
+        cacheable=False,
+    )

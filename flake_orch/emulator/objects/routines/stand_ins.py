@@ -14,13 +14,13 @@ from flake_orch.emulator.query.syntax import parse
 from flake_orch.emulator.query.values import NULL, Value
 from flake_orch.emulator.sessions.dispatch import Handler, Request, handles, intercepts
 from flake_orch.errors import SqlError, Unsupported
-from flake_orch.model import Context
+from flake_orch.model import Context, Name
 from flake_orch.model.names import quote
 from flake_orch.model.project import StandIn
 from flake_orch.sql.syntax.header import Header
 from flake_orch.sql.syntax.tokens import QUOTED, WORD, Cursor
 
-EXECUTED = ("DBT PROJECT", "NOTEBOOK")
+EXECUTED = ("DBT PROJECT", "NOTEBOOK", "ALERT")
 UPKEPT = ("DYNAMIC TABLE", "EXTERNAL TABLE", "ICEBERG TABLE", "MATERIALIZED VIEW", "PIPE", "TASK", "DATABASE")
 MODELS = tuple(f"SNOWFLAKE.ML.{each}" for each in ("FORECAST", "ANOMALY_DETECTION", "CLASSIFICATION"))
 _EVENTS = """TIMESTAMP TIMESTAMP_NTZ, START_TIMESTAMP TIMESTAMP_NTZ, OBSERVED_TIMESTAMP TIMESTAMP_NTZ,
@@ -32,26 +32,40 @@ _ANSWER = (
     "(ABS(HASH(given, second)) % 1000)::VARCHAR"  # it also reads as the JSON or number that was asked for
 )
 _CHOICES = f"{{'choices': [{{'messages': {_ANSWER}}}], 'usage': {{'total_tokens': 1}}}}"
-_LABEL = "COALESCE(second[0]:label, second[0])"
+_CHOSEN = "GET(second, ABS(HASH(given)) % GREATEST(ARRAY_SIZE(second), 1))"
+_LABEL = f"COALESCE({_CHOSEN}:label, {_CHOSEN})"
+_MOOD = "DECODE(ABS(HASH(given)) % 4, 0, 'neutral', 1, 'negative', 2, 'positive', 'mixed')"
+COMPLETIONS = ("COMPLETE", "TRY_COMPLETE", "AI_COMPLETE")
 # The result of each Cortex function, from `given`, its first argument, and `second`.
 CORTEX = {
     name: result
     for names, result in {
         "SENTIMENT": f"{_SCORE} * 2 - 1",
         "AI_SIMILARITY": _SCORE,
-        "COMPLETE TRY_COMPLETE AI_COMPLETE": _ANSWER,
+        " ".join(COMPLETIONS): _ANSWER,
         "SUMMARIZE TRANSLATE AI_TRANSLATE AI_REDACT": _TEXT,
         "AI_AGG AI_SUMMARIZE_AGG": f"MIN({_TEXT})",
         "AI_FILTER": "given IS NOT NULL",
         "COUNT_TOKENS AI_COUNT_TOKENS": "ABS(HASH(second)) % 100 + 1",
         "CLASSIFY_TEXT": f"OBJECT_CONSTRUCT('label', {_LABEL})",
         "AI_CLASSIFY": f"OBJECT_CONSTRUCT('labels', ARRAY_CONSTRUCT({_LABEL}))",
-        "AI_SENTIMENT ENTITY_SENTIMENT": "{'categories': [{'name': 'overall', 'sentiment': 'neutral'}]}",
+        "AI_SENTIMENT ENTITY_SENTIMENT": (f"{{'categories': [{{'name': 'overall', 'sentiment': {_MOOD}}}]}}"),
         "EXTRACT_ANSWER": f"ARRAY_CONSTRUCT(OBJECT_CONSTRUCT('answer', {_TEXT}, 'score', {_SCORE}))",
         "AI_EXTRACT": "OBJECT_CONSTRUCT('response', OBJECT_CONSTRUCT())",
         "PARSE_DOCUMENT AI_PARSE_DOCUMENT": "{'content': 'stand-in', 'metadata': {'pageCount': 1}}",
         "AI_TRANSCRIBE": "{'text': 'stand-in', 'audio_duration': 1}",
         "SPLIT_TEXT_RECURSIVE_CHARACTER": "ARRAY_CONSTRUCT(given::VARCHAR)",
+        "EMBED_TEXT_768 EMBED_TEXT_1024 AI_EMBED": f"ARRAY_CONSTRUCT({_SCORE.replace('given', 'second')})",
+    }.items()
+    for name in names.split()
+}
+# With those that only make a value to be stored: a shape, which stands in as text, or a file's address.
+ANSWERS = CORTEX | {
+    name: result
+    for names, result in {
+        "TO_GEOGRAPHY TRY_TO_GEOGRAPHY TO_GEOMETRY TRY_TO_GEOMETRY ST_GEOGRAPHYFROMWKT": "given::VARCHAR",
+        "ST_POINT ST_MAKEPOINT ST_MAKEGEOMPOINT": "'POINT(' || given || ' ' || second || ')'",
+        "BUILD_SCOPED_FILE_URL BUILD_STAGE_FILE_URL GET_PRESIGNED_URL": "'stand-in://' || second",
     }.items()
     for name in names.split()
 }
@@ -109,13 +123,28 @@ def read_method(cursor: Cursor) -> tuple[tuple[str, ...], str] | None:
     return (model, cursor.peek(2).key) if (cursor.peek(1).key, cursor.peek(3).key) == ("!", "(") else None
 
 
+def answer_function(completion: str) -> Name:
+    """Where a simulation keeps the answer that the SQL's filters wait for."""
+    return udfs.method_function(Name("SNOWFLAKE", "CORTEX", completion), "ANSWER")
+
+
+def _completion(scope: Scope, name: str, nodes: Sequence[exp.Expr]) -> str:
+    if name != "AI_COMPLETE" and len(nodes) > 2:
+        return _CHOICES
+    answer = answer_function(name)
+    known = scope.planner.session.find("FUNCTION", answer)
+    if any(isinstance(each, exp.Kwarg) and each.this.name.upper() == "RESPONSE_FORMAT" for each in nodes):
+        return f"{answer}()" if known else "OBJECT_CONSTRUCT()"
+    return f"{answer}()::VARCHAR" if known else _ANSWER
+
+
 def _cortex(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Value | None:
-    if name[-1] not in CORTEX or ("function", ".".join(name)) not in scope.planner.session.service(StandIns):
+    if name[-1] not in ANSWERS or ("function", ".".join(name)) not in scope.planner.session.service(StandIns):
         return None
     arguments = [each.expression if isinstance(each, exp.Kwarg) else each for each in nodes]
     named = dict(zip(("GIVEN", "SECOND"), [*arguments, exp.Null(), exp.Null()], strict=False))
-    with_options = name[-1] in ("COMPLETE", "TRY_COMPLETE") and len(arguments) > 2
-    result = parse(f"({_CHOICES if with_options else CORTEX[name[-1]]})").copy()
+    formula = _completion(scope, name[-1], nodes) if name[-1] in COMPLETIONS else ANSWERS[name[-1]]
+    result = parse(f"({formula})").copy()
     for column in list(result.find_all(exp.Column)):
         column.replace(exp.Paren(this=named[column.name.upper()].copy()))
     return scope.value(result)

@@ -22,25 +22,25 @@ from flake_orch.model import Task
 
 HISTORY_LAG = 45 * 60  # M-HIST-6
 _HASHES = "QUERY_HASH QUERY_HASH_VERSION:int QUERY_PARAMETERIZED_HASH QUERY_PARAMETERIZED_HASH_VERSION:int"
-_HISTORY = columns(
+HISTORY = columns(
     f"""QUERY_ID NAME DATABASE_NAME SCHEMA_NAME QUERY_TEXT CONDITION_TEXT STATE ERROR_CODE ERROR_MESSAGE
     SCHEDULED_TIME:time QUERY_START_TIME:time NEXT_SCHEDULED_TIME:time COMPLETED_TIME:time ROOT_TASK_ID
     GRAPH_VERSION:int RUN_ID:int RETURN_VALUE SCHEDULED_FROM ATTEMPT_NUMBER:int CONFIG {_HASHES}
     GRAPH_RUN_GROUP_ID BACKFILL_INFO SPCS_JOB_ID:int SCHEDULED_BY_USER GRAPH_ID"""
 )
-_USAGE = columns(
+USAGE = columns(
     f"""NAME QUERY_TEXT CONDITION_TEXT SCHEMA_NAME TASK_SCHEMA_ID:int DATABASE_NAME TASK_DATABASE_ID:int
     SCHEDULED_TIME:time COMPLETED_TIME:time STATE RETURN_VALUE QUERY_ID QUERY_START_TIME:time ERROR_CODE
     ERROR_MESSAGE GRAPH_VERSION:int RUN_ID:int ROOT_TASK_ID SCHEDULED_FROM ATTEMPT_NUMBER:int INSTANCE_ID:int
     CONFIG {_HASHES} GRAPH_RUN_GROUP_ID BACKFILL_INFO SPCS_JOB_ID:int GRAPH_ID"""
 )
-_COMPLETE = columns(
+COMPLETE = columns(
     """ROOT_TASK_NAME DATABASE_NAME SCHEMA_NAME STATE FIRST_ERROR_TASK_NAME FIRST_ERROR_CODE:int
     FIRST_ERROR_MESSAGE SCHEDULED_TIME:time QUERY_START_TIME:time NEXT_SCHEDULED_TIME:time COMPLETED_TIME:time
     ROOT_TASK_ID GRAPH_VERSION:int RUN_ID:int ATTEMPT_NUMBER:int SCHEDULED_FROM CONFIG GRAPH_RUN_GROUP_ID
     BACKFILL_INFO SCHEDULED_BY_USER GRAPH_ID GRAPH_NAME"""
 )
-_CURRENT = [each for each in _COMPLETE if each.name != "COMPLETED_TIME"]
+_CURRENT = [each for each in COMPLETE if each.name != "COMPLETED_TIME"]
 
 
 def _shared(run: GraphRun, task: Task) -> Entry:
@@ -142,7 +142,7 @@ def task_history(
         and graph_id is None  # only TASK GRAPH objects have one
         and may_monitor(session, row.run.members[row.task.name])
     )
-    return tabulate(_HISTORY, map(_task_entry, islice(rows, row_limit(result_limit))))
+    return tabulate(HISTORY, map(_task_entry, islice(rows, row_limit(result_limit))))
 
 
 def _graphs(session: Session, runs: Iterable[GraphRun], name: str | None, limit: int) -> Iterator[Entry]:
@@ -165,7 +165,7 @@ def complete_task_graphs(
     runs = (
         run for run in recent if graph_name is None and (not error_only or run.state in (FAILED, CANCELLED))
     )
-    return tabulate(_COMPLETE, _graphs(session, runs, root_task_name, result_limit))
+    return tabulate(COMPLETE, _graphs(session, runs, root_task_name, result_limit))
 
 
 @table_function("CURRENT_TASK_GRAPHS")
@@ -188,4 +188,4 @@ def task_history_view(session: Session) -> Table:
         for r in session.service(Scheduler).history
         if now - KEPT <= (r.completed or now) <= now - HISTORY_LAG
     )
-    return tabulate(_USAGE, (_task_entry(row) | {"STATE": row.state} for row in rows))
+    return tabulate(USAGE, (_task_entry(row) | {"STATE": row.state} for row in rows))

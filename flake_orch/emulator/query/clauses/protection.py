@@ -98,10 +98,12 @@ def _result(scope: Scope, use: Use) -> Value:
 def _require_unaffected(outer: Scope, node: exp.Table, rows: Query, uses: dict[str, Use]) -> None:
     """A target is read as stored, which is right only while no policy changes what the statement sees."""
     scope = Scope(outer.planner, outer.context, source=rows.sql, columns=rows.columns)
+    root = node.root()
+    source = root.args["using"] if isinstance(root, exp.Merge) else None  # which cannot see the target
     read = {
         each.name
-        for each in node.root().find_all(exp.Column)
-        if each.table in ("", node.alias_or_name) and not _is_assigned(each)
+        for each in root.dfs(prune=lambda each: each is source)
+        if isinstance(each, exp.Column) and each.table in ("", node.alias_or_name) and not _is_assigned(each)
     }
     for column, use in uses.items():
         if column == WHOLE or column in read:

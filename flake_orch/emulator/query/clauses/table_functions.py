@@ -142,7 +142,10 @@ def call(scope: Scope, node: exp.Expr) -> Query:
     arguments = list(last.expressions)
     if name == ("VALIDATE",) and arguments and isinstance(arguments[0], exp.Column):  # a table's name
         arguments[0] = exp.Literal.string(arguments[0].sql("snowflake"))
-    found = session_rows(planner, name[-1], arguments)
+    listed = "INFORMATION_SCHEMA" in name and planner.session.find(
+        "RELATION", udfs.rows_of(name, scope.context)
+    )
+    found = session_rows(planner, name[-1], arguments, listed)
     return Query(f"SELECT * FROM {found.sql}", found.columns)
 
 

@@ -39,7 +39,12 @@ class Inliner:
     def check(self, node: exp.Expr, scope: Scope, way: int = 0) -> Check:
         """`way` picks one of the ways in which rows get to each column. Raises `Opaque`."""
         self._steps = 0
-        return self.of_tree(self._term(Bound(node, scope), way), scope.context)
+        tree = self._term(Bound(node, scope), way)
+        for each in tree.find_all(exp.Func):  # a document's field is text by the time it is tried
+            tried = isinstance(each, exp.TryCast) or each.args.get("safe")
+            if tried and isinstance(each.this, exp.Column):
+                each.set("this", exp.cast(each.this, "VARCHAR"))
+        return self.of_tree(tree, scope.context)
 
     def of_tree(self, tree: exp.Expr, context: Context) -> Check:
         slots = dict.fromkeys(self._slots[each.name] for each in tree.find_all(exp.Column, bfs=False))

@@ -10,7 +10,7 @@ from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.model import Context, Name
 
-READABLE = ("CSV", "JSON", "PARQUET")
+READABLE = ("CSV", "JSON", "XML", "PARQUET", "AVRO", "ORC")
 
 
 @dataclass(eq=False)
@@ -46,11 +46,11 @@ class Drops:
             self.found[key] = Drop(*self._names(location, context), location, form, pattern)
         return self.found[key]
 
-    def add_directory(self, text: str, context: Context) -> None:
-        """For a reader of a stage's listing, which any file will do for."""
+    def add_directory(self, text: str, context: Context, pattern: str | None) -> None:
+        """For a reader of a stage's listing, which any file that fits `pattern` will do for."""
         if stage := locate(self._session, text, context).stage:
             known = [each for each in self.found.values() if each.location.stage is stage]
-            for drop in known or [self.at(text, context)]:
+            for drop in known or [self.at(text, context, pattern=pattern)]:
                 if stage.directory and not stage.options["DIRECTORY"].get("AUTO_REFRESH"):
                     drop.refreshes.append(f"ALTER STAGE {stage.name} REFRESH")
 

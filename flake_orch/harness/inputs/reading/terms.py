@@ -135,6 +135,8 @@ def path_of(node: exp.Expr) -> Path:
     ):
         steps = (each.this for each in node.expression.expressions)
         return tuple(step for step in steps if isinstance(step, str | int))
+    if isinstance(node, exp.XMLGet) and node.expression.is_string:
+        return (node.expression.name,)
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
         return (node.name,)
     if isinstance(node, exp.Bracket | exp.GetExtract):

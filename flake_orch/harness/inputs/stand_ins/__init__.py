@@ -28,7 +28,8 @@ def for_simulation(project: Project, scenarios: Scenarios = None) -> Project:
     """
     if project.simulated:
         return project
-    project = with_routines(with_models(with_stubs(with_plain_values(readable(project.lenient())))))
+    project = readable(project.lenient(with_parents=True))
+    project = with_routines(with_models(with_stubs(with_plain_values(project))))
     events = list(scenario_sql(project, scenarios))
     survey = _supplied(Survey(project, events))
     built, sent = _buildable(survey), dict[Text, None]()

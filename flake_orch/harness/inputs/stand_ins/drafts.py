@@ -39,7 +39,9 @@ class Draft:
         self.connection = connection
         self.names: list[str] = []
         self.warnings: list[str] = []
-        self._supply = supply = Supply(Survey(_without(readable(project.lenient()), out.resolve())))
+        self._supply = supply = Supply(
+            Survey(_without(readable(project.lenient(with_parents=True)), out.resolve()))
+        )
         assumed = [key for key in supply.missing if key[1] not in (*supply.templated, *supply.called)]
         for _, name in assumed:
             if SUFFIX in str(name):

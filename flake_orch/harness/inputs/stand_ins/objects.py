@@ -9,11 +9,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from flake_orch.errors import SqlError
+from flake_orch.files.lenient.slips import Slips
 from flake_orch.files.needs import words
 from flake_orch.harness.inputs.stand_ins.inference import CHANGE_COLUMNS, Columns, Inference, Text
 from flake_orch.harness.inputs.stand_ins.routines import table_functions
 from flake_orch.harness.inputs.stand_ins.samples import sample_columns
-from flake_orch.harness.inputs.stand_ins.slips import Slips
 from flake_orch.harness.inputs.stand_ins.survey import Survey, made_by
 from flake_orch.model import Name, Project, Statement, Stream, StreamMode
 from flake_orch.model.names import quote
@@ -42,7 +42,8 @@ class Supply:
         defined = {(namespace(s.kind), s.name) for s in project.script if s.name and s.verb == "CREATE"}
         defined |= survey.objects | survey.made_later
         self.missing = [key for key, bare in self._used().items() if self._is_assumed(key, bare, defined)]
-        self.called = dict.fromkeys(table_functions(project, self._steps))
+        histories = (name for name in survey.monitored if name not in survey.needed.relations)
+        self.called = dict.fromkeys([*table_functions(project, self._steps), *histories])
         self.missing += [("RELATION", name) for name in self.called if ("RELATION", name) not in defined]
 
     def __bool__(self) -> bool:

@@ -2,36 +2,48 @@
 
 from __future__ import annotations
 
+import ast
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from importlib.util import find_spec
+from textwrap import dedent
 
 from sqlglot import exp
 
-from flake_orch.emulator.objects.routines.stand_ins import CORTEX, EXECUTED, UPKEPT, upkept
+from flake_orch.emulator.objects.routines.stand_ins import (
+    ANSWERS,
+    COMPLETIONS,
+    CORTEX,
+    EXECUTED,
+    UPKEPT,
+    answer_function,
+    upkept,
+)
 from flake_orch.emulator.query.expressions.udfs import rows_of
 from flake_orch.emulator.query.library.missing import is_snowflakes
 from flake_orch.emulator.sessions.functions import TABLE_FUNCTIONS
 from flake_orch.emulator.sessions.loading import load_all
 from flake_orch.errors import FlakeOrchError, Source, SqlError
+from flake_orch.files.lenient.parents import NOTHING
+from flake_orch.files.lenient.slips import Slips
 from flake_orch.files.needs import Needed, Needs, words
 from flake_orch.files.paths import sql_files
-from flake_orch.harness.inputs.stand_ins.slips import Slips
+from flake_orch.harness.inputs.stand_ins.answers import wanted
 from flake_orch.model import Name, Project, Statement
 from flake_orch.model.names import is_called, split_name
 from flake_orch.model.project import StandIn
 from flake_orch.sql.references import Resolver, StatementUse, tree
 from flake_orch.sql.syntax.datatypes import parse_type
 from flake_orch.sql.syntax.header import read_header
-from flake_orch.sql.syntax.scripting import read_procedure
+from flake_orch.sql.syntax.scripting import Procedure, read_procedure
 from flake_orch.sql.syntax.split import single_statement
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
 
-_NOTHING = (
-    "STUB$NOTHING"  # a procedure that no file defines, so that no one claims to know what it does not do
-)
 _OUTSIDE = ("SERVICE", "IMPORTS", "EXTERNAL_ACCESS_INTEGRATIONS")
 _BUILT_IN = ("GETNEXTVAL", "TO_QUERY", "DATA_SOURCE")
+_PACKAGES = {"sklearn": "scikit_learn", "bs4": "beautifulsoup4", "PIL": "pillow", "docx": "python_docx"}
 _TEXT = "'stand-in'"
 _VALUES = {
     "NUMBER": "1",
@@ -45,6 +57,14 @@ _VALUES = {
     "OBJECT": "OBJECT_CONSTRUCT()",
     "ARRAY": "ARRAY_CONSTRUCT()",
 }
+_FITTING: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("NUMBER", "FLOAT"), (int, float)),
+    "VARCHAR": (str, int, float, dict, list),
+    "BOOLEAN": bool,
+    "OBJECT": dict,
+    "ARRAY": list,
+    "VARIANT": (str, int, float, dict, list),
+}
 
 
 def with_stubs(project: Project) -> Project:
@@ -52,7 +72,7 @@ def with_stubs(project: Project) -> Project:
     for key, body in settings.stubs.items():
         try:
             name = project.task(key).name
-            bodies[name] = single_statement(body) if body.strip() else f"CALL {name.beside([_NOTHING])}()"
+            bodies[name] = single_statement(body) if body.strip() else f"CALL {name.beside([NOTHING])}()"
         except FlakeOrchError as error:
             named = any(is_called(task.name, key) for task in project.tasks)
             if named or (_is_entire(project) and not project.left_out):
@@ -85,16 +105,26 @@ def with_routines(project: Project) -> Project:
     script = []
     for statement in project.script:
         if statement.verb == "CREATE" and statement.name and needed.includes(statement.kind, statement.name):
-            if statement.kind.endswith("FUNCTION") and (text := _answered_here(statement)):
+            if statement.kind.endswith("FUNCTION") and (text := _answered_here(statement, steps)):
                 found.append(StandIn("function", str(statement.name)))
                 statement = replace(statement, text=text, kind="FUNCTION")
             found += _cortex(statement.text)
         script.append(statement)
     found += [each for task in project.tasks for each in _cortex(task.body)]
+    script[:0] = _completions(found, steps)
     # Their code is not run, so nothing is to be expected of the SQL in it.
     seen = tuple(each for each in project.definitions if ("procedure", str(each.name)) not in found)
     stand_ins = tuple(dict.fromkeys((*project.stand_ins, *found)))
     return replace(project, script=tuple(script), definitions=seen, stand_ins=stand_ins)
+
+
+def _completions(found: Sequence[StandIn], steps: Sequence[StatementUse]) -> Iterator[Statement]:
+    used = {each.name.removeprefix("SNOWFLAKE.CORTEX.") for each in found if each.kind == "function"}
+    for completion in (each for each in COMPLETIONS if each in used):
+        if (answer := wanted(completion, steps)) is not None:
+            name, body = answer_function(completion), string_literal(_constant("VARIANT", answer))
+            text = f"CREATE OR REPLACE FUNCTION {name}() RETURNS VARIANT AS {body}"
+            yield Statement(text, "CREATE", "FUNCTION", name, name.context)
 
 
 def _procedures(project: Project, steps: list[StatementUse]) -> Iterator[StandIn]:
@@ -156,7 +186,8 @@ def table_functions(project: Project, steps: Sequence[StatementUse]) -> Iterator
 def _is_kept_elsewhere(create: Statement) -> bool:
     """Whether its code is in a staged file, wholly or in part, or calls on a service.
 
-    A table function that is not written in SQL counts too, since the emulator cannot run one.
+    What the emulator cannot run counts too: Java, Scala, a table function that is not written in SQL, and a
+    function whose package is not installed.
     """
     with suppress(SqlError):
         cursor = Cursor(create.text)
@@ -164,11 +195,33 @@ def _is_kept_elsewhere(create: Statement) -> bool:
         foreign_rows = (
             create.kind == "FUNCTION" and routine.language != "SQL" and not isinstance(routine.returns, str)
         )
-        return foreign_rows or routine.body is None or not routine.settings.keys().isdisjoint(_OUTSIDE)
+        foreign = routine.language in ("JAVA", "SCALA")
+        foreign |= create.kind == "FUNCTION" and _lacks_package(routine)
+        return (
+            foreign_rows
+            or foreign
+            or routine.body is None
+            or not routine.settings.keys().isdisjoint(_OUTSIDE)
+        )
     return False
 
 
-def _answered_here(create: Statement) -> str | None:
+def _lacks_package(routine: Procedure) -> bool:
+    """Whether Python imports what its PACKAGES name, and that is not installed here."""
+    if routine.language != "PYTHON" or not routine.body:
+        return False
+    listed = str(routine.settings.get("PACKAGES", "")).lower().replace("-", "_")
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(dedent(routine.body))):
+            names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+            for top in (each.partition(".")[0] for each in names):
+                if _PACKAGES.get(top, top).lower() in listed and not find_spec(top):
+                    return True
+    return False
+
+
+def _answered_here(create: Statement, steps: Sequence[StatementUse]) -> str | None:
     """A function that is answered elsewhere, as one that gives a constant of its type."""
     if not (create.kind == "EXTERNAL FUNCTION" or _is_kept_elsewhere(create)):
         return None
@@ -184,14 +237,16 @@ def _answered_here(create: Statement) -> str | None:
             returns, body = f"TABLE ({listed})", f"SELECT {', '.join(values)}"
         else:
             returns = str(parse_type(cursor.rest()))
-            body = _constant(returns)
+            body = _constant(returns, create.name and wanted(create.name.name, steps))
         head = f"CREATE OR REPLACE FUNCTION {create.name}({parameters})"
         return f"{head} RETURNS {returns} AS {string_literal(body)}"
     return None
 
 
-def _constant(written: str) -> str:
+def _constant(written: str, value: object = None) -> str:
     kind = parse_type(written).name
+    if isinstance(value, _FITTING.get(kind, ())):
+        return f"PARSE_JSON({string_literal(json.dumps(value))})::{kind}"
     return f"{_VALUES.get(kind.partition('_')[0], _TEXT)}::{kind}"
 
 
@@ -235,8 +290,8 @@ def _event_tables(project: Project, resolver: Resolver, needed: Needed) -> Itera
 def _cortex(text: str) -> Iterator[StandIn]:
     """By its words, since the call may be in a string that a procedure runs."""
     found = words(text)
-    for name in sorted(found & CORTEX.keys()):
+    for name in sorted(found & ANSWERS.keys()):
         if f"CORTEX.{name}" in text.upper():
             yield StandIn("function", f"SNOWFLAKE.CORTEX.{name}")
-        if name.startswith("AI_"):
+        if name.startswith("AI_") or name not in CORTEX:
             yield StandIn("function", name)

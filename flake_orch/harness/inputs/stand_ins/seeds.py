@@ -8,41 +8,69 @@ from dataclasses import replace
 from zlib import crc32
 
 from flake_orch.errors import SqlError
-from flake_orch.files.needs import Needed
+from flake_orch.files.needs import Needed, words
 from flake_orch.files.reading.unknowns import stand_in
 from flake_orch.model import Project, Statement
 from flake_orch.model.project import StandIn
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.render import render_task
-from flake_orch.sql.syntax.tokens import STRING, Cursor, Token, tokenize
+from flake_orch.sql.syntax.tokens import QUOTED, STRING, WORD, Cursor, Token, tokenize
 from flake_orch.sql.syntax.variables import apply_edits
 
 TOO_MANY, ENOUGH = 1_000_000, 1000
+_CARRIERS = {"GEOGRAPHY": "VARCHAR", "GEOMETRY": "VARCHAR", "VECTOR": "ARRAY"}
 
 
 def with_plain_values(project: Project) -> Project:
     script, stand_ins = list(project.script), list(project.stand_ins)
+    streamed = {stream.source for stream in project.streams}  # which a hybrid table cannot be
     for place, statement in enumerate(script):
         if (statement.verb, statement.kind) == ("CREATE", "ICEBERG TABLE"):
             script[place] = statement = _as_table(statement)
             stand_ins.append(StandIn("table", str(statement.name)))
-        if changes := list(_changes(statement)):
-            edits = [(token.start, token.end, value) for token, value, _ in changes]
+        if (statement.verb, statement.kind) == ("CREATE", "HYBRID TABLE") and statement.name not in streamed:
+            script[place] = statement = _as_table(statement)
+            stand_ins.append(StandIn("hybrid table", str(statement.name)))
+        if changes := [*_changes(statement), *_opaque_types(statement)]:
+            edits = sorted((token.start, token.end, value) for token, value, _ in changes)
             script[place] = replace(statement, text=apply_edits(statement.text, edits))
             stand_ins += [each for _, _, each in changes]
     return replace(project, script=tuple(script), stand_ins=tuple(stand_ins))
 
 
-def _as_table(iceberg: Statement) -> Statement:
-    """Without its storage. One whose columns are in its catalog has them inferred, as for a template."""
+def _as_table(create: Statement) -> Statement:
+    """Without its storage and indexes. Columns that only its catalog has are inferred, as for a template."""
     with suppress(SqlError):
-        header = read_header(cursor := Cursor(iceberg.text))
-        columns = f" ({cursor.parenthesized()})" if cursor.at("(") else ""
+        header = read_header(cursor := Cursor(create.text))
+        columns = f" ({_unindexed(cursor.parenthesized())})" if cursor.at("(") else ""
         cursor.until("AS", "LIKE", "CLONE")
         verb = "CREATE OR REPLACE TABLE" if header.or_replace else "CREATE TABLE IF NOT EXISTS"
         rest = f"{columns} {cursor.rest()}".strip() or "USING TEMPLATE (SELECT NULL)"
-        return replace(iceberg, text=f"{verb} {iceberg.name} {rest}", kind="TABLE")
-    return iceberg
+        return replace(create, text=f"{verb} {create.name} {rest}", kind="TABLE")
+    return create
+
+
+def _unindexed(columns: str) -> str:
+    cursor = Cursor(columns)
+    items = cursor.several(lambda: (cursor.at("INDEX") and cursor.peek(2).key == "(", cursor.until(",")))
+    return ", ".join(text for is_index, text in items if not is_index)
+
+
+def _opaque_types(statement: Statement) -> Iterator[tuple[Token, str, StandIn]]:
+    """The types that the emulator lacks, as ones that can carry their values from table to table."""
+    tokens = tokenize(statement.text) if words(statement.text) & _CARRIERS.keys() else []
+    declaring = statement.kind == "TABLE"
+    for index, token in enumerate(tokens):
+        declaring &= token.key != "SELECT"
+        if index < 2 or token.key not in _CARRIERS:
+            continue
+        declared = declaring and tokens[index - 2].key in ("(", ",", "COLUMN", "ADD", "EXISTS")
+        sized = [each.key for each in tokens[index + 1 : index + 6 : 2]] == ["(", ",", ")"]
+        named = tokens[index - 1].kind in (WORD, QUOTED) and tokens[index - 1].key not in ("COLUMN", "EXISTS")
+        if sized if token.key == "VECTOR" else (declared and named) or tokens[index - 1].key == "::":
+            stand_in = StandIn("data type", token.key)
+            yield token, _CARRIERS[token.key], stand_in
+            yield from ((each, "", stand_in) for each in tokens[index + 1 : index + 6] if sized)
 
 
 def _changes(statement: Statement) -> Iterator[tuple[Token, str, StandIn]]:

@@ -14,6 +14,7 @@ from flake_orch.emulator.provision import Failure, trial
 from flake_orch.emulator.storage.tables import Table
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.files.needs import Needs, words
+from flake_orch.harness.inputs.stand_ins.histories import monitored
 from flake_orch.harness.inputs.stand_ins.inference import Columns, Text
 from flake_orch.harness.scenario import Scenario
 from flake_orch.model import Name, Project, Statement
@@ -54,6 +55,9 @@ class Survey:
                         self.columns[name] = [(field.name, str(field.type)) for field in fields]
                         if name != QUERIES or scenario_sql:
                             self.objects.add(("RELATION", name))
+            self.monitored = {} if scenario_sql else monitored(self.steps)
+            self.objects -= {("RELATION", name) for name in self.monitored}
+            self.columns |= self.monitored
 
     def exists(self, name: Name) -> bool:
         """As a table, view or stream, now or once the tasks have run."""

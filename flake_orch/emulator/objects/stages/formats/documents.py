@@ -17,6 +17,8 @@ from flake_orch.emulator.objects.stages.formats.records import Record
 from flake_orch.emulator.objects.stages.options import Options
 from flake_orch.errors import SqlError
 
+# How a simulation's made-up Avro or ORC file begins. Its records follow as JSON.
+STAND_IN = b"flake-orch stand-in\n"
 _GAP = re.compile(r"[\s,]*")
 _NEXT_DOCUMENT = re.compile(r"\n(?=[{\[])|\Z")
 _ARRAY_OF_OBJECTS = re.compile(r"\[\s*\{")

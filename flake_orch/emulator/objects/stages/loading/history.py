@@ -21,7 +21,7 @@ from flake_orch.errors import SqlError
 
 REMEMBERED = 64 * DAY
 LOADED, PARTIALLY_LOADED, LOAD_FAILED = "LOADED", "PARTIALLY_LOADED", "LOAD_FAILED"
-_COLUMNS = columns(
+COLUMNS = columns(
     """FILE_NAME STAGE_LOCATION LAST_LOAD_TIME:time ROW_COUNT:int ROW_PARSED:int FILE_SIZE:int
     FIRST_ERROR_MESSAGE FIRST_ERROR_LINE_NUMBER:int FIRST_ERROR_CHARACTER_POS:int FIRST_ERROR_COLUMN_NAME
     ERROR_COUNT:int ERROR_LIMIT:int STATUS TABLE_CATALOG_NAME TABLE_SCHEMA_NAME TABLE_NAME PIPE_CATALOG_NAME
@@ -99,7 +99,7 @@ def copy_history(
     if start < session.clock.now - 14 * DAY:
         raise errors.compilation("Cannot retrieve data from more than 14 days ago.", 90202, "22023")
     attempts: list[Attempt] = [each for found in table.loaded.values() for each in found]
-    return _COLUMNS, [
+    return COLUMNS, [
         (
             *(
                 each.name,

@@ -17,7 +17,7 @@ from flake_orch.emulator.objects.stages.directory import directory_of
 from flake_orch.emulator.objects.stages.files import StagedFile
 from flake_orch.emulator.objects.stages.formats.compression import decompress
 from flake_orch.emulator.objects.stages.formats.delimited import Dialect
-from flake_orch.emulator.objects.stages.formats.documents import read_json, read_parquet, read_xml
+from flake_orch.emulator.objects.stages.formats.documents import STAND_IN, read_json, read_parquet, read_xml
 from flake_orch.emulator.objects.stages.formats.file_format import DEFAULTS
 from flake_orch.emulator.objects.stages.formats.records import Record, decode
 from flake_orch.emulator.objects.stages.loading.intake import MAX_RECORDS, Intake
@@ -41,7 +41,9 @@ def read_records(file: StagedFile, options: Options, intake: Intake | None = Non
     """A file that cannot be read at all is one record with an error."""
     kind, count = options["TYPE"], partial((intake or Intake()).add, file.key)
     if kind not in ("CSV", "JSON", "XML", "PARQUET"):
-        raise Unsupported(f"reading {kind} files")
+        if not (data := file.read()).startswith(STAND_IN):
+            raise Unsupported(f"reading {kind} files")
+        return list(read_json(data.removeprefix(STAND_IN).decode(), DEFAULTS["JSON"]))
     dialect = Dialect(options) if kind == "CSV" else None
     refuse(options, DEFAULTS["JSON"], "ENABLE_OCTAL")
     try:
