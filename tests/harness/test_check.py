@@ -64,7 +64,7 @@ def test_polling_lag_clocks_and_generated_ids_are_no_difference(backends):
 
 
 def test_the_same_gap_on_every_backend_is_inconclusive(backends):
-    it = project("CREATE TASK t SCHEDULE = '1 MINUTE' AS SELECT ST_MAKEPOINT(1, 2)")
+    it = project("CREATE TASK t SCHEDULE = '1 MINUTE' AS SELECT ST_AREA(NULL)")
     report = check(it, [Scenario("gap", 60)], map(backends, BOTH))
     assert (report.verdict, report.exit_code, report.outcomes[0].findings) == ("inconclusive", 5, [])
     assert "unsupported" in report.reasons[0]
