@@ -130,7 +130,7 @@ def test_a_task_that_waits_for_a_large_group_gets_one():
 def test_a_twist_keeps_the_key_and_changes_the_rest():
     it = project(f"{SETUP}{TASK}INSERT INTO sink SELECT id FROM s WHERE amount > 10")
     (feed,) = feeds(it, Resolver(it))
-    plain, twisted = feed.show(3), feed.show(3, twist=1)
+    plain, twisted = feed.show(3)[0], feed.show(3, twist=1)[0]
     assert {name for name in plain if plain[name] == twisted[name]} == {"ID"}
     assert float(twisted["AMOUNT"]) > 10
 
@@ -240,7 +240,7 @@ def test_paths_cost_no_search():
         )
     )
     inputs = Inputs(it, statements(it, Resolver(it)))
-    assert [len(json.loads(feed.show(0)["DOC"])) for feed in inputs.feeds] == [60] * 20
+    assert [len(json.loads(feed.show(0)[0]["DOC"])) for feed in inputs.feeds] == [60] * 20
     assert inputs.solver.queries == 0
 
 

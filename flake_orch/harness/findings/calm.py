@@ -9,9 +9,10 @@ from flake_orch.harness.finding import DOUBLED_CHANGES, LOST_CHANGES
 from flake_orch.harness.findings import cures
 from flake_orch.harness.findings.flow import MAX_PACE
 from flake_orch.harness.findings.judging import Cause, Fault, Harm, harms, shown, suspects
-from flake_orch.harness.findings.lab import OWN_OFFSETS, Lab, Row, differing, rows
-from flake_orch.harness.findings.statements import Statement
+from flake_orch.harness.findings.lab import LEAD, OWN_OFFSETS, Lab, Row, differing, rows
+from flake_orch.harness.findings.statements import Statement, declared_keys
 from flake_orch.harness.findings.task_errors import is_misfit
+from flake_orch.harness.scenario import Put
 from flake_orch.harness.scenarios.rounds import DAY
 from flake_orch.harness.trace import Execution, Step
 from flake_orch.model import Name
@@ -108,6 +109,8 @@ def further_runs(lab: Lab) -> Iterator[Fault]:
     """A table gains copies of a change, and is no snapshot."""
     if lab.flow.stubbed or any(change.edits for change in lab.changes):
         return
+    files = any(isinstance(action, Put) for change in lab.changes for action in change.actions)
+    left_out = lab.given and files  # the twist of a user's file, after which every column differs
     for table in lab.reached:
         every = set(range(len(lab.calm.tables[table].columns)))
         if any(
@@ -116,14 +119,17 @@ def further_runs(lab: Lab) -> Iterator[Fault]:
         ):
             continue  # such as a backfill, which nothing says is run twice
         but_one = (rows(lab.calm, table, sorted(every - {n}) or every) for n in every)
-        if lab.given and all(len(each) == each.total() for each in but_one):
+        if lab.given and not left_out and all(len(each) == each.total() for each in but_one):
             continue  # which spares the twisted plays
-        if not (kept := lab.kept.get(table)) or max(rows(lab.calm, table, kept).values(), default=0) < 2:
+        kept = lab.kept.get(table, set())
+        if kept and left_out:
+            kept = kept - differing(lab.calm, lab.twin, table)
+        if not kept or max(rows(lab.calm, table, kept).values(), default=0) < 2:
             continue
         statement = writer(lab, table)
         columns = sorted(every - {n for n in every - kept if _is_surrogate(lab, table, n)})
         if rows(lab.calm, table, columns) != rows(lab.twin, table, columns):  # by a clock or run column
-            if lab.flow.sums(table) or not (_reads_files(lab, statement) or _stops(lab, table, kept)):
+            if lab.flow.sums(table) or _is_snapshot(lab, statement, table, kept):
                 continue
             columns = sorted(kept)
         if row := _stored_again(lab, table, columns):
@@ -135,24 +141,41 @@ def further_runs(lab: Lab) -> Iterator[Fault]:
             )
 
 
-def _reads_files(lab: Lab, statement: Statement) -> bool:
-    """Nobody takes snapshots of files, loaded or not."""
+def _is_snapshot(lab: Lab, statement: Statement, table: Name, kept: set[int]) -> bool:
+    """Whether copies that a clock or run column tells apart are meant."""
+    names = [name.upper() for name in lab.calm.tables[table].columns]
+    keys = ([each.upper() for each in key] for key in declared_keys(lab.flow.project, table))
+    for key in ({names.index(each) for each in key} for key in keys if set(key) <= set(names)):
+        if key <= kept and max(rows(lab.calm, table, key).values()) > 1:
+            return False
+        if key & kept and key - kept:
+            return True
+    pace = lab.flow.pace
+    at_once, days_later = pace + lab.flow.span + LEAD, 2 * pace + min(max(3 * pace, 2 * DAY), MAX_PACE)
+    # One who replaces today's rows at a second run means to keep those of other days.
+    if _reads_arrivals(lab, statement) and not _passes_over(lab, statement, table, kept, pace, at_once):
+        return False
+    return not _passes_over(lab, statement, table, kept, pace, 2 * pace, days_later)
+
+
+def _reads_arrivals(lab: Lab, statement: Statement) -> bool:
+    """Files and staged changes never alter, so there is little point in taking snapshots of them."""
     tables = lab.flow.lineage.resolver.through_views(statement.use.reads)
     tables = tuple(each for each in tables if each not in lab.flow.lineage.resolver.views)
-    return statement.verb == "COPY" or (bool(tables) and all(map(lab.flow.holds_files, tables)))
-
-
-def _stops(lab: Lab, table: Name, kept: set[int]) -> bool:
-    """Days later a run stores a new change and leaves the old alone, which a snapshot would not."""
-    first, last, pace = lab.arrivals[0], lab.arrivals[-1], lab.flow.pace
-    if first is last:
-        return False
-    times = (pace, 2 * pace, 2 * pace + min(max(3 * pace, 2 * DAY), MAX_PACE))
-    soon, later = (
-        rows(lab.play(lab.rounds(*batches, settle=0, times=times)), table, kept)
-        for batches in ((first, ()), (first, (), last))
+    return statement.verb == "COPY" or (
+        bool(tables)
+        and all(lab.flow.holds_files(each) or lab.flow.stages(each, statement) for each in tables)
     )
-    return later.total() > soon.total() and all(later[row] == soon[row] for row in soon)
+
+
+def _passes_over(lab: Lab, statement: Statement, table: Name, kept: set[int], *times: float) -> bool:
+    """Whether the statement runs at the last of these times, and does not store the first change again."""
+    first, last = lab.arrivals[0], lab.arrivals[-1] if lab.arrivals[1:] else ()
+    early = [first, *[()] * (len(times) - 2)]
+    plays = [lab.play(lab.rounds(*each, settle=0, times=times)) for each in (early, [*early, last])]
+    before, after = (rows(each, table, kept) for each in plays)
+    ran = any(e.start >= times[-1] and each is statement for e, _, each in lab.steps(plays[1]))
+    return ran and bool(before) and all(after[row] == before[row] for row in before)
 
 
 def _stored_again(lab: Lab, table: Name, columns: list[int]) -> Row | None:
@@ -185,7 +208,9 @@ def next_run(lab: Lab) -> Iterator[Fault]:
                 continue
             for change in first:
                 if table in lab.keepers(lab.rounds(first, settle=0), [change]):
-                    cause = Cause("always", "for good, because the next run deletes it", delete, cures.NARROW)
+                    cause = Cause(
+                        "always", "because the next run deletes it", delete, cures.NARROW, undone=True
+                    )
                     yield Fault(Harm(LOST_CHANGES, table, change.shown), cause, lab.apart)
                     break
 

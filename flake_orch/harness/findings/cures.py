@@ -46,6 +46,7 @@ NO_OVERLAP = (
     "set OVERLAP_POLICY = NO_OVERLAP, or take the rows from a stream in one transaction, which locks it"
 )
 ADD_UP = "add the batch's sum to the stored one, or compute the group again from the stream's table"
+ADD_NEW = "add only the sum of the stream's rows, or store the sum of the whole group in place of the old one"
 FIRST_OF_EACH = (
     "keep one row for each key of the batch as well: QUALIFY ROW_NUMBER() OVER (PARTITION BY key ...) = 1"
 )

@@ -173,7 +173,8 @@ class _Inquiry:
         statement = cause.statement
         objects = (statement.task,) if kind == TASK_ERROR else _objects(flow, fault)
         evidence = Evidence(row, table, statement.shown, statement.source)
-        harm = f"keeps NULL in {', '.join(blank)} for want of a row to join," if blank else _HARMS[kind]
+        harm = "loses a row" if cause.undone else _HARMS[kind]
+        harm = f"keeps NULL in {', '.join(blank)} for want of a row to join," if blank else harm
         message = f"{table} {harm} {cause.how}"
         message += f". The same goes for {', '.join(map(str, fault.also))}" if fault.also else ""
         return with_acceptance(

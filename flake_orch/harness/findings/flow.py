@@ -158,6 +158,19 @@ class Flow:
         verbs = {each.verb for each in self.statements if table in each.use.writes}
         return verbs <= {"COPY"} and bool(verbs or table in self.lineage.piped)
 
+    def stages(self, table: Name, reader: Statement) -> bool:
+        """Whether the reader's own graph appends a stream's rows to it, and nothing else changes it."""
+        graph = self.project.graph(reader.task)
+        writers = [each for each in self.statements if table in each.use.writes]
+        return bool(writers) and all(
+            each.verb == "INSERT"
+            and each.use.streams
+            and each.task in graph.by_name
+            and not each.empties
+            and table not in each.use.reads
+            for each in writers
+        )
+
     def sums(self, table: Name) -> bool:
         """Whether rows are merged on their way to it."""
         for writer in (each for name in self.upstream(table) for each in self.writers(name)):

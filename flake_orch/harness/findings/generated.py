@@ -20,8 +20,8 @@ Experiment = Callable[[Lab], Iterator[Fault]]
 
 def _row(feed: Feed, number: int, twist: int = 0) -> Change:
     other = tuple(feed.insert(number + 2, twist=1))
-    shown = f"{described(feed.show(number, twist))} of {feed.name}"
-    return Change(feed.name, tuple(feed.insert(number, twist=twist)), (other,), shown)
+    shown, *more = (f"{described(each)} of {feed.name}" for each in feed.show(number, twist))
+    return Change(feed.name, tuple(feed.insert(number, twist=twist)), (other,), shown, more=tuple(more))
 
 
 def arrivals(feeds: Sequence[Feed]) -> tuple[Batch, ...]:
@@ -67,7 +67,9 @@ def experiments(feeds: Sequence[Feed], passed: Collection[object]) -> dict[str, 
 
 def _edits(lab: Lab, feeds: Sequence[Feed], number: int) -> list[Change]:
     return [
-        Change(feed.name, actions, (), f"{described(feed.show(number, 1))} of {feed.name}, an update", True)
+        Change(
+            feed.name, actions, (), f"{described(feed.show(number, 1)[0])} of {feed.name}, an update", True
+        )
         for feed in feeds
         if feed.changeable and _feeds(lab, feed) and (actions := tuple(feed.update(number)))
     ]
@@ -121,13 +123,9 @@ def _repeats(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
 
 def _groups(lab: Lab, feeds: Sequence[Feed]) -> Iterator[Fault]:
     """A twist keeps what rows are grouped and matched by."""
-    earlier = {change.source: change for change in lab.arrivals[0]}
-    for feed in (each for each in feeds if each.streamed and each.name in earlier):
-        one, other = feed.show(NUMBERS[0]), feed.show(NUMBERS[0], 1)
-        declared = declared_keys(lab.flow.project, feed.name)
-        distinct = any(len(key) == 1 and one.get(key[0]) != other.get(key[0]) for key in declared)
+    for feed in (each for each in feeds if each.streamed and _feeds(lab, each)):
         if (later := _row(feed, NUMBERS[0], 1)).actions:
-            yield from groups.one_group(lab, earlier[feed.name], later, distinct)
+            yield from groups.one_group(lab, later)
 
 
 def smallest(lab: Lab, name: str, fault: Fault, feeds: Sequence[Feed]) -> Fault:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from flake_orch.harness.finding import LOST_CHANGES, Needs
-from flake_orch.harness.findings import calm, cures, keys, upsets
+from flake_orch.harness.findings import calm, cures, groups, keys, upsets
 from flake_orch.harness.findings.judging import Cause, Fault, Harm, harms
 from flake_orch.harness.findings.lab import Batch, Change, Lab, rows
 from flake_orch.harness.findings.statements import Statement, empties
@@ -54,7 +54,7 @@ def arrivals(scenario: Scenario, trace: Trace, resolver: Resolver) -> tuple[Batc
         for d in scenario.during
         if d.action and not isinstance(d.action, Control)
     ]
-    groups: list[list[Change]] = []
+    batches: list[list[Change]] = []
     last = None
     for at, action in sorted(timed, key=lambda each: each[0]):
         if isinstance(action, Put):  # the only twist for a file is to leave it out
@@ -63,11 +63,11 @@ def arrivals(scenario: Scenario, trace: Trace, resolver: Resolver) -> tuple[Batc
             change = _change(action, at, trace, resolver)
         else:
             continue
-        if at != last or (change.source and any(each.source == change.source for each in groups[-1])):
-            groups.append([])
-        groups[-1].append(change)
+        if at != last or (change.source and any(each.source == change.source for each in batches[-1])):
+            batches.append([])
+        batches[-1].append(change)
         last = at
-    return tuple(groups)
+    return tuple(batches)
 
 
 def _change(action: Sql | Load, at: float, trace: Trace, resolver: Resolver) -> Change:
@@ -112,7 +112,12 @@ def faults(lab: Lab, scenario: Scenario, trace: Trace) -> Iterator[Fault]:
     ended = lab.play(subject)
     if any(each.errno and not each.caused for each in ended.executions):  # that is a task-error
         return
-    for fault in itertools.chain(keys.updates(lab), calm.next_run(lab)):
+    for later in (each for batch in lab.arrivals[1:2] for each in batch if not each.edits):
+        for fault in groups.one_group(lab, later):
+            table, columns = fault.harm.table, lab.kept.get(fault.harm.table)
+            if rows(ended, table, columns) == rows(lab.play(fault.scenario), table, columns):
+                yield fault
+    for fault in itertools.chain(keys.updates(lab), keys.totals(lab), calm.next_run(lab)):
         columns = lab.kept.get(fault.harm.table)
         if rows(ended, fault.harm.table, columns) == rows(lab.calm, fault.harm.table, columns):
             yield fault

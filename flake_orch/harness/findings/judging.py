@@ -31,6 +31,7 @@ class Cause(NamedTuple):
     statement: Statement
     cure: str
     other: Statement | None = None  # one more that plays a part
+    undone: bool = False  # the row is stored at first
 
 
 class Fault(NamedTuple):
@@ -79,11 +80,12 @@ def suspects(lab: Lab, table: Name, missing: Iterable[Row]) -> Iterator[tuple[Ch
     values = {value.strip('"') for row in missing for value in row if value}
     upstream = lab.flow.upstream(table)
 
-    def likeness(change: Change) -> int:
-        return len(values.intersection(change.shown.translate(_BLANKS).split()))
+    def likeness(shown: str) -> int:
+        return len(values.intersection(shown.translate(_BLANKS).split()))
 
     near = [each for each in lab.changes if each.twists and (each.source is None or each.source in upstream)]
-    for change in sorted(near, key=likeness, reverse=True)[:MAX_SUSPECTS]:
+    near = [each._replace(shown=max([each.shown, *each.more], key=likeness)) for each in near]
+    for change in sorted(near, key=lambda each: likeness(each.shown), reverse=True)[:MAX_SUSPECTS]:
         yield from ((change, way) for way in range(len(change.twists)))
 
 

@@ -34,6 +34,7 @@ class Change(NamedTuple):
     twists: tuple[tuple[Action, ...], ...]  # ways to give it other values. The first two cover all its rows
     shown: str
     edits: bool = False  # it updates or deletes rows
+    more: tuple[str, ...] = ()  # its other rows, which pass other filters
 
 
 Batch = Sequence[Change]

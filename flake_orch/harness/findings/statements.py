@@ -58,7 +58,14 @@ class Statement:
 
     @property
     def adds_up(self) -> bool:
-        return bool(self._tree and self._tree.find(exp.Sum, exp.Count))
+        """Whether it sums or counts by group."""
+        sums = self._tree.find_all(exp.Sum, exp.Count) if self._tree else ()
+        selects = ((each.parent, each.parent_select) for each in sums)
+        return any(
+            (select and select.args.get("group"))
+            or (isinstance(over, exp.Window) and over.args.get("partition_by"))
+            for over, select in selects
+        )
 
     @property
     def has_window(self) -> bool:

@@ -28,8 +28,8 @@ class Feed(ABC):
         """Rows that get through, with no NULL unless a filter asks for one."""
 
     @abstractmethod
-    def show(self, number: int, twist: int = 0) -> dict[str, str]:
-        """The row by column, for a message."""
+    def show(self, number: int, twist: int = 0) -> list[dict[str, str]]:
+        """Each row that the number stands for, by column, for a message."""
 
     def update(self, number: int, twist: int = 1) -> Actions:
         """Makes the row what `insert(number, twist=twist)` gives. Empty if it cannot be updated."""

@@ -50,9 +50,11 @@ class Rows(Feed):
     def insert(self, *numbers: int, twist: int = 0) -> Actions:
         return self.add([row for n in numbers for row in self.rows(n, twist)], numbers[0]) if numbers else []
 
-    def show(self, number: int, twist: int = 0) -> dict[str, str]:
-        values = self.columns(self.rows(number, twist)[0])
-        return {name: "NULL" if each is None else as_text(each, self.now) for name, each in values.items()}
+    def show(self, number: int, twist: int = 0) -> list[dict[str, str]]:
+        return [
+            {name: "NULL" if each is None else as_text(each, self.now) for name, each in values.items()}
+            for values in map(self.columns, self.rows(number, twist))
+        ]
 
     def columns(self, row: Row) -> dict[str, Any]:
         found: dict[str, Any] = {}
