@@ -160,15 +160,13 @@ class _Applier:
             found = self._states(self.plan.graphs)
             if wrong := [name for name, started in wanted.items() if found.get(name) != started]:
                 raise FlakeOrchError(f"not in the planned state: {', '.join(map(str, wrong))}")
-        elif step.sql:
+        elif not step.sql:
+            self._require_drained(step)
+        else:
             proviso = self._require_held(step)
             # A late SUSPEND or RESUME can be undone, by the record of the graph that was held.
             mendable = step.starts and any(self.plan.graphs[index].held for index in step.graphs)
-            for count in step.drained:
-                if arrived := self.session.run(count, step.context)[0]["pending"]:
-                    raise Refused(
-                        f"{arrived} changes that it would lose have arrived since the plan found none"
-                    )
+            self._require_drained(step)
             self.in_doubt = True
             records = self.records[step.leaves.root] if step.leaves else []
             records += [step.leaves.record] if step.leaves else []
@@ -197,6 +195,11 @@ class _Applier:
                 except Refused:
                     mend_root(self.session, step, *step.starts)
                     raise
+
+    def _require_drained(self, step: PlanStep) -> None:
+        for count in step.drained:
+            if arrived := self.session.run(count, step.context)[0]["pending"]:
+                raise Refused(f"{arrived} changes that it would lose have arrived since the plan found none")
 
     def _require_held(self, step: PlanStep) -> list[Proviso]:
         """A dead apply cannot be told from a live one, so the later takes over, and the earlier gives way."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from flake_orch.deploy.feeds import Feeds, shifts
 from flake_orch.deploy.guarding.findings import Label, streams_named
 from flake_orch.deploy.guarding.world import World
 from flake_orch.deploy.lineage import Usage
@@ -16,6 +17,10 @@ def moves(world: World, offsets: Mapping[Name, Name], copied_live: set[Name]) ->
     """`offsets`: whose offset each stream holds. `copied_live`: those copied while a reader could run."""
     before, after = world.usage, world.usage_now()
     serving = {task.name: task for task in world.in_service()}
+    served = [t for t in world.original.values() if t.started or world.scheduler(t.name) != NATIVE]
+    for table, old_stream, new, *_ in shifts(Feeds(before, served), Feeds(after, serving.values())):
+        move = f"{table} is filled from stream {new} in place of {old_stream}"
+        yield from _handover(move, old_stream, offsets.get(new), copied_live)
     for task in serving.values():
         now, old = after.references(task), world.original.get(task.name)
         taken = [
@@ -31,15 +36,21 @@ def moves(world: World, offsets: Mapping[Name, Name], copied_live: set[Name]) ->
                     continue
                 move = f"task {task.name} reads stream {new} in place of {stream}"
                 if stays and after.reads(stays, stream):
-                    if former.name != task.name and offsets.get(new) == stream:
+                    shared = set(after.references(stays).writes) & set(now.writes)
+                    if shared and former.name != task.name and offsets.get(new) == stream:
                         reason = f"{move}, but {former.name} goes on too, so changes arrive twice"
                         yield Label(Risk.DESTRUCTIVE, reason, True)
-                elif offsets.get(new) != stream:
-                    cure = f"Make it with CLONE {stream}, or drain that first"
-                    yield Label(Risk.UNRECOVERABLE, f"{move}, but not from its offset. {cure}")
-                elif stream in copied_live:
-                    reason = f"{move}, copied while its reader was started, so a change can arrive twice"
-                    yield Label(Risk.DESTRUCTIVE, reason, True)
+                else:
+                    yield from _handover(move, stream, offsets.get(new), copied_live)
+
+
+def _handover(move: str, stream: Name, offset: Name | None, copied_live: set[Name]) -> Iterator[Label]:
+    if offset != stream:
+        cure = f"Make it with CLONE {stream}, or drain that first"
+        yield Label(Risk.UNRECOVERABLE, f"{move}, but not from its offset. {cure}")
+    elif stream in copied_live:
+        reason = f"{move}, copied while its reader was started, so a change can arrive twice"
+        yield Label(Risk.DESTRUCTIVE, reason, True)
 
 
 def thefts(world: World, executed: Iterable[Task]) -> Iterator[Label]:

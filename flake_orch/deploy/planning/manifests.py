@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.renames.coverage import Coverage
-from flake_orch.deploy.planning.survey import PRUNABLE, project_keys
+from flake_orch.deploy.planning.survey import PRUNABLE, project_keys, project_scopes
 from flake_orch.deploy.steps import Checkout, Phase, PlanStep
 from flake_orch.model import Context, Name, Task
 from flake_orch.warehouse.objects import Key
 from flake_orch.warehouse.ownership import MANIFEST_PREFIX, Manifest, digest, read_records, record_sql
-from flake_orch.warehouse.show import Scope
+from flake_orch.warehouse.show import Scope, row_name, show
 from flake_orch.warehouse.tasks import list_tasks
 
 
@@ -94,11 +95,15 @@ class Manifests:
         Such a schema is not looked after, since the same files may be deployed there as another environment.
         """
         draft = self.draft
-        for task in (each for each in draft.project.tasks if each.name not in draft.live.tasks):
+        defined = draft.live.records.deployed_tasks()
+        for task in draft.project.tasks:
+            if task.name in draft.live.tasks and defined.get(task.name, True):
+                continue
             now = draft.after.references(task)
             rows = set[Name]().union(*map(draft.after.origins, now.reads))
             others = [name for name in draft.all_streams if rows & draft.before.origins(name)]
-            for scope in sorted({Scope.of(name) for name in others if name not in draft.live.streams}):
+            scopes = {Scope.of(name) for name in others if name not in draft.live.streams}
+            for scope in sorted(scopes | (self._task_scopes if others else set())):
                 for old in self._tasks_in(scope):
                     was = draft.before.references(old)
                     if set(was.reads).intersection(others) and set(was.writes).intersection(now.writes):
@@ -106,6 +111,15 @@ class Manifests:
                             f"{task.name} takes over the work of {old.name}, in a schema that the files "
                             f"have left. Add `CREATE {scope}` to them, so that it is stopped first."
                         )
+
+    @cached_property
+    def _task_scopes(self) -> set[Scope]:
+        """The other schemas that hold tasks, in the project's databases."""
+        draft = self.draft
+        own = {*project_scopes(draft.project), Scope(*draft.project.context[:2])}
+        databases = {Scope(each.database) for each in own}.intersection(draft.live.scopes)
+        rows = (row for each in databases for row in show(draft.session.as_role(None), "TASKS", each))
+        return {Scope.of(row_name(row)) for row in rows} - own
 
     def _tasks_in(self, scope: Scope) -> list[Task]:
         connection = self.draft.session.as_role(None)

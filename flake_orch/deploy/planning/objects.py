@@ -124,6 +124,7 @@ class ObjectSteps:
             steps += own[key]
         steps += [step for stream in waiting.values() for step in self.streams.steps(stream)]
         drops = [*(self.streams.drop(key.name) for key in self.draft.pruned("STREAM")), *drops]
+        steps += self.streams.merges([*steps, *drops])
         self.streams.note_deserted([*steps, *drops])
         return steps, drops
 

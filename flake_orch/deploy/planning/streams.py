@@ -105,7 +105,7 @@ class StreamSteps:
         # One that comes back into service with the stream is no other reader of it.
         back = {new for new, _ in heirs.handovers}
         readers = [each for each in heirs.readers(name) if each not in back] if live else []
-        if readers and name not in self.offsets.superseded:
+        if readers and self.offsets.is_read(name):
             reason = f"its readers join {readers[0]} on stream {name}, which is at another offset"
             return [self._losing(PlanStep(f"stream {old.name}", ""), old, reason)]
         self.offsets.hand_over(found[0], name)
@@ -120,7 +120,8 @@ class StreamSteps:
             f"{'re' * bool(live)}create it at the offset of {old.name}, so no change is missed or repeated"
         )
         step = replace(self._create(stream, live), reason=reason, alters=(old.name, name))
-        if old.stream.mode is not stream.mode:
+        foreign = old.name not in self.draft.live.streams and old.owner not in self.draft.roles
+        if foreign or old.stream.mode is not stream.mode:  # only its owner may clone a stream
             return [self._in_mode(step, old, stream.mode)]
         clone = f"CREATE{' OR REPLACE' * bool(live)} STREAM {name} CLONE {old.name}"  # S-DDL-3
         step = replace(step, sql=clone, context=Context(role=step.context.role))
@@ -142,6 +143,17 @@ class StreamSteps:
                 f"since {old.name} has delivered those rows"
             )
         return replace(stream, at=None, show_initial_rows=False)
+
+    def merges(self, steps: list[PlanStep]) -> list[PlanStep]:
+        """Where a table comes to be filled from a stream that cannot take over the offset of its last."""
+        offsets, found = self.offsets, []
+        handled = {name for step in steps if step.risk is Risk.UNRECOVERABLE for name in step.alters}
+        for table, old, new, *_ in offsets.shifts:
+            if old not in handled and not (new in offsets.moved and offsets.opening.get(new) == old):
+                handled.add(old)
+                reason = f"{table} is to be filled from stream {new}, at another offset, so drain both"
+                found.append(self._losing(PlanStep(f"stream {old}", ""), self.draft.all_streams[old], reason))
+        return found
 
     def note_deserted(self, steps: list[PlanStep]) -> None:
         """Their changes are not lost, but would wait unseen until the stream goes stale."""

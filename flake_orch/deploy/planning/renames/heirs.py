@@ -86,6 +86,12 @@ class Heirs:
         """The tasks that an earlier deployment suspended, as they had left the files."""
         return {name for name, defined in self.draft.live.records.deployed_tasks().items() if not defined}
 
+    @cached_property
+    def deployed(self) -> list[Task]:
+        """The live tasks, in service or paused, but for those that have left the files for good."""
+        out = {*self.left, *self._retired}
+        return [task for name, task in self.live.items() if name not in out or self.active(name)]
+
     def relieves(self, name: Name) -> bool:
         """Whether a new or returning task fills a table that one in service fills now, and will not."""
         before, after = self.draft.before, self.draft.after

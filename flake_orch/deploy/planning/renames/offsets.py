@@ -9,6 +9,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
+from flake_orch.deploy.feeds import Feeds, Shift, shifts
 from flake_orch.deploy.planning.draft import Draft
 from flake_orch.deploy.planning.renames.heirs import Heirs
 from flake_orch.model import Name, Stream
@@ -47,14 +48,49 @@ class Offsets:
             clone := [each for each in others if each.name == self._clones.get(name)]
         ):
             return [Origin(clone[0])]
-        if not others:
+        if not (others or self._abroad):
             return []
-        if found := self._given_up(stream, others):
+        if found := self._given_up(stream, [*others, *self._abroad]) or self._split_from(stream):
             current = [each for each in found if each.stream.name != name]
             return current if name not in self.live or marked else [o for o in current if o.continued]
         if marked in self.live and (name not in self.live or self._returns(name, marked)):
             return [Origin(self.live[marked])]
         return [] if name in self.live else self._left(stream, others)
+
+    @cached_property
+    def _abroad(self) -> list[LiveStream]:
+        """The streams that the project's tasks read in schemas which the files do not use, or no longer."""
+        draft, heirs = self.draft, self.heirs
+        ours = [task for task in heirs.deployed if task.name in heirs.wanted or task.name in heirs.left]
+        reads = {name for task in ours if self._edited for name in draft.before.references(task).reads}
+        return [draft.all_streams[name] for name in sorted(reads - {*self.live}) if name in draft.all_streams]
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        """Of the tables that are to be filled from another stream. A superseded one has handed over."""
+        if not (self.heirs.live and self._edited):
+            return []
+        now = [*self.heirs.wanted.values(), *(t for t in self.heirs.deployed if self._goes_on(t.name))]
+        found = shifts(Feeds(self.draft.before, self.heirs.deployed), Feeds(self.draft.after, now))
+        return [each for each in found if each.old not in self.superseded]
+
+    def _goes_on(self, task: Name) -> bool:
+        return task in self.heirs.staying and task not in self.heirs.wanted
+
+    def is_read(self, name: Name) -> bool:
+        """Whether its offset is of use to some task."""
+        current = name in self.live and name not in self.superseded
+        return current and any(self.draft.before.reads(task, name) for task in self.heirs.deployed)
+
+    def _split_from(self, stream: Stream) -> list[Origin]:
+        """The streams that have filled its tables until now, if no task has a use for its own offset."""
+        found = [each for each in self.shifts if each.new == stream.name and not each.upstream]
+        history = stream.at or stream.show_initial_rows  # which a table that is new to these rows needs
+        return [
+            Origin(self.draft.all_streams[each.old], not (history and each.more))
+            for each in found
+            if not self.is_read(stream.name)
+        ]
 
     def _takers(self, name: Name) -> list[Name]:
         """The files' tasks that read it."""
