@@ -55,6 +55,15 @@ CREATE TASK load WAREHOUSE = wh SCHEDULE = '10 MINUTE' CONFIG = '{"api_token": "
         "CALL sh('tool --password hunter2 --api-token=hunter2', 'PGPASSWORD=hunter2 psql')",
         r"{\"sql\": \"INSERT INTO t (a,\n password)\nWITH c AS (SELECT 1) SELECT 1, 'hunter2' FROM c\"}",
         "CALL sh('curl -u etl:' || 'hunter2', 'mysql -u root -phunter2', 'sshpass -p hunter2 ssh')",
+        "SELECT 'Bearer ' || 'hunter2', 'https://x?api_key=' || 'hunter2', 'db://etl:' || 'hunter2' || '@h'",
+        "LET dbPass := CAST('hunter2' AS STRING); LET storage_key := REVERSE('hunter2')",
+        "CREATE TABLE t (api_key VARCHAR(40) NOT NULL DEFAULT 'hunter2'); CREATE USER u PASSWORD = hunter2;",
+        "SELECT 'my-hunter2'::STRING AS password; SELECT 'hunter2' INTO :pwd",
+        '{"api_keys": ["hunter2", "hunter2"], "secrets": {"a": "hunter2"}}',
+        '[{"name": "password", "value": "hunter2"}]',
+        'os.environ.get("API_TOKEN", "hunter2"); c.setPassword("hunter2"); pwd: str | None = "hunter2"',
+        "CALL f('<password>hunter2</password>', 'jdbc:oracle:thin:etl/hunter2@db', 'ghp_hunter2hunter2')",
+        r"CALL f('cd x && API_TOKEN=hunter2 run', 'a\nDB_PASSWORD=hunter2', 'https://x/api/webhooks/hunter2')",
         "db:\n  password: correct hunter2 staple\n",
         "CALL connect('host=db password=hunter2 user=etl')",
         "user: etl\npassword: hunter2\nclient_secret: hunter2 # rotated",
@@ -71,6 +80,9 @@ def test_a_secret_is_masked_however_it_is_written(text):
     [
         "SELECT passenger, author FROM t WHERE passed = 'yes' AND customer_key = 'k1'",
         "SELECT 'abfss://container@lake/x', 'ok' AS auth_state FROM t WHERE account_key = 'k1'",
+        "SELECT IFF(ok, 'pass', 'fail'), f('PASS', 'orders') FROM t WHERE e IN ('password_reset', 'login')",
+        "SELECT 1 FROM t WHERE token_type = 'refresh' AND auth_method = 'sso' AND secretary = 'Smith'",
+        "UPDATE user SET password = new_value WHERE password_changed_at = '2024-01-01'",
         'SELECT "TOKEN", "NAME" FROM t WHERE token::STRING LIKE url',
         "COPY INTO t FROM 's3://bucket:1/a@b' CREDENTIALS = (AWS_ROLE = 'reader')",
         "INSERT INTO t (name, password, note) SELECT 'etl', v['password'], 'kept' FROM s WHERE a = 'b'",
@@ -93,6 +105,8 @@ CREATE TASK load WAREHOUSE = wh SCHEDULE = '10 MINUTE' AS BEGIN
   LET secret_salt STRING := 'SEKRET_bound';
   INSERT INTO a SELECT :secret_salt || id || '{{ env_var("PEPPER") }}' || '{{ api_key }}' FROM s;
   INSERT INTO b SELECT id FROM s;
+  LET dbPass := CAST('SEKRET_cast' AS STRING);
+  INSERT INTO a SELECT :dbPass || 'Bearer ' || 'SEKRET_joined' || '{"secrets": {"a": "SEKRET_nested"}}';
   CALL notify('ops', 'SEKRET_positional');
   INSERT INTO etl.logins VALUES ('etl', 'SEKRET_row');
   MERGE INTO logins USING b ON FALSE WHEN NOT MATCHED THEN INSERT VALUES ('etl', 'SEKRET_merged');

@@ -16,10 +16,15 @@ from typing import Any
 Span = tuple[int, int]
 MASK = "***"
 _DEEPEST = 50  # brackets; past that a list is taken never to close
-_NAME = r"""(?:PASS[-_]?(?:WORD|WD|PHRASE|CODE)|PWD|SECRET|TOKEN|CREDENTIAL|AUTHORI[SZ]ATION|BEARER
-    |(?<![A-Z])(?:PASS|PW|AUTH|CREDS|SALT|SAS|JWT)(?![A-Z])
+_NAME = r"""(?:PASS[-_]?(?:WORD|WD|PHRASE|CODE)|PWD|SECRET(?!ARY)|TOKEN(?!I[SZ])|CREDENTIAL
+    |AUTHORI[SZ]ATION|BEARER
+    |(?<![A-Z])(?:(?:DB|PG)?PASS|PW|AUTH|CREDS?|SALT|SAS|JWT)(?![A-Z])
+    |(?-i:(?<=[a-z])(?:Pass|Pw|Auth|Creds|Salt|Sas|Jwt)(?![a-z]))
     |(?:AWS|MASTER|PRIVATE|API|ACCESS|ENCRYPTION|SIGNING|SUBSCRIPTION|LICENSE|SSH|HMAC|SHARED)[-_\ ]?KEY
-    |ACCOUNTKEY)[\w-]{0,60}+"""
+    |ACCOUNTKEY|STORAGE[-_]?(?:ACCOUNT[-_])?KEY)
+    (?![\w-]{0,60}?[-_]  # what only describes a secret is none
+      (?:TYPE|METHOD|STATUS|STATE|COUNT|AT|DATE|EXPIRY|SYMBOL|OWNER|FAIL|RESET|EVENTS|STREAM)(?![\w-]))
+    [\w-]{0,60}+"""
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
 _IS_NAME = re.compile(_NAME, _FLAGS)
 _GAP = r"(?:\s|\\[nrt]|/\*.{0,200}?\*/|--[^\n]{0,200}\n)*+"
@@ -29,20 +34,29 @@ _LITERAL = r"""[fbr]{0,2}
 _QUOTED = re.compile(
     rf"""{_NAME}
     (?: (?:\\?["'])*\]?{_GAP}(?:=>|:=|==?|:(?!:))          # a property, argument, assignment or key
-      | (?:\\?["'])+\s*,(?<!",)                            # a key among OBJECT_CONSTRUCT's arguments
-      | "?(?:\s+\w+(?:\(\d+\))?)?{_GAP}(?::=|\bDEFAULT)    # a declaration
-      | :\ ?(?:str|string|bytes)\s*=                       # one in Python
+      | (?-i:(?<!'PASS))(?!',\s*'FAIL(?:ED)?')
+        (?:\\?["'])+\s*,(?<!",)                            # a key among OBJECT_CONSTRUCT's arguments
+      | \\?",\s*\\?"value\\?":                             # a name and its value in JSON
+      | "?(?:\s+\w+(?:\(\d+\))?)?(?:\s+NOT\s+NULL)?
+        {_GAP}(?::=|\bDEFAULT)                             # a declaration
+      | :\ ?(?:Optional\[)?(?:str|string|bytes)(?:\]|\ \|\ None)?\s*=  # one in Python
+      | (?<=SETPASSWORD)\(                                 # a setter
       | "?\s*(?:<>|!=|\bIN(?=\s*\())                       # a comparison
       | (?<=PASSWORD)\ (?=\\?'+\S+')                       # a clause or an option
     ){_GAP}(?:
-        (?:\[\s*|(?:TRIM|UPPER|LOWER|CONCAT|TO_\w+|BASE64_\w+)\(\s*){{0,3}}{_LITERAL}
+        (?:\[\s*(?![^\]]{{0,999}}?["']\s*,)|(?:TRIM|CAST|REVERSE|UPPER|LOWER|CONCAT|TO_\w+|BASE64_\w+)\(\s*){{0,3}}{_LITERAL}
       | (?P<choice>(?:IFF|COALESCE|NVL2?|IFNULL|DECODE|SHA[12]?|MD5|ENCRYPT)?\s*\(|CASE\b)
+      | (?P<nest>\{{|\[(?=[^\]]{{0,999}}?["']\s*,))
     )""",
     _FLAGS,
 )
 # Calls whose second argument is the secret.
 _SECOND = re.compile(
     r"(?:(?:EN|DE)CRYPT(?:_RAW)?|AUTH(?:\\?['\"])*(?:\s*[=:]\s*)?|\.LOGIN)\s*[(\[]", re.IGNORECASE
+)
+# In other languages a double quote begins a string, and no column's name.
+_PAIR = re.compile(
+    rf"""(?:\.GET|GETENV|\.PUT|HEADER|PROPERTY)\("[\w.-]{{0,40}}?{_NAME}",\s*{_LITERAL}""", _FLAGS
 )
 _WORD = r"""(?:\\?"[^"\\]{1,255}+\\?"|[\w$.]++)++"""
 _COLUMNS = rf"\({_GAP}(?P<columns>{_WORD}(?:{_GAP},{_GAP}{_WORD})*+){_GAP}\)"
@@ -58,30 +72,37 @@ _PIECE = re.compile(
     | (?P<comma>,) | (?P<end>;|\bFROM\b|(?=\bUNION\b))""",
     _FLAGS,
 )
+_KEY_ENDS = re.compile(r"""\\?["']+\s*:""")
 _JOINED = re.compile(rf"\s*(?:\|\||\+)\s*{_LITERAL}", _FLAGS)
 _ALIASED = re.compile(
-    rf"""(?<![\w'])'(?P<value>[^'\s]{{6,}}+)'\s+(?:AS\s+|(?=\w++\s*(?:[,)]|FROM\b)))"?\w{{0,40}}?{_NAME}""",
+    rf"""(?<![\w'])'(?P<value>(?:(?:Token|Basic)\ )?[^'\s]{{6,}}+)'(?:::\w++)?
+    \s+(?:AS\s+|INTO\s+:|(?=\w++\s*(?:[,)]|FROM\b)))"?\w{{0,40}}?{_NAME}""",
     _FLAGS,
 )
 _VALUE = r"""[^\s'"`&;<>\\|]++"""
+_SEAM = r"(?:'\s*\|\|\s*')?"  # the value may be a string that is joined on
 # Before a value with no quotes, a name has to end in one of these. The value must not read as prose or code.
-_SURE = r"(?:PASS[-_]?(?:WORD|WD|PHRASE)|PWD|SECRET|TOKEN|(?:SECRET|API|ACCESS|PRIVATE)[-_]?KEY)"
+_SURE = r"(?:PASS[-_]?(?:WORD|WD|PHRASE)|PWD|SECRET|TOKEN|(?:SECRET|API|ACCESS|PRIVATE|SUBSCRIPTION)[-_]?KEY)"
 _NO_VALUE = r"""(?:str|string|bytes|int|bool|none|null|true|false|return|pass|failed|succeeded|skipped)\b
     | [A-Z]++[,.]?\ [A-Z(]++(?![:\w]) | \$?[(\[{|>] | \w++[(\[]"""
 _BARE = re.compile(
-    rf"""://[^\s/:@'"]*+:(?P<password>[^\s/'"]+)@
+    rf"""://[^\s/:@'"]*+:{_SEAM}(?P<password>[^\s/'"]+){_SEAM}@
+    | :thin:\w++/(?P<oracle>[^\s'"]+)@
+    | <\w{{0,40}}?{_SURE}>(?P<element>[^<\s]++)</
+    | \bUSER\s[^;'()]{{1,200}}?\bPASSWORD\s*=\s*(?!NULL\b)(?P<unquoted>\w++)(?=\s*(?:;|$|\w+\s*=))
+    | \b(?-i:sk_live_|sk-(?:proj|ant)-|gh[ps]_|github_pat_|xox[bp]-)(?P<issued>[\w-]{{12,}}+)
     | (?:(?<=https)|(?<=http))://(?P<user>[\w-]{{8,}}+)@
-    | (?:(?<=['"])(?:export\ )?|\b\w++=[^\s,]++\ )\w{{0,40}}?{_SURE}=(?P<first>{_VALUE})
+    | (?:(?<=['"])(?:export\ )?|(?<=\\n)|(?<=&&\ )|\b\w++=[^\s,]++\ )\w{{0,40}}?{_SURE}=(?P<first>{_VALUE})
     | (?<=\S\ )--[\w-]{{0,40}}?{_SURE}(?:=|\ (?![A-Z]+\b(?:\ [A-Z]|\n))(?!-))(?P<option>{_VALUE})
     | \b(?:sshpass\ -p\ ?|mysql\w*+\ [^\n'"]{{0,200}}?(?<=\ )-p)(?P<flag>{_VALUE})
     | (?:^|(?<=\n)|(?<=\\n))[\ -]{{0,20}}+(?-i:[a-z_-]{{0,40}}?pass(?:word|phrase)):\ ++(?!{_NO_VALUE})
       (?P<line>[^\s'"`\\](?:[^\n'"`\\]*[^\s'"`\\,])?)
-    | \ (?:-u\ ?|--(?:proxy-)?user[\ =])[\\'"]*+[^\s:'"]*+:(?:'\s*\|\|\s*')?(?P<login>[^\s'"\\]++)
+    | \ (?:-u\ ?|--(?:proxy-)?user[\ =])[\\'"]*+[^\s:'"]*+:{_SEAM}(?P<login>[^\s'"\\]++)
     | (?:(?<![\w.$-])|(?<=\\n))[\w-]{{0,40}}?{_SURE}:\ ++(?!{_NO_VALUE})(?P<entry>[^\s'"`\\]*[^\s'"`\\,;)}}])
-    | (?<=[?&;])(?:[\w-]{{0,40}}?{_NAME}|key|sig|[\w-]{{0,20}}signature|code)=(?P<parameter>{_VALUE})
-    | (?:\b(?-i:Bearer)|Authorization:(?:\ *\w+)?|X-Api-Key:)\ +(?P<header>{_VALUE})
+    | (?<=[?&;\#])(?:[\w-]{{0,40}}?{_NAME}|key|sig|[\w-]{{0,20}}signature|code)={_SEAM}(?P<parameter>{_VALUE})
+    | (?:\b(?-i:Bearer)|Authorization:(?:\ *\w+)?|X-Api-Key:)\ +{_SEAM}(?P<header>{_VALUE})
     | (?<=['"])Basic\ (?P<basic>[\w+/]{{12,}}+=*)(?=\\?['"])
-    | ://hooks\.slack\.com/\w+/(?P<hook>{_VALUE})
+    | (?:://hooks\.slack\.com/\w+/|/api/webhooks/|/webhookb2/|\.telegram\.org/bot)(?P<hook>{_VALUE})
     | PRIVATE\ KEY-----(?P<pem>[^-]++)(?=-----END)""",
     _FLAGS,
 )
@@ -104,6 +125,13 @@ _HINTS = (
     " -u",
     "-user",
     ".login",
+    ":thin:",
+    "sk_live_",
+    "sk-",
+    "ghp_",
+    "ghs_",
+    "_pat_",
+    "xox",
 )
 _known: dict[str, bool] = {}  # for each value, whether it is masked wherever it stands, or only as a string
 _lengths: set[int] = set()  # of those values
@@ -170,12 +198,16 @@ def _spans(text: str) -> Iterable[Span]:
         return ()
     matches = list(_QUOTED.finditer(text))
     choices = [found for found in matches if found["choice"] and not _SECOND.match(text, found.start())]
-    matches = [found for found in matches if not found["choice"]]
+    nests = [found for found in matches if found["nest"]]
+    matches = [found for found in matches if not (found["choice"] or found["nest"])]
     for found in matches:  # and the strings that are joined on
         matches += filter(None, [_JOINED.match(text, found.end())])
-    matches += [*_BARE.finditer(text), *_ALIASED.finditer(text)]
+    matches += [*_BARE.finditer(text), *_ALIASED.finditer(text), *_PAIR.finditer(text)]
     spans = [found.span(found.lastgroup or 0) for found in matches]
     spans += [span for found in choices for item in _items(text, found.end(), "'$")[0] for span in item]
+    for found in nests:  # all that a list or an object holds, but for its keys
+        held = (span for item in _items(text, found.end(), "'\"")[0] for span in item)
+        spans += [(start, end) for start, end in held if not _KEY_ENDS.match(text, end)]
     for found in _SECOND.finditer(text):
         quotes = "'$" if "CRYPT" in found[0].upper() else "'\"`"
         spans += [span for item in _items(text, found.end(), quotes)[0][1:2] for span in item]
