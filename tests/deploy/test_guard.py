@@ -62,6 +62,8 @@ SCRIPTS = {
         "CREATE OR REPLACE STREAM changes CLONE k",
     ],
     "hazardous": [
+        "CREATE STREAM fresh ON TABLE raw; ALTER TASK root SUSPEND; "
+        "ALTER TASK load MODIFY WHEN SYSTEM$STREAM_HAS_DATA('fresh'); ALTER TASK root RESUME",
         "CREATE TEMP VIEW q AS SELECT id FROM changes; CREATE TABLE kept AS SELECT * FROM q",
         "CREATE HYBRID TABLE kept (id INT PRIMARY KEY) AS SELECT id FROM changes",
         "CREATE TABLE kept AS SELECT * FROM TABLE(TO_QUERY('SELECT id FROM changes'))",

@@ -23,6 +23,12 @@ def moves(world: World, offsets: Mapping[Name, Name], copied_live: set[Name]) ->
         yield from _handover(move, old_stream, offsets.get(new), copied_live)
     for task in serving.values():
         now, old = after.references(task), world.original.get(task.name)
+        if old and set(task.when_streams) - set(old.when_streams):
+            awaited = {*task.when_streams, *map(offsets.get, task.when_streams)}
+            for stream in (each for each in old.when_streams if each not in awaited):
+                if any(after.reads(each, stream) for each in serving.values()):
+                    reason = f"task {task.name} no longer waits for stream {stream}, which is still read"
+                    yield Label(Risk.DESTRUCTIVE, f"{reason}, so its pending changes start no run", True)
         taken = [
             name for name in now.reads if name in after.sources and not (old and before.reads(old, name))
         ]
