@@ -18,6 +18,7 @@ RULES = (
     streams.when_never_consumed,
     streams.consumer_without_when,
     streams.half_update,
+    streams.limited_batch,
     streams.outlives_retention,
     streams.replaced_source,
     streams.wrong_kind,

@@ -37,6 +37,7 @@ FIXES = {
     "unknown-stream": "correct the name; a bare one is looked for in the task's own schema",
     "no-when": "add WHEN SYSTEM$STREAM_HAS_DATA(...), so that an empty tick resumes no warehouse",
     "half-update": "filter the source with WHERE NOT (METADATA$ACTION = 'DELETE' AND METADATA$ISUPDATE)",
+    "limited-batch": "take every change, into a work table if need be, and limit what is read from that",
     "goes-stale": "consume it more often, or raise MAX_DATA_EXTENSION_TIME_IN_DAYS on its source",
     "no-consumer": "consume it in a task, or drop it",
     "replaced-source": "keep the table: use CREATE TABLE IF NOT EXISTS, ALTER TABLE or INSERT OVERWRITE",

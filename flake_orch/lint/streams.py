@@ -14,8 +14,9 @@ from sqlglot import exp
 from flake_orch.lint.facts import Facts, setting
 from flake_orch.model import Cron, Diagnostic, Graph, Name, Schedule, Statement, Stream, StreamMode
 from flake_orch.model.names import did_you_mean
-from flake_orch.sql.references import StatementUse
+from flake_orch.sql.references import StatementUse, tree
 from flake_orch.sql.references.changes import deletes_on_update
+from flake_orch.sql.references.views import resolved
 from flake_orch.sql.retention import days_in_force, declared_retention
 from flake_orch.sql.syntax.header import Header, namespace, read_header
 from flake_orch.sql.syntax.tokens import Cursor, source_at
@@ -130,6 +131,24 @@ def half_update(facts: Facts) -> Iterator[Diagnostic]:
                     "first half for a real delete"
                 )
                 yield Diagnostic("half-update", "error", message, source_at(step.source, step.text, offset))
+
+
+def limited_batch(facts: Facts) -> Iterator[Diagnostic]:
+    """S-CONSUME-2: the offset moves past the rows that were left out too."""
+    for stream, consumers in facts.consumers.items():
+        for step in (step for own in consumers.values() for step in own):
+            tables = (each for query in step.mentions.trees if query for each in tree.relations(query)[0])
+            if any(stream in resolved([tree.name_parts(t)], step.context) and _is_cut(t) for t in tables):
+                message = f"this statement consumes all of stream {stream}, but its LIMIT takes only a part"
+                yield Diagnostic("limited-batch", "warning", message, step.source)
+
+
+def _is_cut(table: exp.Table) -> bool:
+    """Whether a LIMIT leaves out some of its rows. One of 0 or 1 only moves the offset, or takes a look."""
+    select = table.parent_select
+    limit = select.args.get("limit") if select else None
+    count = limit and (limit.expression or limit.args.get("count"))
+    return count is not None and not isinstance(count, exp.Null) and count.name not in ("0", "1")
 
 
 def _is_put_back(step: StatementUse, later: list[StatementUse]) -> bool:

@@ -141,6 +141,18 @@ CASES = [
         f"{STREAM}{ROOT}WHEN SYSTEM$STREAM_HAS_DATA('public.S') AS {TO_A}{START}",
     ),
     ("no-when", f"{STREAM}{ROOT}AS {TO_A} -- here{START}", STREAM + POLLING + TO_A + START),
+    *(
+        (
+            "limited-batch",
+            f"{STREAM}{POLLING}INSERT INTO a {faulty}; -- here{START}",
+            f"{STREAM}{POLLING}INSERT INTO a {correct};{START}",
+        )
+        for faulty, correct in [
+            ("SELECT id FROM s LIMIT 1000", "SELECT id FROM s LIMIT NULL"),
+            ("SELECT TOP 50 id FROM s", "SELECT id FROM s WHERE id IN (SELECT id FROM b LIMIT 50)"),
+            ("SELECT * FROM (SELECT id FROM s FETCH 9)", "SELECT id FROM s LIMIT 0"),
+        ]
+    ),
     (
         "half-update",
         STANDARD + POLLING + MERGE.format("s", "") + START,
