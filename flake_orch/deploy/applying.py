@@ -212,8 +212,8 @@ class _Applier:
             if record not in self.records[held.root]:
                 raise Refused(f"{_TAKEN} the graph of {held.root}")
             found.append(Proviso(name, text, held.role))
-        # A new graph has no record to hold, and a rival may have taken its tasks off the project's.
-        unheld = bool(step.graphs) and not found
+        # A rival that saw no claim, or no record, may have taken our new tasks off the project's record.
+        unheld = step.phase in (Phase.RECORD, Phase.VERIFY) or (bool(step.graphs) and not found)
         for name in [step.manifest[0]] if step.manifest else self.manifests if unheld else ():
             planned, role = self.manifests.get(name, (None, step.context.role))
             live, text = read_record(self.session.as_role(role), Manifest, name)

@@ -171,6 +171,15 @@ def test_of_two_applies_that_begin_together_the_last_to_write_wins(account, site
     assert site.states() == STARTED
 
 
+def test_an_apply_whose_new_task_was_taken_off_the_record_does_not_claim_the_graph(account, site):
+    site.apply(PIPELINE + RESUME)
+    rivals = [Site(site.folder, account.connect())]
+    site.connection.before = lambda sql: '"applying"' in sql and rivals and rivals.pop().apply(PIPELINE)
+    with pytest.raises(deploy.ApplyFailed, match="taken over"):
+        site.apply(f"{PIPELINE} CREATE TASK more AFTER root AS SELECT 3; ALTER TASK more RESUME;")
+    assert (rivals, site.states()) == ([], STARTED)
+
+
 @st.composite
 def projects(draw):
     """Files, and the state of each of their tasks."""
