@@ -18,9 +18,10 @@ MASK = "***"
 _DEEPEST = 50  # brackets; past that a list is taken never to close
 _NAME = r"""(?:PASS[-_]?(?:WORD|WD|PHRASE|CODE)|PWD|SECRET(?!ARY)|TOKEN(?!I[SZ])|CREDENTIAL
     |AUTHORI[SZ]ATION|BEARER
-    |(?<![A-Z])(?:(?:DB|PG)?PASS|PW|AUTH|CREDS?|SALT|SAS|JWT)(?![A-Z])
+    |(?<![A-Z])(?:(?:DB|PG)?PASS|PW|AUTH|CREDS?|SALT|PEPPER|SAS|JWT)(?![A-Z])|(?<=_)PAT(?![\w-])
     |(?-i:(?<=[a-z])(?:Pass|Pw|Auth|Creds|Salt|Sas|Jwt)(?![a-z]))
     |(?:AWS|MASTER|PRIVATE|API|ACCESS|ENCRYPTION|SIGNING|SUBSCRIPTION|LICENSE|SSH|HMAC|SHARED)[-_\ ]?KEY
+    |(?<![A-Z])(?:APP|OPENAI|ANTHROPIC|STRIPE|SENDGRID)[-_]?KEY
     |ACCOUNTKEY|STORAGE[-_]?(?:ACCOUNT[-_])?KEY)
     (?![\w-]{0,60}?[-_]  # what only describes a secret is none
       (?:TYPE|METHOD|STATUS|STATE|COUNT|AT|DATE|EXPIRY|SYMBOL|OWNER|FAIL|RESET|EVENTS|STREAM)(?![\w-]))
@@ -37,13 +38,13 @@ _QUOTED = re.compile(
       | (?-i:(?<!'PASS))(?!',\s*'FAIL(?:ED)?')
         (?:\\?["'])+\s*,(?<!",)                            # a key among OBJECT_CONSTRUCT's arguments
       | \\?",\s*\\?"value\\?":                             # a name and its value in JSON
-      | "?(?:\s+\w+(?:\(\d+\))?)?(?:\s+NOT\s+NULL)?
+      | "?(?:\s+\w+(?:\(\d+\))?)?(?:\s+COLLATE\s+'[\w-]*')?(?:\s+NOT\s+NULL)?
         {_GAP}(?::=|\bDEFAULT)                             # a declaration
       | :\ ?(?:Optional\[)?(?:str|string|bytes)(?:\]|\ \|\ None)?\s*=  # one in Python
       | (?<=SETPASSWORD)\(                                 # a setter
-      | "?\s*(?:<>|!=|\bIN(?=\s*\())                       # a comparison
+      | "?\s*(?:<>|!=|\bI?LIKE\b|\bIN(?=\s*\())               # a comparison
       | (?<=PASSWORD)\ (?=\\?'+\S+')                       # a clause or an option
-    ){_GAP}(?:
+    ){_GAP}(?:(?::?\w{{1,60}}+\s*\|\|\s*){{1,5}}(?='[^']{{4}}))?(?:
         (?:\[\s*(?![^\]]{{0,999}}?["']\s*,)|(?:TRIM|CAST|REVERSE|UPPER|LOWER|CONCAT|TO_\w+|BASE64_\w+)\(\s*){{0,3}}{_LITERAL}
       | (?P<choice>(?:IFF|COALESCE|NVL2?|IFNULL|DECODE|SHA[12]?|MD5|ENCRYPT)?\s*\(|CASE\b)
       | (?P<nest>\{{|\[(?=[^\]]{{0,999}}?["']\s*,))
@@ -75,7 +76,8 @@ _PIECE = re.compile(
 _KEY_ENDS = re.compile(r"""\\?["']+\s*:""")
 _JOINED = re.compile(rf"\s*(?:\|\||\+)\s*{_LITERAL}", _FLAGS)
 _ALIASED = re.compile(
-    rf"""(?<![\w'])'(?P<value>(?:(?:Token|Basic)\ )?[^'\s]{{6,}}+)'(?:::\w++)?
+    rf"""(?<![\w'$])(?:'(?P<value>(?:(?:Token|Basic)\ )?[^'\s]{{6,}}+)'|\$\$(?P<raw>[^$\s]{{6,}}+)\$\$)
+    (?:::\w++)?
     \s+(?:AS\s+|INTO\s+:|(?=\w++\s*(?:[,)]|FROM\b)))"?\w{{0,40}}?{_NAME}""",
     _FLAGS,
 )
@@ -87,6 +89,8 @@ _NO_VALUE = r"""(?:str|string|bytes|int|bool|none|null|true|false|return|pass|fa
     | [A-Z]++[,.]?\ [A-Z(]++(?![:\w]) | \$?[(\[{|>] | \w++[(\[]"""
 _BARE = re.compile(
     rf"""://[^\s/:@'"]*+:{_SEAM}(?P<password>[^\s/'"]+){_SEAM}@
+    | ://[^\s/:@'"]*+:(?!\d++/)(?P<slashed>[^\s'"@]{{1,200}}+)@
+    | \bCookie:\ *+(?P<cookie>[\w-]++=[^'"\n\\]++)
     | :thin:\w++/(?P<oracle>[^\s'"]+)@
     | <\w{{0,40}}?{_SURE}>(?P<element>[^<\s]++)</
     | \bUSER\s[^;'()]{{1,200}}?\bPASSWORD\s*=\s*(?!NULL\b)(?P<unquoted>\w++)(?=\s*(?:;|$|\w+\s*=))
@@ -117,6 +121,8 @@ _HINTS = (
     "bearer",
     "basic",
     "salt",
+    "pepper",
+    "cookie",
     "sas",
     "jwt",
     "key",
@@ -130,7 +136,7 @@ _HINTS = (
     "sk-",
     "ghp_",
     "ghs_",
-    "_pat_",
+    "_pat",
     "xox",
 )
 _known: dict[str, bool] = {}  # for each value, whether it is masked wherever it stands, or only as a string
