@@ -78,6 +78,17 @@ def test_empty_arrays_and_texts_inside_values_are_tried(changed, edit):
     assert [each.name for each in changed(edit, base=base).tables] == ["D.PUBLIC.T"]
 
 
+@pytest.mark.parametrize(("where", "verdict"), [("TRUE", "same"), ("HASH(n) = 7", "inconclusive")])
+def test_another_aggregate_must_get_a_group_of_several_values(changed, where, verdict):
+    base = f"""CREATE DATABASE d; CREATE TABLE raw (n INT); CREATE TABLE t (n INT);
+    CREATE TASK load SCHEDULE = '1 HOUR' AS INSERT OVERWRITE INTO t SELECT MAX(n) FROM raw WHERE {where}"""
+    found = changed(("MAX(n)", "-MIN(-n)"), base=base)
+    assert (found.verdict, any("several values" in each for each in found.unknown)) == (
+        verdict,
+        verdict != "same",
+    )
+
+
 def test_where_nulls_sort_within_a_group_is_seen(changed):
     base = """CREATE DATABASE shop; CREATE SCHEMA etl; CREATE TABLE raw (id INT, k STRING, v INT);
     CREATE TABLE best LIKE raw; CREATE TASK load SCHEDULE = '10 MINUTE' AS INSERT OVERWRITE INTO best

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -53,6 +54,22 @@ class Piece:
     def constants(self) -> set[Constant]:
         found = (each for tree in self.trees for each in tree.find_all(exp.Literal, exp.Boolean))
         return {(_value(each), _side(each)) for each in found if not _is_inert(each)}
+
+    @cached_property
+    def aggregates(self) -> Counter[str]:
+        return Counter(_kind(each) for tree in self.trees for each in _aggregates(tree))
+
+    def blinded(self, project: Project, kind: str) -> Iterator[Project]:
+        """With each such aggregate NULL for a group of several values. Of one or none, most give the same."""
+        whole = parse(self.text) if self.verb in DML_VERBS or self.edit.kind in DERIVED else None
+        for index, tree in enumerate([whole.copy() for _ in _aggregates(whole)] if whole else []):
+            if _kind(node := _aggregates(tree)[index]) == kind:
+                column = node.find(exp.Column)
+                counted = exp.Distinct(expressions=[column.copy()]) if column else exp.Star()
+                call = node.parent if isinstance(node.parent, exp.WithinGroup) else node
+                call.replace(exp.If(this=exp.Count(this=counted) > 1, true=exp.null(), false=call.copy()))
+                before, after = self.body[: self.offset], self.body[self.offset + len(self.text) :]
+                yield self._replaced(project, before + tree.sql("snowflake") + after)
 
     @property
     def options(self) -> frozenset[str]:
@@ -131,6 +148,14 @@ def _qualified(tree: exp.Expr, context: Context) -> str:
             for key, part in zip(("catalog", "db", "this"), context.resolve(name_parts(table)), strict=True):
                 table.set(key, exp.to_identifier(part))
     return tree.sql("snowflake", comments=False)
+
+
+def _aggregates(tree: exp.Expr) -> list[exp.AggFunc]:
+    return [each for each in tree.find_all(exp.AggFunc) if not each.find_ancestor(exp.Window)]
+
+
+def _kind(aggregate: exp.AggFunc) -> str:
+    return aggregate.sql_name() + " DISTINCT" * isinstance(aggregate.this, exp.Distinct)
 
 
 def _value(constant: exp.Expr) -> str:

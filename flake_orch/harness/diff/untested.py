@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
@@ -21,7 +22,7 @@ from flake_orch.sql.redaction import redact
 from flake_orch.sql.syntax.header import DML_VERBS
 
 FILES_FIT = "made-up files are too clean to test the options"
-_NUDGES = 4  # of one constant
+_NUDGES = 4  # of one constant or aggregate
 _CURE = "Write a scenario with such a row"
 
 
@@ -37,6 +38,13 @@ def untested(
     own, others = _only(ours, theirs), _only(theirs, ours)
     known = {constant for piece in others for constant in piece.constants}
     twins = [cache(partial(run_native, project, each.scenario, Variant(other_ids=True))) for each in played]
+    fresh = _aggregates(own) - _aggregates(others)
+
+    def unnoticed(variants: Iterator[Project]) -> bool:
+        tried = list(islice(variants, _NUDGES))
+        trials = ((other, *pair) for other in tried for pair in zip(played, twins, strict=True))
+        return bool(tried) and not any(_differs(*each) for each in trials)
+
     for piece in ours:
         if piece.options and piece.options not in {each.options for each in theirs}:
             yield f"{piece.edit}, but {FILES_FIT} of its COPY"
@@ -46,11 +54,16 @@ def untested(
             yield f"{piece.edit}, but {verb} no row. {_CURE}"
             continue
         for value in sorted({value for value, _ in piece.constants - known}):
-            nudged = list(islice(piece.nudged(project, value), _NUDGES))
-            trials = ((other, *pair) for other in nudged for pair in zip(played, twins, strict=True))
-            if nudged and not any(_differs(*each) for each in trials):
+            if unnoticed(piece.nudged(project, value)):
                 shown = f"the constant {value}" if value in redact(piece.body) else "a constant"
                 yield f"{piece.edit}, but no row showed the effect of {shown}. {_CURE}"
+        for kind in sorted(piece.aggregates.keys() & fresh.keys()):
+            if unnoticed(piece.blinded(project, kind)):
+                yield f"{piece.edit}, but its {kind} never got a group of several values. {_CURE}"
+
+
+def _aggregates(pieces: Sequence[Piece]) -> Counter[str]:
+    return sum((piece.aggregates for piece in pieces), Counter())
 
 
 def _only(ours: Sequence[Piece], theirs: Sequence[Piece]) -> list[Piece]:
