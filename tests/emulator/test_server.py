@@ -14,7 +14,7 @@ from snowflake.connector.errors import Error
 from snowflake.connector.pandas_tools import write_pandas
 
 from flake_orch.emulator import Emulator
-from flake_orch.emulator.clients.server import PENDING, Server
+from flake_orch.emulator.clients.server import PENDING, Server, wire
 from flake_orch.emulator.clients.server.http import MAX_REQUEST
 from flake_orch.errors import FlakeOrchError
 from tests.support.clients import ENDLESS, eventually, make_digits
@@ -173,11 +173,12 @@ def test_execute_task_runs_without_moving_the_clock(account, raw, sql):
     assert (sql("SELECT * FROM t"), account.now) == ([(1,)], before)
 
 
-def test_a_session_chooses_the_format_of_its_results(served):
+def test_a_session_chooses_the_format_of_its_results(served, monkeypatch):
+    sent, real = [], wire.takes_arrow
+    monkeypatch.setattr(wire, "takes_arrow", lambda *given: sent.append(real(*given)) or sent[-1])
     with snowflake.connector.connect(**served) as connection:
         cursor = connection.cursor()
         for chosen in ("JSON", "ARROW"):
             cursor.execute(f"ALTER SESSION SET PYTHON_CONNECTOR_QUERY_RESULT_FORMAT = '{chosen}'")
-            (batch,) = cursor.execute("SELECT 1").get_result_batches()
-            assert type(batch).__name__.upper() == f"{chosen}RESULTBATCH"
+            assert (cursor.execute("SELECT 1").fetchall(), sent[-1]) == ([(1,)], chosen == "ARROW")
         assert cursor.date_output_format == "YYYY-MM-DD"
