@@ -88,8 +88,8 @@ from flake_orch.model import Context
 from flake_orch.files.load import loads
 globals().update(build_dags(loads({!r}, context=Context("LAB", "S"))))
 """
-# Airflow's take several times as long, so `.ci/airflows` runs them.
-ON = pytest.mark.parametrize("on", ["dagster", pytest.param("airflow", marks=pytest.mark.long)])
+pytestmark = pytest.mark.long  # `.ci/airflows` runs them
+ON = pytest.mark.parametrize("on", ["dagster", "airflow"])
 
 
 def checked(backends, on, tmp_path, native, adapted, name):
