@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from flake_orch.deploy.lineage import Usage
 from flake_orch.model import Name, Task
+from flake_orch.model.walks import reached
 from flake_orch.sql.references import StatementUse
 from flake_orch.sql.syntax.tokens import Cursor
 
@@ -32,12 +33,7 @@ class Feeds:
                 self.into[origin].add(stream)
 
     def reach(self, *names: Name) -> set[Name]:
-        found, waiting = set[Name](), list(names)
-        while waiting:
-            new = self.into[waiting.pop()] - found
-            found |= new
-            waiting += new
-        return found
+        return set(reached((each for name in names for each in self.into[name]), self.into.__getitem__))
 
 
 class Shift(NamedTuple):
