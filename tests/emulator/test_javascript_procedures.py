@@ -147,3 +147,42 @@ def test_a_missing_extra_names_the_cure(js, monkeypatch):
     monkeypatch.setitem(sys.modules, "quickjs", None)
     with pytest.raises(ProgrammingError, match=r"unsupported.*flake-orch\[js\]"):
         js("return 1")
+
+
+LOCALIZED = {
+    "(1234567.8915).toLocaleString()": "1,234,567.892",
+    "(10n ** 20n).toLocaleString('en-US')": "100,000,000,000,000,000,000",
+    "(-1.005).toLocaleString('en-US', {style: 'currency', currency: 'USD'})": "-$1.01",
+    "new Intl.NumberFormat(undefined, {style: 'percent', minimumFractionDigits: 1}).format(0.25)": "25.0%",
+    "(7).toLocaleString('en', {minimumIntegerDigits: 4, useGrouping: false})": "0007",
+    "new Date().toLocaleString()": "2/28/2027, 7:00:00 PM",
+    "new Date().toLocaleDateString('en-US', {timeZone: 'UTC', dateStyle: 'full'})": "Monday, March 1, 2027",
+    "new Date().toLocaleDateString([], {month: '2-digit', day: '2-digit', year: undefined})": "02/28",
+    "new Date().toLocaleTimeString('en-US', {timeZone: 'UTC', hour12: false})": "00:00:00",
+    "new Date().toLocaleTimeString('en-US', {timeZoneName: 'short'})": "7:00:00 PM EST",
+    "Intl.DateTimeFormat([], {timeZone: 'Asia/Kolkata', timeStyle: 'long'}).format()": "5:30:00 AM GMT+5:30",
+    "Intl.DateTimeFormat().formatToParts(0).map((part) => part.type[0]).join('')": "mldly",
+    "Intl.DateTimeFormat().resolvedOptions().timeZone": "America/New_York",
+    "new Date(NaN).toLocaleString()": "Invalid Date",
+}
+
+
+def test_numbers_and_dates_are_written_in_us_english(sql, js):
+    sql("ALTER SESSION SET TIMEZONE = 'America/New_York'")
+    assert js(f"return [{', '.join(LOCALIZED)}]") == list(LOCALIZED.values())
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        ("(1).toLocaleString('de-DE')", "de-de"),
+        ("(1).toLocaleString('en-US', {notation: 'compact'})", "notation"),
+        ("new Date().toLocaleString('en-US', {timeZone: 'Mars/Olympus'})", "Mars"),
+        ("new Date().toLocaleString('en-US', {year: 'numeric', day: 'numeric'})", "year"),
+        ("new Intl.Collator()", "Intl.Collator"),
+        ("Intl.DateTimeFormat().formatRange(0, 1)", "formatRange"),
+    ],
+)
+def test_other_formatting_is_a_gap(js, call, named):
+    with pytest.raises(ProgrammingError, match=f"unsupported.*{named}"):
+        js(f"try {{ return {call} }} catch (error) {{ return 'caught' }}")

@@ -1,7 +1,7 @@
 // Snowflake's JavaScript API for stored procedures. Evaluates to a function that runs one call.
 (() => {
-  const { $request, $unsupported, $now, $random } = globalThis;
-  for (const name of ["$request", "$unsupported", "$now", "$random"]) delete globalThis[name];
+  const { $request, $unsupported, $now, $random, $zone, $formatNumber, $dateParts } = globalThis;
+  for (const name of Object.keys(globalThis)) if (name.startsWith("$")) delete globalThis[name];
   const { parse, stringify } = JSON;
 
   // The account's clock and seeded random numbers, so that a run can be repeated.
@@ -12,14 +12,51 @@
   });
   RealDate.now = () => Math.floor($now());
   Math.random = () => $random();
-  Object.defineProperty(globalThis, "Intl", { get: () => $unsupported("Intl in JavaScript") });
-  for (const [owner, names] of [
-    [RealDate, ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]],
-    [Number, ["toLocaleString"]],
-  ]) {
-    // QuickJS has no locales, and would give other text than Snowflake without complaint.
-    for (const name of names) owner.prototype[name] = () => $unsupported(`${name} in JavaScript`);
+
+  // QuickJS has no locales, and would give other text than Snowflake without complaint.
+  const settings = (locales, options) => ({
+    ...parse(stringify(options ?? {})), locale: String([locales].flat()[0] ?? "en-US").toLowerCase(),
+  });
+  const numberText = (value, given) =>
+    parse($formatNumber(stringify([Object.is(value, -0) ? "-0" : String(value), given])));
+  const dateParts = (time, given, method) => {
+    if (Number.isNaN(time)) throw new RangeError("Invalid time value");
+    return parse($dateParts(stringify([time, { timeZone: $zone(), ...given }, method])));
+  };
+  const joined = (parts) => parts.map((part) => part.value).join("");
+  for (const owner of [Number, BigInt]) {
+    owner.prototype.toLocaleString = function (...given) {
+      return numberText(this.valueOf(), settings(...given));
+    };
   }
+  for (const name of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]) {
+    RealDate.prototype[name] = function (...given) {
+      return Number.isNaN(+this) ? "Invalid Date" : joined(dateParts(+this, settings(...given), name));
+    };
+  }
+  const partial = (name, members) => new Proxy(members, {
+    get(target, key) {
+      const known = key in target || typeof key === "symbol" || key === "toJSON";
+      return known ? target[key] : $unsupported(`${name}.${key} in JavaScript`);
+    },
+  });
+  globalThis.Intl = partial("Intl", {
+    NumberFormat: function (...given) {
+      const chosen = settings(...given);
+      const format = (value) => numberText(typeof value === "bigint" ? value : Number(value), chosen);
+      return partial("Intl.NumberFormat", { format });
+    },
+    DateTimeFormat: function (...given) {
+      const chosen = settings(...given);
+      const formatToParts = (date = Date.now()) => dateParts(+new RealDate(Number(date)), chosen, "format");
+      const resolvedOptions = () => {
+        formatToParts(); // it refuses a locale that would not resolve to ours
+        return partial("resolvedOptions()", { locale: "en-US", timeZone: chosen.timeZone ?? $zone() });
+      };
+      const format = (date) => joined(formatToParts(date));
+      return partial("Intl.DateTimeFormat", { format, formatToParts, resolvedOptions });
+    },
+  });
 
   class SfDate extends RealDate {
     #cell;

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import json
+import os
 import random
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import quickjs
 
+from flake_orch.emulator.objects.routines.handlers import locales
 from flake_orch.emulator.objects.routines.handlers.guest import Host, Invocation
-from flake_orch.errors import SqlError
+from flake_orch.errors import SqlError, Unsupported
 
 MEMORY_LIMIT = 512 * 1024 * 1024
 
 
 def main() -> None:
     host, api = Host(), Path(__file__).with_name("api.js").read_text(encoding="utf-8")
+
+    def formatted(write: Callable[..., object], arguments: str) -> str:
+        try:
+            return json.dumps(write(*json.loads(arguments)))
+        except Unsupported as error:
+            host.unsupported(error.message.removeprefix("unsupported: "))
 
     def run(invocation: Invocation) -> object:
         context = quickjs.Context()
@@ -24,6 +34,9 @@ def main() -> None:
         context.add_callable("$unsupported", host.unsupported)
         context.add_callable("$now", lambda: host.now * 1000)
         context.add_callable("$random", random.Random(invocation.seed).random)
+        context.add_callable("$zone", lambda: os.environ["TZ"])
+        context.add_callable("$formatNumber", partial(formatted, locales.format_number))
+        context.add_callable("$dateParts", partial(formatted, locales.date_parts))
         try:
             outcome = json.loads(context.eval(api)(json.dumps(invocation._asdict())))
         except (quickjs.JSException, quickjs.StackOverflow) as error:  # too little left to report it
