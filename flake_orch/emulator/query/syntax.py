@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise, takewhile
 
 from sqlglot import exp
 from sqlglot.dialects.snowflake import Snowflake
@@ -32,6 +32,13 @@ _AFTER_SELECT_LIST = {
 _TYPES_OF_OURS = {TokenType.INTERVAL, TokenType.ARRAY, TokenType.OBJECT, TokenType.MAP}
 _SORTED_WITHIN_GROUP = ("ARRAY_AGG", "ARRAYAGG", "LISTAGG")
 AGGREGATES: set[str] = set()  # the names of aggregate and window functions
+NAVIGATION = {
+    "PREV": "LAG",
+    "NEXT": "LEAD",
+    "FIRST": "FIRST_VALUE",
+    "LAST": "LAST_VALUE",
+}  # MATCH_RECOGNIZE's
+FRAMES = {"FINAL ": True, "RUNNING ": False}  # as calls, under names that no function has
 _TEXT = "text"  # in a select item's meta
 
 
@@ -43,7 +50,7 @@ def parse(text: str) -> exp.Expr:
         tokens = [each for each in _DIALECT.tokenize(text) if each.token_type != TokenType.HINT]
         if _lists_after_values(tokens) and (edits := sorted(open_values(Cursor(text)))):
             return parse(apply_edits(text, edits))
-        _annotate(tokens := _with_types(tokens, text), text)
+        _annotate(tokens := _with_row_patterns(_with_types(tokens, text)), text)
         with parser_room():
             tree, *others = _DIALECT.parser().parse(tokens, text)
     except TokenError as error:
@@ -122,6 +129,28 @@ def _with_types(tokens: list[Token], text: str) -> list[Token]:
     return tokens
 
 
+def _with_row_patterns(tokens: list[Token]) -> list[Token]:
+    """Of MATCH_RECOGNIZE, sqlglot reads neither FINAL inside an expression nor a bare SKIP TO symbol."""
+    if not any(each.token_type == TokenType.MATCH_RECOGNIZE for each in tokens):
+        return tokens
+
+    def insert(index: int, kind: TokenType, word: str) -> None:
+        before = tokens[index - 1]
+        tokens.insert(index, Token(kind, word, before.line, before.col, before.start, before.end))
+
+    for index in reversed(range(len(tokens) - 3)):
+        first, second, third, fourth = (each.text.upper() for each in tokens[index : index + 4])
+        if (first, second, third) == ("MATCH", "SKIP", "TO") and fourth not in NAVIGATION:
+            insert(index + 3, TokenType.VAR, "LAST")
+        elif f"{first} " in FRAMES and third == "(" and (second in AGGREGATES or second in NAVIGATION):
+            kinds = (each.token_type for each in tokens[index + 2 :])
+            depths = accumulate((kind in _OPENING) - (kind in _CLOSING) for kind in kinds)
+            insert(index + 3 + len(list(takewhile(bool, depths))), TokenType.R_PAREN, ")")
+            insert(index + 1, TokenType.L_PAREN, "(")
+            tokens[index].token_type, tokens[index].text = TokenType.VAR, f"{first} "
+    return tokens
+
+
 def _annotate(tokens: list[Token], text: str) -> None:
     """sqlglot takes directions from comments: drop the user's, and give ours."""
     callers = []
@@ -137,8 +166,6 @@ def _annotate(tokens: list[Token], text: str) -> None:
             token.text = Cursor(written).string()  # sqlglot keeps the backslashes that Snowflake drops
         elif token.token_type == TokenType.ORDER_BY and callers and callers[-1] in _SORTED_WITHIN_GROUP:
             raise errors.compilation(f"syntax error line {token.line} unexpected 'ORDER'.")
-        elif token.token_type == TokenType.MATCH_RECOGNIZE:
-            raise Unsupported("MATCH_RECOGNIZE")
         elif (
             token.token_type == TokenType.USING and index > 1 and tokens[index - 2].text.upper() == "RESAMPLE"
         ):

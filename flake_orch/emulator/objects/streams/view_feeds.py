@@ -134,7 +134,9 @@ class Traced:
             inner, declared = self._table(node, context, scope, name)
             columns = columns or declared
         else:
-            raise Unsupported("change tracking through table functions, VALUES or bracketed joins")
+            raise Unsupported(
+                "change tracking through table functions, VALUES, MATCH_RECOGNIZE or bracketed joins"
+            )
         names = [exp.to_identifier(each, quoted=True) for each in [name, *columns]] if columns else None
         named = exp.TableAlias(this=exp.to_identifier(alias, quoted=True), columns=names)
         node.replace(exp.Subquery(this=inner, alias=named))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from sqlglot import exp
@@ -12,6 +13,7 @@ from flake_orch.emulator.core.catalog import Object
 from flake_orch.emulator.core.result import Field
 from flake_orch.emulator.core.types import INTEGER
 from flake_orch.emulator.query.clauses import pivots, table_functions
+from flake_orch.emulator.query.clauses.match_recognize import recognize
 from flake_orch.emulator.query.clauses.protection import protected
 from flake_orch.emulator.query.coercion import condition, numeric, unify
 from flake_orch.emulator.query.expressions import volatile
@@ -118,6 +120,9 @@ def _source(scope: Scope, node: exp.Expr) -> Query:
     else:
         if isinstance(node, exp.Subquery | exp.Values):
             found = outside.query(node)
+        elif isinstance(node, exp.MatchRecognize):
+            read_from(inside := replace(outside), node.this)
+            found = recognize(inside, node)
         elif isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
             found, node = scope.query(node.this), node if node.alias else node.this
         elif isinstance(node, exp.Lateral | exp.TableFromRows):
