@@ -70,8 +70,8 @@ SELECT DATE_PART(nanosecond, '2031-06-10 01:02:03.987654321'::TIMESTAMP);  -- =>
 -- case: convert timezone needs ntz []
 SELECT CONVERT_TIMEZONE('UTC', 'Asia/Tokyo', '2031-06-10 01:00 +03:00'::TIMESTAMP_TZ);  -- => error: Invalid argument types
 
--- case: convert timezone refuses ltz []
-SELECT CONVERT_TIMEZONE('UTC', 'Asia/Tokyo', '2031-06-10 01:00'::TIMESTAMP_LTZ);  -- => error 1044
+-- case: convert timezone takes the wall clock of an ltz []
+SELECT HOUR(CONVERT_TIMEZONE('UTC', 'Asia/Tokyo', '2031-06-10 01:00'::TIMESTAMP_LTZ));  -- => (10)
 
 -- case: values rows share a type []
 CREATE TABLE notes (s VARCHAR);

@@ -209,8 +209,7 @@ for _name in _PARTS.split():
 @special("CONVERT_TIMEZONE", 2, 3)
 def _convert_timezone(scope: Scope, *arguments: Value) -> Value:
     if len(arguments) == 3:
-        clock = arguments[2].sql.startswith(MARK)  # many pipelines pass CURRENT_TIMESTAMP
-        if arguments[2].type.name in ("TIMESTAMP_TZ", "TIMESTAMP_LTZ") and not clock:
+        if arguments[2].type.name == "TIMESTAMP_TZ":
             raise errors.argument_types("CONVERT_TIMEZONE", [each.type for each in arguments])
         return invoke(scope, "CONVERT_TIMEZONE", describe(dates.between_zones), arguments)
     zone, moment = arguments
