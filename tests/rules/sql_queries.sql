@@ -203,3 +203,11 @@ SELECT YEAR(s) FROM t;  -- => error 2016: Function EXTRACT does not support VARC
 SELECT LPAD(X'AB', 3);  -- => error 1044
 SELECT LPAD(NULLIF(s, s), n * 1e12) FROM t;  -- => (NULL)
 SELECT 'NaN'::FLOAT::BOOLEAN;  -- => error 100037
+
+-- case: a subquery as the argument of a SQL function that names it often []
+CREATE TABLE sizes (id INT, size STRING);
+INSERT INTO sizes VALUES (1, 'S'), (2, 'L');
+CREATE FUNCTION credits(size STRING) RETURNS INT AS $$ CASE WHEN size = 'S' THEN 1 WHEN size = 'L' THEN 8 END $$;
+CREATE FUNCTION rank_of(s STRING) RETURNS INT AS $$ (SELECT COUNT(*) FROM sizes WHERE size <= s) + LENGTH(s) $$;
+SELECT credits((SELECT ANY_VALUE(size) FROM sizes WHERE id = column1)) FROM VALUES (1), (2), (3) ORDER BY column1;  -- => (1) (8) (NULL)
+SELECT rank_of((SELECT MAX(size) FROM sizes));  -- => (3)

@@ -151,12 +151,27 @@ def _body(caller: Scope, name: Name, definition: Procedure, bound: Mapping[str, 
     if isinstance(returns, str):
         if isinstance(node, exp.Select) and sum(map(bool, node.args.values())) == len(node.expressions) == 1:
             node = node.expressions[0].unalias()  # no subquery, so that it can take an aggregate
-        return _passed(scope, scope.value(node), returns)
+        return _passed(scope, _inlined(scope, node), returns)
     query = scope.query(node)
     if len(query.columns) != len(returns):
         raise errors.compilation("Mismatch between declared return signature column count and actual count.")
     pairs = zip(returns, query.columns, strict=True)
     return scope.over(query).select([Visible(to.name, _passed(scope, c.value, to.type)) for to, c in pairs])
+
+
+def _inlined(scope: Scope, body: exp.Expr) -> Value:
+    """DuckDB would plan a subquery among the arguments again for each time that the body names it."""
+    given = dict[str, str]()
+    for index, each in enumerate(scope.columns):
+        if not each.value.known and "(SELECT " in each.value.sql:
+            given[name := scope.planner.name("argument")] = each.value.sql
+            scope.columns[index] = each._replace(value=each.value._replace(sql=name))
+    sql = (value := scope.value(body)).sql
+    if given and not value.known and "SELECT " not in sql:  # a lambda can hold no subquery
+        return value._replace(sql=f"invoke(lambda {', '.join(given)}: {sql}, {', '.join(given.values())})")
+    for name, argument in given.items():
+        sql = sql.replace(name, argument)
+    return value._replace(sql=sql)
 
 
 def _passed(scope: Scope, value: Value, written: str) -> Value:
