@@ -127,12 +127,22 @@ class Checker:
         self._unseen: list[str] = []
         self._cut: list[str] = []
         self._begun: list[tuple[Outcome, bool]] = []
+        self._played: list[tuple[Scenario, Trace]] = []
         for backend in backends if project.graphs else ():
             backend.prepare(project, self.user_code.get(backend.name))
 
     @cached_property
     def inputs(self) -> Inputs:
-        return extra.learnt_inputs(self.project, self.resolver)
+        return extra.learnt_inputs(self.project, self.resolver, self._natively)
+
+    def _natively(self, scenario: Scenario) -> Trace:
+        """The trace is kept, since that scenario may well be chosen."""
+        if not (trace := self._kept(scenario)):
+            self._played.append((scenario, trace := run_native(self.project, scenario)))
+        return trace
+
+    def _kept(self, scenario: Scenario) -> Trace | None:
+        return next((trace for each, trace in self._played if each == scenario), None)
 
     def report(
         self, given: Scenarios = None, adjust: Adjust = list, experiments: bool = True, thorough: bool = False
@@ -191,12 +201,11 @@ class Checker:
 
         def attempt(scenario: Scenario) -> None:
             self.progress(f"{scenario.name}: {NATIVE}")
-            trace = run_native(project, scenario)
+            trace = self._natively(scenario)
             known = {gap for each in outcomes for gap in each.traces[NATIVE].gaps}
             left = starved([Outcome(scenario, {NATIVE: trace})])
             if known.issuperset(trace.gaps) and len(left) < len(starved()):
-                chosen = adjust([scenario])
-                outcomes.extend(self._begin(chosen, False, [trace] if chosen == [scenario] else None))
+                outcomes.extend(self._begin(adjust([scenario]), plain=False))
 
         for own in starved()[:MAX_STARVED]:
             ways = extra.for_starved(project, resolver, own, [each.traces[NATIVE] for each in outcomes])
@@ -252,9 +261,7 @@ class Checker:
         self._collect()
         return outcomes
 
-    def _begin(
-        self, scenarios: Sequence[Scenario], plain: bool = True, natives: list[Trace] | None = None
-    ) -> list[Outcome]:
+    def _begin(self, scenarios: Sequence[Scenario], plain: bool = True) -> list[Outcome]:
         """The native side of the outcomes. The orchestrators work on the rest until `_collect`.
 
         Rows that are not `plain` may be ones that never come, so nothing is held against the pipeline.
@@ -265,8 +272,9 @@ class Checker:
         self._due += len(scenarios) * (1 + len(backends))
         self._announce(f"{len(scenarios)} scenario{'s' * (len(scenarios) != 1)}: {NATIVE}", len(scenarios))
         outcomes = []
-        natives = natives or run_native_many(self.project, scenarios)
-        for scenario, native in zip(scenarios, natives, strict=True):
+        fresh = iter(run_native_many(self.project, [each for each in scenarios if not self._kept(each)]))
+        for scenario in scenarios:
+            native = self._kept(scenario) or next(fresh)
             found = findings(self.project, scenario, native, self.resolver) if plain else []
             outcomes.append(Outcome(scenario, {NATIVE: native}, findings=found))
         self._begun += [(each, plain) for each in outcomes]

@@ -1,14 +1,17 @@
 import json
 import random
 import re
+from functools import partial
 
 import pytest
 
 from flake_orch.files.load import loads
 from flake_orch.harness import check
+from flake_orch.harness.inputs import solver
 from flake_orch.harness.inputs.patterns import example
 from flake_orch.harness.inputs.sources import Inputs, feeds, statements
 from flake_orch.harness.play.native import run_native
+from flake_orch.harness.play.world import World
 from flake_orch.harness.scenarios.extra import learnt_inputs
 from flake_orch.harness.scenarios.generate import changes
 from flake_orch.model import Context
@@ -27,7 +30,8 @@ def project(sql):
 def arrived(sql, table="sink"):
     """The rows of a table after the first scenario, in which each feed gets four."""
     it = project(sql)
-    trace = run_native(it, changes(it, learnt_inputs(it, Resolver(it)).feeds, Resolver(it)))
+    play = partial(run_native, it)
+    trace = play(changes(it, learnt_inputs(it, Resolver(it), play).feeds, Resolver(it)))
     assert not trace.gaps and not [each.error for each in trace.executions if each.error]
     return json.loads(trace.tables[it.context.resolve(table)].rows)
 
@@ -242,6 +246,38 @@ def test_paths_cost_no_search():
     inputs = Inputs(it, statements(it, Resolver(it)))
     assert [len(json.loads(feed.show(0)[0]["DOC"])) for feed in inputs.feeds] == [60] * 20
     assert inputs.solver.queries == 0
+
+
+def test_each_pipeline_has_its_own_budget_for_rows(monkeypatch):
+    monkeypatch.setattr(solver, "MAX_QUERIES", 8)
+    report = first_scenario(
+        "".join(
+            f"CREATE TABLE a{n} (word STRING); CREATE TABLE b{n} LIKE a{n};"
+            f"CREATE TASK t{n} AS INSERT INTO b{n} SELECT word FROM a{n} WHERE word = 'w{n}';"
+            for n in range(12)
+        )
+    )
+    assert [each.scenario.name for each in report.outcomes] == ["changes"] and len(report.written) == 12
+
+
+def test_a_wide_or_is_solved_by_its_arms():
+    arms = " OR ".join(f"(doc:f{n}::INT = {n} AND doc:f{n}::INT < 0)" for n in range(1, 30))
+    sql = f"{SETUP}{TASK}INSERT INTO sink SELECT id FROM s WHERE doc:a::INT = 77 OR {arms}"
+    assert len(arrived(sql)) == 4
+    it = project(sql.replace("doc:a::INT = 77 OR", ""))
+    inputs = Inputs(it, statements(it, Resolver(it)))
+    assert sum("OR" in query.split() for query, _ in inputs.solver.answers) == 1
+
+
+def test_the_play_that_learns_computed_sql_is_not_made_again(monkeypatch):
+    played = []
+    monkeypatch.setattr(World, "close", lambda world, close=World.close: (played.append(world), close(world)))
+    report = first_scenario(
+        f"{SETUP}{TASK}BEGIN LET n := 0; n := 1 + n;"
+        "EXECUTE IMMEDIATE 'INSERT INTO sink SELECT id FROM s WHERE ' || LOWER('ID > ') || n; END"
+    )
+    scenarios = [each.scenario for each in played]
+    assert report.written and scenarios.count(report.outcomes[0].scenario) == 1
 
 
 def test_examples_match_their_patterns():

@@ -16,14 +16,17 @@ from flake_orch.harness.inputs.reading.checks import Check, Inliner
 from flake_orch.harness.inputs.reading.needs import Goal
 from flake_orch.harness.inputs.reading.terms import Slot, conjuncts
 from flake_orch.harness.inputs.values import Series, always, as_json, as_text, candidates, constants, cycle
+from flake_orch.model import Context
 from flake_orch.sql.syntax.tokens import string_literal
 
 SAMPLES = (0, 1, 2, 5, 80)  # the places in a series at which it is tried
 MAX_PROFILES = 8
 MAX_ARMS = 6  # of an OR or a CASE
-MAX_QUERIES = 1500
+MAX_FIELDS = 4  # of one check, that are varied in turn
+MAX_QUERIES = 1500  # for one set of feeds
 BATCH = 12  # candidates in one query
 COMPUTED_ROWS = 251  # after which a computed key repeats
+Answers = dict[tuple[str, Context], list[int]]  # by query
 Trial = tuple[int, int, Series | None]  # its number, the place in each series, and the series that is tried
 
 
@@ -49,15 +52,17 @@ class Solver:
         field_of: Callable[[Slot], Field],
         functions: Mapping[str, exp.Expr],
         bold: bool,
+        answers: Answers,
     ) -> None:
         """Only if `bold` may a key be NULL."""
         self._seeds, self._inliner, self._field, self._bold = seeds, inliner, field_of, bold
         self._functions = functions
         self.hopeless: set[Check] = set()
-        self.queries = 0
+        self.queries = self._limit = 0
+        self.answers = answers
 
     def profiles(self, goals: Iterable[Goal]) -> list[Profile]:
-        found = [Profile()]
+        found, self._limit = [Profile()], self.queries + MAX_QUERIES
         for given, firm in dict.fromkeys(goals):
             # A formula is worked out once its inputs are settled.
             checks = sorted(given, key=lambda check: any(self._formulas(check)))
@@ -90,8 +95,9 @@ class Solver:
 
     def _mend(self, profile: Profile, check: Check) -> bool:
         fields = [each for each in dict.fromkeys(map(self._field, check.slots)) if not each.fixed]
-        formulas = dict(self._formulas(check)) if self.queries < MAX_QUERIES else {}
-        for each in sorted(fields, key=lambda each: (each not in formulas, each.key))[:4]:
+        formulas = dict(self._formulas(check)) if self.queries < self._limit else {}
+        wide = len(fields) > MAX_FIELDS and isinstance(check.tree.unnest(), exp.Or)  # its arms cost far less
+        for each in () if wide else sorted(fields, key=lambda f: (f not in formulas, f.key))[:MAX_FIELDS]:
             related = [check, *(held for held in profile.held if each in map(self._field, held.slots))]
             options = self._computed(profile, formulas[each]) if each in formulas else []
             options = _fitting(each, options) + self._candidates(each, related, profile)
@@ -151,7 +157,7 @@ class Solver:
     ) -> Series | None:
         """The first option with which all the checks pass."""
         pending = [options[start : start + BATCH] for start in range(0, len(options), BATCH)]
-        while pending and self.queries < MAX_QUERIES:
+        while pending and self.queries < self._limit:
             batch = pending.pop(0)
             try:
                 if passing := self._passing(checks, profile, varied, batch):
@@ -170,8 +176,10 @@ class Solver:
         rows = [(index, k, option) for index, option in enumerate(batch) for k in SAMPLES]
         passes = " AND ".join(f"({check.text})" for check in checks)
         table = self._table(checks, profile, varied, rows)
-        found = self._seeds.query(f"SELECT n FROM {table} GROUP BY n HAVING COUNT_IF({passes}) = COUNT(*)")
-        return [int(index) for (index,) in found]
+        query = f"SELECT n FROM {table} GROUP BY n HAVING COUNT_IF({passes}) = COUNT(*)"
+        if (key := (query, checks[0].context)) not in self.answers:
+            self.answers[key] = [int(index) for (index,) in self._seeds.query(query)]
+        return self.answers[key]
 
     def _table(
         self, checks: list[Check], profile: Profile, varied: Field | None, rows: Iterable[Trial]

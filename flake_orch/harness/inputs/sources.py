@@ -22,7 +22,7 @@ from flake_orch.harness.inputs.reading.needs import Needs, Role
 from flake_orch.harness.inputs.reading.statements import Said
 from flake_orch.harness.inputs.reading.terms import FILE_NAME, Owner, Slot
 from flake_orch.harness.inputs.rows import Rows, TableFeed
-from flake_orch.harness.inputs.solver import Profile, Solver
+from flake_orch.harness.inputs.solver import Answers, Profile, Solver
 from flake_orch.harness.inputs.values import always
 from flake_orch.harness.play.world import World
 from flake_orch.harness.scenario import Scenario
@@ -48,6 +48,7 @@ class Inputs:
     """Rows for `said`. With `only`, they are for those statements alone, and go straight into `direct`.
 
     `beside` is another version of the SQL, which is to be told apart from `said`.
+    What was tried for `earlier`, of the same project, is not tried again.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class Inputs:
         direct: Collection[Name] = (),
         only: Collection[Said] = (),
         beside: Iterable[Said] = (),
+        earlier: Inputs | None = None,
     ) -> None:
         self.said = list(said)
         world = World(project, Scenario("", 0))
@@ -80,8 +82,9 @@ class Inputs:
                 self._slots[slot.owner].append(slot)
             layouts = {owner: self._layout(owner) for owner in self._once}
             self._places = {slot: n for slots in layouts.values() for n, slot in self._numbered(slots)}
-            self.solver = Solver(
-                self.seeds, needs.inliner, self.field, _function_bodies(project), bold=bool(only)
+            answers: Answers = earlier.solver.answers if earlier else {}
+            self.solver: Solver = Solver(
+                self.seeds, needs.inliner, self.field, _function_bodies(project), bool(only), answers
             )
             self.feeds: list[Rows] = []
             for owners, profiles in self._solve():

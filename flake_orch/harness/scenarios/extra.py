@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -37,16 +37,16 @@ def sent(traces: Iterable[Trace], known: Sequence[Said], as_ours: bool = True) -
     return [each for own in found.values() for each in own]
 
 
-def learnt_inputs(project: Project, resolver: Resolver) -> Inputs:
+def learnt_inputs(project: Project, resolver: Resolver, play: Callable[[Scenario], Trace]) -> Inputs:
     """SQL that is put together as it runs is learnt from a play. Rows that get further may show more."""
     inputs = Inputs(project, statements(project, resolver))
     hidden = {task.name for task in project.tasks if resolver.task(task).unseen}
     for _ in range(2 if hidden else 0):
-        trace = run_native(project, changes(project, inputs.feeds, resolver))
+        trace = play(changes(project, inputs.feeds, resolver))
         more = [each for each in sent([trace], inputs.said) if each.task in hidden]
         if not (more := [each for each in more if each not in inputs.said]):
             break
-        inputs = Inputs(project, [*inputs.said, *more])
+        inputs = Inputs(project, [*inputs.said, *more], earlier=inputs)
     return inputs
 
 
@@ -67,7 +67,7 @@ def for_starved(
         return each._replace(text=filled.get(tuple(each.text.split()), each.text))
 
     def rows_for(every: Sequence[Said], only: Sequence[Said], direct: set[Name]) -> Scenario:
-        feeds = Inputs(project, every, direct, only).feeds
+        feeds = Inputs(project, every, direct, only, earlier=inputs).feeds
         return replace(changes(project, feeds, resolver, everywhere=True), name=f"rows for {task.name.name}")
 
     if tables or any(each.moves_rows for each in starved) or any(s.inner for w in starved for s in w.scopes):
