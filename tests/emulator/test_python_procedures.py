@@ -103,3 +103,42 @@ def test_pandas_both_ways(sql, create):
     """)
     assert sql("CALL p()") == [("2",)]
     assert sorted(sql("SELECT n, ten FROM t")) == [(1, 10), (2, 20)]
+
+
+def test_files_go_to_and_from_a_stage(sql, create, tmp_path):
+    (tmp_path / "a.csv").write_text("1\n")
+    body = f"""
+        import io
+        stream = io.BytesIO()
+        stream.write(b"2")
+        puts = session.file.put("{tmp_path}/*.csv", "box/in")
+        puts += [session.file.put_stream(stream, "@box/in/it's.csv", auto_compress=False) for _ in "12"]
+        got = session.file.get("@box/in/it", "{tmp_path}/out") + session.file.get("@box/none", "{tmp_path}")
+        unpacked = session.file.get_stream("@box/in/a.csv.gz", decompress=True).read().decode()
+        return [[each.target, each.status] for each in puts] + [[each.file for each in got], unpacked]
+    """
+    create(body, "VARIANT")
+    [(returned,)] = sql("CREATE STAGE box; CALL p()")
+    puts = [["a.csv.gz", "UPLOADED"], ["it's.csv", "UPLOADED"], ["it's.csv", "SKIPPED"]]
+    assert json.loads(returned) == [*puts, ["it's.csv"], "1\n"]
+    assert (tmp_path / "out/it's.csv").read_text() == "2"
+    assert sql("SELECT $1 FROM @box ORDER BY 1") == [("1",), ("2",)]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("file.get_stream('@box/none.csv')", "caught.*not found"),
+        ("file.get('@nowhere', 'unused')", "caught.*does not exist"),
+        ("file.get('@outside', 'unused')", "caught.*external stage"),
+        ("file.put('none.csv', '@box')", "caught.*doesn't exist"),
+        ("file.get('@box', 'unused', pattern='.*')", "unsupported.*pattern"),
+        ("sql('/* own */ GET @box file://unused').collect()", "unsupported: a PUT or GET statement"),
+    ],
+)
+def test_transfers_that_fail(sql, create, call, message):
+    create(
+        f"try:\n    session.{call}\nexcept Exception as error:\n    raise ValueError('caught', str(error))"
+    )
+    with pytest.raises(ProgrammingError, match=message):
+        sql("CREATE STAGE box; CREATE STAGE outside URL = 's3://bucket'; CALL p()")

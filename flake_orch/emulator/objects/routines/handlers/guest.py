@@ -29,6 +29,20 @@ class Invocation(NamedTuple):
     handler: str = ""
 
 
+class Upload(NamedTuple):
+    location: str
+    name: str
+    content: bytes
+    auto_compress: bool
+    source_compression: str
+    overwrite: bool
+
+
+class Download(NamedTuple):
+    location: str
+    whole_name: bool  # of one file, or else a prefix of any number
+
+
 class SqlNull:
     """What a Python function is given for a VARIANT that is SQL's NULL. None is JSON's."""
 

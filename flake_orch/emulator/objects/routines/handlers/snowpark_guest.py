@@ -17,6 +17,7 @@ from snowflake.snowpark.context import get_active_session
 
 from flake_orch.emulator.objects.routines.handlers.guest import Invocation
 from flake_orch.emulator.objects.routines.handlers.python_guest import Guest, plain
+from flake_orch.emulator.objects.routines.handlers.snowpark_files import Files
 
 _LOGIN = {
     "token": "pipe",
@@ -38,6 +39,7 @@ class SnowparkGuest(Guest):
         telemetry = sys.modules["snowflake.telemetry"] = types.ModuleType("snowflake.telemetry")
         vars(telemetry).update(dict.fromkeys(("add_event", "set_span_attribute"), lambda *_, **__: None))
         vars(snowflake)["telemetry"] = telemetry
+        Files(self.host)
         SnowflakeRestful.fetch = self._fetch  # type: ignore[method-assign,assignment]
 
     def _fetch(self, method: str, url: str, headers: object, data: str | None = None, **_: Any) -> Any:
