@@ -108,3 +108,37 @@ def test_a_procedure_can_be_made_again_from_its_ddl(sql):
     sql(ddl)
     assert sql("CALL p(1.5)") == [("1.50x\\",)]
     assert sql("SELECT GET_DDL('PROCEDURE', 'p(NUMBER, VARCHAR)')") == [(ddl,)]
+
+
+DOUBLES = """CREATE PROCEDURE doubles(n OUT NUMBER, kept INT, note OUTPUT STRING) RETURNS INT AS
+BEGIN n := n * 2; kept := 0; note := NVL(note, '') || '!'; RETURN 1 / (n - 2); END"""
+
+
+def test_out_arguments_come_back_in_the_callers_types(sql):
+    sql(DOUBLES)
+    block = """DECLARE x FLOAT := 500.662; y INT := 7; z STRING; BEGIN
+        CALL doubles(:x, :y, :z);
+        LET result INT := (CALL IDENTIFIER('doubles')(note => :z, kept => :y, n => :x));
+        RETURN CONCAT_WS(' ', x, SYSTEM$TYPEOF(x), y, z); END"""
+    assert sql(block) == [("2004 FLOAT[DOUBLE] 7 !!",)]
+    failing = (
+        "DECLARE x INT := 1; z STRING; BEGIN CALL doubles(:x, 0, :z); EXCEPTION WHEN OTHER THEN RETURN x; END"
+    )
+    assert sql(failing) == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("CALL doubles(:x + 2, 0, :z)", "must be a variable"),
+        ("CALL doubles(:x, 0, :x)", "same variable"),
+        ("ASYNC (CALL doubles(:x, 0, :z)); AWAIT ALL", "unsupported: OUT"),
+        ("EXECUTE IMMEDIATE 'CALL doubles(?, 0, ?)' USING (x, z)", "unsupported: OUT"),
+        ("CREATE PROCEDURE p(n OUT INT DEFAULT 1) RETURNS INT AS 'BEGIN RETURN 1; END'", "DEFAULT"),
+        ("CREATE PROCEDURE p(n OUT FLOAT) RETURNS FLOAT LANGUAGE JAVASCRIPT AS ''", "LANGUAGE SQL"),
+    ],
+)
+def test_what_out_arguments_refuse(sql, statement, message):
+    sql(DOUBLES)
+    with pytest.raises(ProgrammingError, match=message):
+        sql(f"DECLARE x INT := 5; z STRING; BEGIN {statement}; END")

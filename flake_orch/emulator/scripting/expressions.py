@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,7 +11,9 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.scripting.shortcuts import Declined, shortcut
 from flake_orch.emulator.scripting.values import Record, Scope, Typed, Variable, compute, native
 from flake_orch.emulator.sessions.session import Session
+from flake_orch.errors import SqlError
 from flake_orch.model.names import RESERVED
+from flake_orch.sql.syntax.scripting.procedures import read_arguments
 from flake_orch.sql.syntax.tokens import NUMBER, QUOTED, STRING, WORD, Cursor, Token
 from flake_orch.sql.syntax.variables import apply_edits
 
@@ -62,6 +65,13 @@ def binds(scope: Scope, text: str) -> dict[str, str]:
     return {key: each.content.sql for key, each in found.items() if isinstance(each, Variable)}
 
 
+def passed(scope: Scope, text: str) -> list[Variable | None] | None:
+    """For a CALL, the variable that each argument is, if it is just one."""
+    if (names := _argument_names(text)) is None:
+        return None
+    return [each if isinstance(each, Variable) else None for each in map(scope.find, names)]
+
+
 def positional(values: Iterable[Typed]) -> dict[str, str]:
     return {str(position): each.sql for position, each in enumerate(values, 1)}
 
@@ -70,6 +80,19 @@ def equal(session: Session, left: Typed, right: Typed) -> bool:
     scope = Scope()
     scope.update(A=Variable(left), B=Variable(right))
     return evaluate(session, scope, "a = b") == native(True)
+
+
+@lru_cache(maxsize=4096)
+def _argument_names(text: str) -> list[str] | None:
+    cursor = Cursor(text)
+    with suppress(SqlError):  # running it reports the mistake
+        cursor.expect("CALL")
+        if cursor.accept("IDENTIFIER"):
+            cursor.parenthesized()
+        cursor.until("(")
+        arguments = [Cursor(each.text) for each in read_arguments(cursor)]
+        return [each.identifier() if len(each.tokens) == 3 and each.accept(":") else "" for each in arguments]
+    return None
 
 
 @lru_cache(maxsize=4096)

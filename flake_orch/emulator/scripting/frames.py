@@ -6,13 +6,14 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Result, StatementType
+from flake_orch.emulator.scripting.values import Variable
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model import Context
@@ -31,6 +32,7 @@ class _Frame(NamedTuple):
     owners_rights: bool = False
     may_list: bool = True
     recursion: Budget | None = None  # handlers that call again could take for ever to reach MAX_DEPTH
+    passed: Sequence[Variable | None] | None = None  # by the block's CALL that is now running
 
 
 # Each statement runs on a thread of its own, so this is the innermost procedure of one statement.
@@ -74,10 +76,28 @@ def procedure_frame(session: Session, owner: Context | None, procedure: Procedur
             session.context, session.variables = context, variables
 
 
-def execute(session: Session, text: str, binds: Mapping[str, str] | None = None) -> Result:
-    """Run one statement of a block or procedure."""
+def execute(
+    session: Session,
+    text: str,
+    binds: Mapping[str, str] | None = None,
+    passed: Sequence[Variable | None] | None = None,
+) -> Result:
+    """Run one statement of a block or procedure. A CALL has `passed` variables, for its OUT arguments."""
     admit(text)
-    return session.execute(text, binds)
+    token = _frame.set(_frame.get()._replace(passed=passed))
+    try:
+        return session.execute(text, binds)
+    finally:
+        _frame.reset(token)
+
+
+def output_variable(position: int) -> Variable:
+    """The one that the running CALL gives as that argument."""
+    if (passed := _frame.get().passed) is None:
+        raise Unsupported("OUT arguments, but for a plain CALL in a block or a SQL procedure")
+    if not (variable := passed[position]):
+        raise errors.compilation(f"Argument {position + 1} is an OUT argument, so it must be a variable.")
+    return variable
 
 
 def admit(text: str) -> None:

@@ -18,7 +18,7 @@ from flake_orch.emulator.scripting.exceptions import (
     Raised,
     Returned,
 )
-from flake_orch.emulator.scripting.expressions import binds, equal, evaluate, is_field, positional
+from flake_orch.emulator.scripting.expressions import binds, equal, evaluate, is_field, passed, positional
 from flake_orch.emulator.scripting.values import (
     NULL,
     Misuse,
@@ -48,8 +48,10 @@ _BUILT_IN = {
 }
 
 
-def run_body(session: Session, text: str, arguments: Mapping[str, Typed]) -> Typed | Result:
-    """What the block returns: a value, or a table."""
+def run_body(
+    session: Session, text: str, arguments: Mapping[str, Typed], outputs: Mapping[str, Variable] | None = None
+) -> Typed | Result:
+    """What the block returns: a value, or a table. `outputs` get the last values of those arguments."""
     interpreter = Interpreter(session)
     scope = Scope(interpreter.built_in)
     scope.update({name: Variable(value) for name, value in arguments.items()})
@@ -65,6 +67,9 @@ def run_body(session: Session, text: str, arguments: Mapping[str, Typed]) -> Typ
     except Jumped:
         raise errors.compilation("BREAK or CONTINUE is not inside a loop of that label.") from None
     interpreter.children.finish()
+    for name, target in (outputs or {}).items():
+        last = scope.named(name, Variable).content
+        target.content = convert(session, last, target.content.type or last.type)
     return returned
 
 
@@ -239,12 +244,13 @@ class Interpreter:
 
     # SQL
 
-    def _query(self, node: Node, scope: Scope, using: Sequence[Typed] = ()) -> Result:
+    def _query(self, node: Node, scope: Scope, using: Sequence[Typed] = (), child: bool = False) -> Result:
         if isinstance(node, nodes.Immediate):
             return execute_immediate(self.session, node, scope)
         if not isinstance(node, Sql):
             raise Misuse.of(errors.compilation("ASYNC takes a statement, and gives a RESULTSET."))
-        return frames.execute(self.session, node.text, binds(scope, node.text) | positional(using))
+        variables = None if child else passed(scope, node.text)
+        return frames.execute(self.session, node.text, binds(scope, node.text) | positional(using), variables)
 
     def _statement(self, node: Node, scope: Scope) -> Result:
         result = self._query(node, scope)
@@ -264,7 +270,7 @@ class Interpreter:
         return result
 
     def _launch(self, node: nodes.Async, target: ResultSet | None, scope: Scope) -> None:
-        self.children.launch(lambda: self._query(node.statement, scope), target)
+        self.children.launch(lambda: self._query(node.statement, scope, child=True), target)
 
     def _into(self, node: Sql, result: Result, scope: Scope) -> None:
         if len(result.fields) != len(node.into):

@@ -9,9 +9,9 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Field, Result
 from flake_orch.emulator.objects.routines.procedure import type_name
 from flake_orch.emulator.scripting.expressions import evaluate
-from flake_orch.emulator.scripting.frames import procedure_frame
+from flake_orch.emulator.scripting.frames import output_variable, procedure_frame
 from flake_orch.emulator.scripting.interpreter import run_body
-from flake_orch.emulator.scripting.values import NULL, Scope, Typed, convert, parse_type, typed_row
+from flake_orch.emulator.scripting.values import NULL, Scope, Typed, Variable, convert, parse_type, typed_row
 from flake_orch.emulator.sessions.functions import Languages
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError, Unsupported
@@ -48,16 +48,24 @@ def call_procedure(
         raise errors.argument_types(call.name[-1], (each.type or "NULL" for each in values))
     _, definition, owner, given = min(fits, key=lambda fit: fit[0])
 
-    arguments = {}
-    for name, written, default, output in definition.parameters:
-        if output:
-            raise Unsupported("OUT arguments of procedures")
+    outputs, arguments = _outputs(definition, list(given)), {}
+    for name, written, default, _ in definition.parameters:
         value = given[name] if name in given else evaluate(session, Scope(), default or "NULL")
         arguments[name] = convert(session, value, parse_type(written).unbounded)
     if definition.strict and any(each.value is None for each in arguments.values()):
         return _result(session, definition, NULL)
     with procedure_frame(session, owner if definition.execute_as == "OWNER" else None, definition):
-        return _result(session, definition, _run(session, definition, arguments))
+        return _result(session, definition, _run(session, definition, arguments, outputs))
+
+
+def _outputs(definition: Procedure, given: list[str]) -> dict[str, Variable]:
+    """The caller's variable for each OUT argument. `given` is in the order of the call."""
+    found = {
+        each.name: output_variable(given.index(each.name)) for each in definition.parameters if each.output
+    }
+    if len({*map(id, found.values())}) < len(found):
+        raise errors.compilation("The same variable cannot be used for several OUT arguments.")
+    return found
 
 
 def _match(definition: Procedure, call: ProcedureCall, values: Sequence[Typed]) -> dict[str, Typed] | None:
@@ -81,11 +89,13 @@ def _cost(definition: Procedure, given: Mapping[str, Typed]) -> int | None:
     return total
 
 
-def _run(session: Session, definition: Procedure, arguments: Mapping[str, Typed]) -> Typed | Result:
+def _run(
+    session: Session, definition: Procedure, arguments: Mapping[str, Typed], outputs: Mapping[str, Variable]
+) -> Typed | Result:
     if definition.body is None:
         raise Unsupported("a procedure whose handler is in a staged file; put the code after AS")
     if definition.language == "SQL":
-        return run_body(session, definition.body, arguments)
+        return run_body(session, definition.body, arguments, outputs)
     if definition.language == "JAVASCRIPT":
         from flake_orch.emulator.objects.routines.handlers.javascript import run_javascript
 

@@ -85,6 +85,10 @@ def read_procedure(cursor: Cursor, name: tuple[str, ...], execute_as: str = "OWN
         raise cursor.error("RETURNS")
     if language in ("SQL", "JAVASCRIPT") and not cursor.at("AS"):
         raise cursor.error("AS")
+    if any(each.output and (language != "SQL" or each.default) for each in parameters):
+        raise SqlError(
+            "an OUT argument needs LANGUAGE SQL, and cannot have a DEFAULT.", offset=cursor.peek().start
+        )
     body, offset = _body(cursor) if cursor.accept("AS") else (None, 0)
     return Procedure(
         name, parameters, returns, not_null, language, execute_as, strict, settings, body, offset
@@ -104,7 +108,10 @@ def read_rights(cursor: Cursor) -> str:
 
 def read_call(cursor: Cursor) -> ProcedureCall:
     """After the word CALL."""
+    return ProcedureCall(cursor.name(), read_arguments(cursor))
 
+
+def read_arguments(cursor: Cursor) -> tuple[Argument, ...]:
     def argument() -> Argument:
         name = None
         if cursor.peek(1).key == "=>":
@@ -114,7 +121,7 @@ def read_call(cursor: Cursor) -> ProcedureCall:
             raise cursor.error("an argument")
         return Argument(name, text)
 
-    return ProcedureCall(cursor.name(), tuple(cursor.bracketed(argument, may_be_empty=True)))
+    return tuple(cursor.bracketed(argument, may_be_empty=True))
 
 
 def _parameters(cursor: Cursor) -> tuple[Parameter, ...]:
