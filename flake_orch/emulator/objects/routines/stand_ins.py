@@ -59,13 +59,27 @@ CORTEX = {
     }.items()
     for name in names.split()
 }
-# With those that only make a value to be stored: a shape, which stands in as text, or a file's address.
+
+
+def _summed(term: str) -> str:
+    """Over two vectors, which stand in as arrays. Those may differ in length, so what is missing is 0."""
+    x, y = (f"ZEROIFNULL(AS_DOUBLE(GET(pair, '${n}')))" for n in (1, 2))
+    return f"REDUCE(ARRAYS_ZIP(given, second), 0::FLOAT, (total, pair) -> total + {term.format(x=x, y=y)})"
+
+
+_PRODUCT = _summed("{x} * {y}")
+_LENGTHS = f"SQRT({_summed('SQUARE({x})')} * {_summed('SQUARE({y})')})"
+# With those on vectors, and those that only make a value to be stored: a shape, as text, or a file's address.
 ANSWERS = CORTEX | {
     name: result
     for names, result in {
         "TO_GEOGRAPHY TRY_TO_GEOGRAPHY TO_GEOMETRY TRY_TO_GEOMETRY ST_GEOGRAPHYFROMWKT": "given::VARCHAR",
         "ST_POINT ST_MAKEPOINT ST_MAKEGEOMPOINT": "'POINT(' || given || ' ' || second || ')'",
         "BUILD_SCOPED_FILE_URL BUILD_STAGE_FILE_URL GET_PRESIGNED_URL": "'stand-in://' || second",
+        "VECTOR_INNER_PRODUCT": _PRODUCT,
+        "VECTOR_COSINE_SIMILARITY": f"GREATEST(-1, LEAST(1, DIV0({_PRODUCT}, {_LENGTHS})))",
+        "VECTOR_L1_DISTANCE": _summed("ABS({x} - {y})"),
+        "VECTOR_L2_DISTANCE": f"SQRT({_summed('SQUARE({x} - {y})')})",
     }.items()
     for name in names.split()
 }
