@@ -96,3 +96,10 @@ def test_long_chains_are_not_deep(cursor):
     union = " UNION ALL ".join(f"SELECT {n} AS n" for n in range(400))
     either = " OR ".join(f"n = {n}" for n in range(0, 800, 2))
     assert cursor.execute(f"SELECT COUNT(*) FROM ({union}) WHERE {either}").fetchone() == (200,)
+
+
+def test_a_function_may_be_named_fetch(sql):
+    sql("CREATE FUNCTION fetch(x INT) RETURNS INT AS 'x + 1'")
+    sql("CREATE FUNCTION twice(x INT) RETURNS INT AS 'fetch(fetch(x))'")
+    query = "SELECT fetch($1), s.fetch($1), twice($1) FROM VALUES (1), (2), (3) WHERE fetch($1) > 2"
+    assert sql(f"{query} ORDER BY 1 FETCH FIRST 1 ROW ONLY") == [(3, 3, 4)]

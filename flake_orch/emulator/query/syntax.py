@@ -158,6 +158,8 @@ def _annotate(tokens: list[Token], text: str) -> None:
         token.comments = []
         if token.token_type == TokenType.L_PAREN:
             callers.append(tokens[index - 1].text.upper())
+            if tokens[index - 1].token_type == TokenType.FETCH:  # Snowflake does not reserve the word
+                tokens[index - 1].token_type = TokenType.VAR
             if len(callers) > MAX_NESTING:
                 raise Unsupported(f"parentheses nested past the limit of {MAX_NESTING} levels", token.start)
         elif token.token_type == TokenType.R_PAREN and callers and callers.pop() in _RECAST:
