@@ -17,8 +17,8 @@ from flake_orch.model.project import StandIn
 def test_vectors_are_compared_as_the_arrays_that_stand_in_for_them(account, sql, name, expected):
     sql("""CREATE TABLE t AS SELECT 1 n, [1, 2.2, 3] pair, [4, 6, 8] total UNION ALL SELECT 2, [2], [3, 4]
         UNION ALL SELECT 3, [0], [1] UNION ALL SELECT 4, NULL, [1]""")
-    query = f"SELECT {name}(pair, total) FROM t ORDER BY n"
-    with pytest.raises(ProgrammingError, match=f"unsupported.*{name}"):
+    query = f"SELECT {name}(pair, total::VECTOR(FLOAT, 3)) FROM t ORDER BY n"
+    with pytest.raises(ProgrammingError, match=r"unsupported.*VECTOR"):
         sql(query)
     account.engine.service(StandIns).add(StandIn("function", name))
     assert [value for (value,) in sql(query)] == pytest.approx(expected, abs=1e-3)

@@ -61,7 +61,13 @@ _FROM_TEXT = SqlType("NUMBER", 18, 5)  # what a string column is taken for when 
 _SPELLED = {"TEXT": "VARCHAR", "VARBINARY": "BINARY", "TIMESTAMPTZ": "TIMESTAMP_TZ"}
 
 
+CARRIERS: list[Callable[[Scope, exp.DataType], SqlType | None]] = []  # a simulation's, for types that we lack
+
+
 def data_type(scope: Scope, node: exp.DataType) -> SqlType:
+    for carrier in CARRIERS:
+        if found := carrier(scope, node):
+            return found
     if written := next((each.name for each in node.find_all(exp.Literal) if each.is_string), None):
         return types.read_type(Cursor(written), scope.planner.settings.timestamp_type_mapping)
     plain = isinstance(node.this, exp.DType) and all(

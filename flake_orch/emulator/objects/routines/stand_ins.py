@@ -8,6 +8,8 @@ from contextlib import suppress
 from sqlglot import exp
 
 from flake_orch.emulator.core.result import Result, status
+from flake_orch.emulator.core.types import ARRAY, SqlType
+from flake_orch.emulator.query import coercion
 from flake_orch.emulator.query.expressions import udfs
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.syntax import parse
@@ -176,4 +178,13 @@ def _undefined(scope: Scope, parts: Sequence[str], nodes: Sequence[exp.Expr]) ->
     return scope.value(parse(f"({answer}())")) if session.find("FUNCTION", answer) else NULL
 
 
+def _vector(scope: Scope, node: exp.DataType) -> SqlType | None:
+    """For a cast in a task or procedure, whose text a simulation leaves as it is."""
+    if node.this != exp.DataType.Type.VECTOR:
+        return None
+    listed = scope.planner.session.service(StandIns)
+    return ARRAY if any(each.name.partition("_")[0] == "VECTOR" for each in listed) else None
+
+
 udfs.STAND_INS += [_cortex, _undefined]
+coercion.CARRIERS.append(_vector)
