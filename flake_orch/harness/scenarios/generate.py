@@ -87,12 +87,12 @@ def in_order(project: Project, resolver: Resolver) -> tuple[list[Graph], int]:
 
 
 def changes(
-    project: Project, feeds: Sequence[Feed], resolver: Resolver, everywhere: bool = False
+    project: Project, feeds: Sequence[Feed], resolver: Resolver, everywhere: bool = False, first: int = 3
 ) -> Scenario:
     """Inserts, an update, a delete, and idle ticks, with time for each to pass through every graph."""
     graphs, depth = in_order(project, resolver)
     rounds, last = Together(graphs, feeds), 4 + depth
-    rounds.insert(rounds.during(1), 3)
+    rounds.insert(rounds.during(1), first)
     rounds.update(rounds.during(2), 0, everywhere)
     rounds.insert(rounds.during(3))
     rounds.delete(rounds.during(3), 1, everywhere)

@@ -33,6 +33,14 @@ def simulated(folder, sql):
         "CREATE PROCEDURE p(r STRING) RETURNS INT AS $$ BEGIN INSERT INTO alerts SELECT id, region "
         f"FROM orders WHERE region = :r; END $$; {TASK} CALL p('north')",
         f"{TASK} BEGIN DELETE FROM orders WHERE total = 0; {LOGGED}",
+        f"{TASK} BEGIN LET n INT := (SELECT COUNT(*) FROM orders WHERE total < 0); "
+        f"IF (n > 40) THEN {ALERT}; END IF; END",
+        f"{TASK} INSERT INTO alerts SELECT 1, 'x' WHERE (SELECT COUNT(*) FROM orders WHERE total < 0) > 100",
+        f"{TASK} DECLARE n INT DEFAULT 5000; BEGIN "
+        f"IF ((SELECT COUNT(*) FROM orders WHERE total > :n) > 0) THEN {ALERT}; END IF; END",
+        f"{TASK} BEGIN SELECT * FROM src; INSERT INTO alerts SELECT a, b FROM TABLE(RESULT_SCAN(-1)); END",
+        "CREATE FUNCTION f(d DATE, o OBJECT) RETURNS STRING AS 'TO_CHAR(d) || o:a';"
+        f"{TASK} INSERT INTO alerts SELECT 1, f(born, props) FROM src",
         f"{TASK} INSERT INTO alerts SELECT 1, name "
         "FROM TABLE(information_schema.dynamic_table_refresh_history()) WHERE state = 'FAILED'",
     ],
@@ -60,6 +68,22 @@ def test_a_statement_that_waits_for_something_gets_it(tmp_path, sql):
 def test_nothing_that_is_made_up_fails_a_sound_task(tmp_path, sql):
     report = simulated(tmp_path, sql)
     assert (report.exit_code, list(report.written)) == (0, ["LAB.ETL.ALERTS"]), report.reasons
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "INSERT INTO kept (id) SELECT id FROM orders WHERE id > (SELECT MAX(id) FROM kept)",
+        "INSERT INTO kept (id) WITH w AS (SELECT MAX(id) m FROM kept) SELECT id FROM orders, w WHERE id > m",
+        "BEGIN LET m INT := (SELECT MAX(id) FROM kept); "
+        "INSERT INTO kept (id) SELECT id FROM orders WHERE id > :m; END",
+    ],
+)
+def test_a_watermark_gets_a_first_row_only_in_a_target_that_others_made(tmp_path, body):
+    report = simulated(tmp_path, TASK + body)
+    assert (report.exit_code, list(report.written)) == (0, ["LAB.ETL.KEPT"]), report.reasons
+    report = simulated(tmp_path, f"CREATE TABLE kept (id INT); {TASK}{body}")
+    assert report.verdict == "inconclusive" and "no row passed" in report.reasons[0]
 
 
 def test_looking_back_past_the_retention_time_is_still_a_task_error(tmp_path):

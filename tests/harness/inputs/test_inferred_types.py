@@ -27,6 +27,12 @@ def inferred(folder, body, table="SRC"):
         ("LET w DATE := CURRENT_DATE; SELECT 1 FROM src WHERE a > :w", {"A": "DATE"}),
         ("LET w STRING := ''; SELECT 1 FROM src WHERE made_at > :w", {"MADE_AT": "TIMESTAMP_NTZ"}),
         ("INSERT INTO src (a) SELECT COUNT(*) FROM docs; INSERT INTO src (a) VALUES ('done')", {"A": TEXT}),
+        ("COPY INTO @out FROM src PARTITION BY (YEAR(a)) HEADER = TRUE", {"A": "TIMESTAMP_NTZ"}),
+        (
+            "SELECT COUNT(*) OVER (ORDER BY a RANGE BETWEEN INTERVAL '1 hour' PRECEDING AND CURRENT ROW) "
+            "FROM src",
+            {"A": "TIMESTAMP_NTZ"},
+        ),
         ("SELECT 1 FROM src WHERE a AND a = 'yes'", {"A": "BOOLEAN"}),
     ],
 )

@@ -14,7 +14,7 @@ from flake_orch.files.needs import words
 from flake_orch.harness.inputs.stand_ins.columns.dataframes import asked_columns
 from flake_orch.harness.inputs.stand_ins.columns.inference import Columns, Inference, Text
 from flake_orch.harness.inputs.stand_ins.columns.samples import sample_columns
-from flake_orch.harness.inputs.stand_ins.columns.variables import variable_types
+from flake_orch.harness.inputs.stand_ins.columns.variables import parameter_types, variable_types
 from flake_orch.harness.inputs.stand_ins.formats import Formats
 from flake_orch.harness.inputs.stand_ins.routines import table_functions
 from flake_orch.harness.inputs.stand_ins.survey import Survey, made_by
@@ -94,8 +94,14 @@ class Supply:
         procedures = [each for each in survey.project.definitions if each.name in called]
         bodies = [each.body for each in survey.project.tasks]
         variables = variable_types(bodies, [each.create for each in procedures])
+        parameters = parameter_types(e.create for e in survey.project.definitions if e.kind == "FUNCTION")
         inference = Inference(
-            tables, lambda name: survey.columns.get(name) or sample_columns(name), creates, sources, variables
+            tables,
+            lambda name: survey.columns.get(name) or sample_columns(name),
+            creates,
+            sources,
+            variables,
+            parameters,
         )
         for text, context in dict.fromkeys((step.text, step.context) for step in self._steps):
             inference.read(text, context)

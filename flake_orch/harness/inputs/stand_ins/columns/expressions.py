@@ -109,6 +109,9 @@ def learn(node: exp.Expr, leaf: Callable[[exp.Expr], Slot], calls: list[Function
             for each in node.args["ifs"]:
                 first[0].link(learn(each.this, leaf, calls))
         return _joined(own, [slot for key, slot in parts if key != "this"])
+    if isinstance(node, exp.Window) and (frame := node.args.get("spec")) and frame.find(exp.Interval):
+        for each in (node.args.get("order") or exp.Order()).expressions:
+            learn(each, leaf, calls).hints.append((Evidence.REQUIRED, MOMENT))
     if isinstance(node, _SAME):
         listed = isinstance(node, _kinds("Distinct Coalesce Greatest Least Nullif"))
         return _joined(own, [slot for key, slot in parts if key == "this" or listed])

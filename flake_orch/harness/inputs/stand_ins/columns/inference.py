@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from flake_orch.emulator.objects.stages.loading.copy import Unload, read_copy
 from flake_orch.emulator.query.expressions.udfs import rows_of
 from flake_orch.errors import SqlError
 from flake_orch.harness.inputs.stand_ins.columns.calls import FunctionCall, settle
@@ -15,11 +16,13 @@ from flake_orch.harness.inputs.stand_ins.columns.expressions import learn
 from flake_orch.harness.inputs.stand_ins.columns.shapes import (
     BOOLEAN,
     INTEGER,
+    TEXT,
     VARIANT,
     Evidence,
     Shape,
     Slot,
     declared,
+    family,
     match_all,
 )
 from flake_orch.model import Context, Name
@@ -51,7 +54,7 @@ class _Scope:
 class Inference:
     """`known` gives the columns of what exists. `creates` and `sources` tell of what does not, or not yet.
 
-    `variables` has the declared types of the bodies' variables.
+    `variables` has the declared types of the bodies' variables, and `parameters` those of users' functions.
     """
 
     def __init__(
@@ -61,18 +64,20 @@ class Inference:
         creates: Mapping[Name, Text],
         sources: Mapping[Name, Name],
         variables: Mapping[str, str],
+        parameters: Mapping[tuple[str, int], list[str]],
     ) -> None:
         self.shapes = {
             name: Shape({column: declared(kind) for column, kind in known(name) or ()}, missing=name)
             for name in missing
         }
         self._known, self._creates, self._sources = known, creates, sources
-        self._variables = variables
+        self._variables, self._parameters = variables, parameters
         self._calls: list[FunctionCall] = []
         self._named: set[Slot] = set()
         self._queries: dict[int, Shape] = {}
         self._undecided: list[tuple[Slot, list[Shape]]] = []
         self._matches: list[tuple[Shape, Shape]] = []
+        self._result = Shape()  # of the statement that was read last
 
     def read(self, text: str, context: Context) -> None:
         with suppress(SqlError, RecursionError):
@@ -89,10 +94,13 @@ class Inference:
                 target = self.shape(context.resolve(found.writes[0]))
                 for column in (*_copied(text), *_included(text)):
                     self._ask([target], column)
+            elif found.header.verb == "COPY" and not found.writes:
+                queries += _partitioned(text)
             for query in queries:
                 if node := tree.parse(query):
                     self._queries = {}
                     shape = self._statement(node, _Scope(context))
+                    self._result = shape if found.header.verb == "SELECT" else Shape()
                     if found.writes and (found.header.verb == "COPY" or found.header.kind == "PIPE"):
                         self._fill(self.shape(context.resolve(found.writes[0])), _copied(text), shape)
 
@@ -113,6 +121,10 @@ class Inference:
             slot, shapes = self._undecided.pop(0)
             max(shapes, key=lambda each: _affinity(each, slot.name)).add(slot.name).link(slot)
         match_all(self._matches)
+        for call in (each for each in self._calls if isinstance(each.node, exp.Anonymous)):
+            types = self._parameters.get((call.node.name.upper(), len(call.operands)), [])
+            for slot, kind in zip(call.operands, types, strict=False):
+                slot.hints += [(Evidence.CAST, kind)] * (family(kind) != TEXT)
         if self._calls:
             missing = (each for each in self.shapes.values() if each.missing)
             settle(self._calls, [slot for each in missing for slot in each.columns.values()])
@@ -267,6 +279,8 @@ class Inference:
         elif (called := tree.table_function(node)) and rows_of(called, scope.context) in self.shapes:
             self._learn(node.this, scope)
             shape = self._renamed(self.shapes[rows_of(called, scope.context)], node)
+        elif called == ("RESULT_SCAN",):
+            shape = self._result
         else:  # a table function or a stage
             self._learn(node.this, scope)
             flattens = node.find(exp.Explode, exp.SplitToTable, exp.StrtokSplitToTable)
@@ -356,6 +370,15 @@ def _copied(text: str) -> list[str]:
     cursor = Cursor(text)
     cursor.until("INTO")
     return list(_listed(cursor)) if cursor.accept("INTO") and cursor.name() and cursor.at("(") else []
+
+
+def _partitioned(text: str) -> list[str]:
+    """A query for what an unload's PARTITION BY asks of its rows."""
+    (cursor := Cursor(text)).next()
+    with suppress(SqlError):
+        if isinstance(unload := read_copy(cursor), Unload) and unload.partition:
+            return [f"SELECT {unload.partition}\nFROM ({unload.query}\n)"]
+    return []
 
 
 def _included(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The declared types of the variables that statements compare columns with, or store in them."""
+"""The declared types of the variables and functions' parameters that statements match columns with."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from contextlib import suppress
 from flake_orch.errors import SqlError
 from flake_orch.harness.inputs.stand_ins.columns.shapes import TEXT, family
 from flake_orch.model import Statement
+from flake_orch.sql.syntax.datatypes import parse_type
 from flake_orch.sql.syntax.scripting import nodes, parse_body, read_routine
 
 
@@ -25,6 +26,16 @@ def variable_types(bodies: Iterable[str], procedures: Iterable[Statement]) -> di
         for kind in kinds.values()
         if len(kinds) == 1 and TEXT not in kinds
     }
+
+
+def parameter_types(functions: Iterable[Statement]) -> dict[tuple[str, int], list[str]]:
+    """By a function's last name and its number of parameters."""
+    found = {}
+    for create in functions:
+        with suppress(SqlError):
+            types = [str(parse_type(each.type)) for each in read_routine(create.text).parameters]
+            found[create.name.name if create.name else "", len(types)] = types
+    return found
 
 
 def _in_body(text: str) -> Iterator[tuple[str, str]]:
