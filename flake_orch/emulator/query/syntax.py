@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import accumulate, pairwise, takewhile
+from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.dialects.snowflake import Snowflake
@@ -14,7 +14,8 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.datatypes.intervals import SIZES
 from flake_orch.emulator.core.types import read_type
 from flake_orch.errors import SqlError, Unsupported
-from flake_orch.sql.references.tree import is_key, open_values
+from flake_orch.sql.references.respelling import respellings
+from flake_orch.sql.references.tree import is_key
 from flake_orch.sql.references.tree import name_parts as name_parts
 from flake_orch.sql.syntax.parsing import MAX_NESTING, parser_room
 from flake_orch.sql.syntax.tokens import MAX_TOKENS, Cursor, tokenize
@@ -29,16 +30,13 @@ _AFTER_SELECT_LIST = {
     TokenType[name]
     for name in "FROM WHERE GROUP_BY HAVING QUALIFY ORDER_BY LIMIT UNION EXCEPT INTERSECT SEMICOLON".split()  # noqa: SIM905
 }
+_DOUBTFUL = {
+    *((place, TokenType.VALUES) for place in (TokenType.FROM, TokenType.JOIN, TokenType.COMMA)),
+    *((word, TokenType.L_PAREN) for word in (TokenType.FETCH, TokenType.DISTINCT, TokenType.MATCH_RECOGNIZE)),
+}
 _TYPES_OF_OURS = {TokenType.INTERVAL, TokenType.ARRAY, TokenType.OBJECT, TokenType.MAP}
 _SORTED_WITHIN_GROUP = ("ARRAY_AGG", "ARRAYAGG", "LISTAGG")
 AGGREGATES: set[str] = set()  # the names of aggregate and window functions
-NAVIGATION = {
-    "PREV": "LAG",
-    "NEXT": "LEAD",
-    "FIRST": "FIRST_VALUE",
-    "LAST": "LAST_VALUE",
-}  # MATCH_RECOGNIZE's
-FRAMES = {"FINAL ": True, "RUNNING ": False}  # as calls, under names that no function has
 _TEXT = "text"  # in a select item's meta
 
 
@@ -48,9 +46,9 @@ def parse(text: str) -> exp.Expr:
         tokenize(text)  # it refuses too many, far sooner than sqlglot would have read them
     try:
         tokens = [each for each in _DIALECT.tokenize(text) if each.token_type != TokenType.HINT]
-        if _lists_after_values(tokens) and (edits := sorted(open_values(Cursor(text)))):
+        if _may_be_misread(tokens) and (edits := respellings(Cursor(text))):
             return parse(apply_edits(text, edits))
-        _annotate(tokens := _with_row_patterns(_with_types(tokens, text)), text)
+        _annotate(tokens := _with_types(tokens, text), text)
         with parser_room():
             tree, *others = _DIALECT.parser().parse(tokens, text)
     except TokenError as error:
@@ -83,9 +81,9 @@ def parse(text: str) -> exp.Expr:
     return tree
 
 
-def _lists_after_values(tokens: list[Token]) -> bool:
-    places = (TokenType.FROM, TokenType.JOIN, TokenType.COMMA)
-    return any(b.token_type == TokenType.VALUES and a.token_type in places for a, b in pairwise(tokens))
+def _may_be_misread(tokens: list[Token]) -> bool:
+    """It spares most statements a second tokenizer."""
+    return any((a.token_type, b.token_type) in _DOUBTFUL for a, b in pairwise(tokens))
 
 
 def _with_types(tokens: list[Token], text: str) -> list[Token]:
@@ -129,28 +127,6 @@ def _with_types(tokens: list[Token], text: str) -> list[Token]:
     return tokens
 
 
-def _with_row_patterns(tokens: list[Token]) -> list[Token]:
-    """Of MATCH_RECOGNIZE, sqlglot reads neither FINAL inside an expression nor a bare SKIP TO symbol."""
-    if not any(each.token_type == TokenType.MATCH_RECOGNIZE for each in tokens):
-        return tokens
-
-    def insert(index: int, kind: TokenType, word: str) -> None:
-        before = tokens[index - 1]
-        tokens.insert(index, Token(kind, word, before.line, before.col, before.start, before.end))
-
-    for index in reversed(range(len(tokens) - 3)):
-        first, second, third, fourth = (each.text.upper() for each in tokens[index : index + 4])
-        if (first, second, third) == ("MATCH", "SKIP", "TO") and fourth not in NAVIGATION:
-            insert(index + 3, TokenType.VAR, "LAST")
-        elif f"{first} " in FRAMES and third == "(" and (second in AGGREGATES or second in NAVIGATION):
-            kinds = (each.token_type for each in tokens[index + 2 :])
-            depths = accumulate((kind in _OPENING) - (kind in _CLOSING) for kind in kinds)
-            insert(index + 3 + len(list(takewhile(bool, depths))), TokenType.R_PAREN, ")")
-            insert(index + 1, TokenType.L_PAREN, "(")
-            tokens[index].token_type, tokens[index].text = TokenType.VAR, f"{first} "
-    return tokens
-
-
 def _annotate(tokens: list[Token], text: str) -> None:
     """sqlglot takes directions from comments: drop the user's, and give ours."""
     callers = []
@@ -158,8 +134,6 @@ def _annotate(tokens: list[Token], text: str) -> None:
         token.comments = []
         if token.token_type == TokenType.L_PAREN:
             callers.append(tokens[index - 1].text.upper())
-            if tokens[index - 1].token_type == TokenType.FETCH:  # Snowflake does not reserve the word
-                tokens[index - 1].token_type = TokenType.VAR
             if len(callers) > MAX_NESTING:
                 raise Unsupported(f"parentheses nested past the limit of {MAX_NESTING} levels", token.start)
         elif token.token_type == TokenType.R_PAREN and callers and callers.pop() in _RECAST:

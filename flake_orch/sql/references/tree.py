@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from flake_orch.errors import SqlError
+from flake_orch.sql.references.respelling import respellings
 from flake_orch.sql.syntax.parsing import parser_room
 from flake_orch.sql.syntax.tokens import STRING, VARIABLE, Cursor
 from flake_orch.sql.syntax.variables import apply_edits, constant_names
@@ -55,7 +56,7 @@ def plain(text: str) -> str:
     edits = [
         *constant_names(cursor.tokens, len(cursor.tokens)),
         *_computed_names(cursor),
-        *open_values(cursor),
+        *respellings(cursor),
     ]
     cursor.index = 0
     if cursor.peek().key in ("SELECT", "WITH"):  # Scripting's INTO
@@ -79,19 +80,6 @@ def _computed_names(cursor: Cursor) -> Iterator[tuple[int, int, str]]:
             ):
                 cursor.parenthesized()
                 yield word.start, cursor.tokens[cursor.index - 1].end, f'"{UNKNOWN}"'
-
-
-def open_values(cursor: Cursor) -> Iterator[tuple[int, int, str]]:
-    """Edits for `FROM VALUES (1), t`, where sqlglot would take `t` for one more row."""
-    for index, token in enumerate(cursor.tokens):
-        if token.key == "VALUES" and cursor.tokens[index - 1].key in ("FROM", "JOIN", ","):
-            cursor.index = index + 1
-            while cursor.at("("):
-                cursor.parenthesized()
-                if cursor.accept(",") and (not cursor.at("(") or cursor.peek(1).key in ("SELECT", "WITH")):
-                    comma = cursor.tokens[cursor.index - 1]
-                    yield from ((token.start, token.start, "("), (comma.start, comma.start, ")"))
-                    break
 
 
 def name_parts(table: exp.Table) -> Parts:

@@ -26,14 +26,17 @@ def substitute(text: str, variables: Mapping[str, str], binds: Mapping[str, str]
     tokens = tokenize(text)
     stop = _body_start(Cursor(text, tokens))
     edits: list[tuple[int, int, str]] = []
-    position = 0
+    position = pattern_end = 0
     for index, token in enumerate(tokens[:stop]):
         if token.kind == VARIABLE:
             name = token.key[1:].upper()
             if name not in variables:
                 raise SqlError(f"Session variable '${name}' does not exist", 2211, "02000", token.start)
             edits.append((token.start, token.end, variables[name]))
-        elif token.key == "?" and binds:
+        elif token.key == "PATTERN" and tokens[index + 1].key == "(" and "match_recognize" in lower:
+            (pattern := Cursor(text, tokens).fork(index + 1)).parenthesized()
+            pattern_end = pattern.index  # its `?` is no bind
+        elif token.key == "?" and binds and index >= pattern_end:
             position += 1
             if str(position) not in binds:
                 raise SqlError("Bind variable ? not set.", 2049, "42601", token.start)

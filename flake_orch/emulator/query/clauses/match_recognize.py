@@ -18,10 +18,12 @@ from flake_orch.emulator.query.expressions.aggregates import aggregate, is_aggre
 from flake_orch.emulator.query.expressions.basic import deferred, raw
 from flake_orch.emulator.query.expressions.natives import COUNT
 from flake_orch.emulator.query.scope import Scope
-from flake_orch.emulator.query.syntax import FRAMES, NAVIGATION, column_name, describe, only
+from flake_orch.emulator.query.syntax import column_name, describe, only
 from flake_orch.emulator.query.values import Query, Value, Visible, listed
 from flake_orch.errors import Unsupported
+from flake_orch.sql.references.respelling import FRAMES
 
+NAVIGATION = {"PREV": "LAG", "NEXT": "LEAD", "FIRST": "FIRST_VALUE", "LAST": "LAST_VALUE"}
 _ABOUT_MATCH = {"MATCH_NUMBER": COUNT, "MATCH_SEQUENCE_NUMBER": COUNT, "CLASSIFIER": VARCHAR}
 _FIELDS = [Field("", kind) for kind in (INTEGER, *_ABOUT_MATCH.values(), BOOLEAN, BOOLEAN)]  # of `matches`
 _PICKS = {"FIRST_VALUE": "MIN_BY", "LAST_VALUE": "MAX_BY"}  # which can be kept to one symbol's rows

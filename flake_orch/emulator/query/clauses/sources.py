@@ -47,7 +47,10 @@ def join(scope: Scope, how: exp.Expr, node: exp.Expr) -> None:
         only(node, "this", "alias", "joins")
         if (side and not _keeps_rows(scope, how, call)) or method or how.args.get("using"):
             raise Unsupported("an outer join to a table function, but for LEFT JOIN with OUTER => TRUE")
-        scope.columns = scope.columns + _aliased(table_functions.expand(scope, call), node)
+        columns = table_functions.expand(scope, call)
+        if set() < {*node.alias_column_names} < {each.name for each in columns}:  # `f(index)` renames nothing
+            (node := node.copy()).args["alias"].set("columns", None)
+        scope.columns = scope.columns + _aliased(columns, node)
         if on := how.args.get("on"):
             scope.source = f"(SELECT * FROM {scope.source} WHERE {condition(scope, on, clause=True)})"
     elif not scope.source:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp, parse_one
 
@@ -47,6 +47,9 @@ class Flow:
     scope: Scope
     columns: dict[str, list[Term]] = field(default_factory=dict)
     inserts: bool = True
+
+
+_PICKING = (exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.Min, exp.Max)
 
 
 class Lineage:
@@ -174,6 +177,8 @@ class Lineage:
             self.add_source(clause.this, scope)
         for join in [*(node.args.get("joins") or ()), *(node.args.get("laterals") or ())]:
             self._join(join, scope)
+        if (match := node.args.get("match")) and scope.sources:
+            self._recognize(match, scope)
         columns: dict[str, list[Term]] = {}
         for item in node.expressions:
             for name, terms in self._selected(item, scope):
@@ -195,6 +200,17 @@ class Lineage:
             scope.conditions.append(exp.false())
         scope.sure = (aggregated and not grouped) or not (scope.sources or scope.conditions)
         return Relation(columns, [scope])
+
+    def _recognize(self, match: exp.Expr, scope: Scope) -> None:
+        """Rows are to be of the first symbol. A measure is taken for the column that it picks, if it does."""
+        alias, source = scope.sources.popitem()
+        measures = {}
+        for item in (each.this for each in match.args.get("measures") or ()):
+            picked = item.unalias().this if isinstance(item.unalias(), _PICKING) else item.unalias()
+            measures[item.alias] = (source.column(picked.name) or []) if isinstance(picked, exp.Column) else []
+        scope.sources[match.alias or alias] = replace(source, columns=source.columns | measures)
+        for first in (match.args.get("define") or [])[:1]:
+            self.require(first.this, scope)
 
     def _selected(self, item: exp.Expr, scope: Scope) -> Iterator[tuple[str, list[Term]]]:
         star = item.this if isinstance(item, exp.Column) else item

@@ -240,6 +240,8 @@ class Inference:
         for each in clauses:
             if isinstance(each, exp.Join | exp.Lateral):
                 self._join(each, scope)
+        if (match := node.args.get("match")) and scope.sources:
+            scope.sources[-1:] = [(match.alias or scope.sources[-1][0], self._recognized(match, scope))]
         shape = Shape()
         for item in node.expressions:
             if star := item if isinstance(item, exp.Star) else item.this if item.is_star else None:
@@ -256,9 +258,21 @@ class Inference:
                 _append(shape, item, slot := self._learn(item, scope))
                 scope.aliases |= {item.alias: slot} if isinstance(item, exp.Alias) else {}
         for each in clauses:
-            if not isinstance(each, exp.From | exp.Join | exp.Lateral | exp.With):
+            if not isinstance(each, exp.From | exp.Join | exp.Lateral | exp.With | exp.MatchRecognize):
                 self._learn(each, scope)
         return shape
+
+    def _recognized(self, node: exp.Expr, outer: _Scope) -> Shape:
+        """What a MATCH_RECOGNIZE gives. Each of its symbols stands for the source."""
+        source, defined = outer.sources[-1][1], node.args.get("define") or []
+        symbols = {column.table for column in node.find_all(exp.Column)} | {""}
+        scope = _Scope(outer.context, None, [(symbol, source) for symbol in sorted(symbols)])
+        for each in [node.args.get("order"), *defined]:
+            self._learn(each, scope)
+        keys = self._row(node.args.get("partition_by") or [], scope)
+        measures = self._row([each.this for each in node.args.get("measures") or ()], scope)
+        rows = source if node.text("rows").startswith("ALL") else keys
+        return Shape(measures.columns, [(0, rows, frozenset())])
 
     def _join(self, node: exp.Expr, scope: _Scope) -> None:
         before = [shape for _, shape in scope.sources]
