@@ -18,6 +18,7 @@ from flake_orch.harness.findings.experiments import experiment
 from flake_orch.harness.inputs.feed import Feed
 from flake_orch.harness.inputs.sources import Inputs
 from flake_orch.harness.inputs.stand_ins import for_simulation
+from flake_orch.harness.inputs.stand_ins.blame import rejects_rows
 from flake_orch.harness.inputs.writers import Writer
 from flake_orch.harness.play.branching import run_native_many
 from flake_orch.harness.play.native import run_native
@@ -27,6 +28,7 @@ from flake_orch.harness.scenario import Scenario
 from flake_orch.harness.scenarios import extra
 from flake_orch.harness.scenarios.file import read_scenario
 from flake_orch.harness.scenarios.generate import affordable, standard_scenarios
+from flake_orch.harness.scenarios.starved import for_starved
 from flake_orch.harness.trace import SKIPPED, Trace
 from flake_orch.harness.verdict import NATIVE, Outcome
 from flake_orch.model import Project
@@ -194,10 +196,17 @@ class Checker:
     def _nourish(self, outcomes: list[Outcome], adjust: Adjust) -> None:
         """Other rows for the tasks that wrote none. Only a scenario that helps is kept."""
         project, resolver = self.project, self.resolver
+        refusing = {  # they raise, as on finding no rows
+            each.task
+            for outcome in outcomes[:1]
+            for each in outcome.traces[NATIVE].executions
+            if rejects_rows(project, outcome.scenario, each, resolver)
+        }
 
         def starved(more: Sequence[Outcome] = ()) -> list[list[Writer]]:
             found = Starvation(project, resolver, self.inputs, [*outcomes, *more])
-            return [own for task in project.tasks if task.name in found.ran and (own := found.starved(task))]
+            tasks = (task for task in project.tasks if task.name in found.ran or task.name in refusing)
+            return [own for task in tasks if (own := found.starved(task))]
 
         def attempt(scenario: Scenario) -> None:
             self.progress(f"{scenario.name}: {NATIVE}")
@@ -208,7 +217,7 @@ class Checker:
                 outcomes.extend(self._begin(adjust([scenario]), plain=False))
 
         for own in starved()[:MAX_STARVED]:
-            ways = extra.for_starved(project, resolver, own, [each.traces[NATIVE] for each in outcomes])
+            ways = for_starved(project, resolver, own, [each.traces[NATIVE] for each in outcomes])
             while own[0].statement in (each[0].statement for each in starved()) and (way := next(ways, None)):
                 attempt(way)
         if starved():

@@ -53,6 +53,11 @@ class Step:
     )  # by result column, such as "number of rows inserted"
     error: tuple[int, str] | None = None
 
+    def is_of(self, written: str) -> bool:
+        """An expression runs inside a SELECT of the emulator's own."""
+        inside = f"SELECT ({written.removeprefix('SELECT ')}\n"
+        return self.text.startswith(inside) or written.split() == self.text.split()
+
 
 @dataclass(eq=False)
 class Execution:

@@ -119,6 +119,8 @@ class Results:
         counts = Counter[str]()
         for outcome in (each for each in self.outcomes if not each.scenario.experiment):
             for (_, table), rows in outcome.traces[NATIVE].written.items():
+                if table.name.startswith("SNOWPARK_TEMP_"):  # the library's own, with random names
+                    continue
                 counts[str(table)] += rows
         return dict(sorted((+counts).items()))
 

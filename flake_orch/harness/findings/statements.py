@@ -146,15 +146,10 @@ class Statements:
         """With its variables filled in, at the place of its text or else of the body. None if unreadable."""
         if (key := (task, step.filled, step.context)) not in self._ran:
             uses = self.resolver.sql(step.filled, step.context).steps
-            places = (each.source for each in self.written(task) if _is_in(each.use.text, step.text))
+            places = (each.source for each in self.written(task) if step.is_of(each.use.text))
             source = next(places, self.project.task(task).body_at)
             self._ran[key] = Statement(task, uses[0], source) if uses else None
         return self._ran[key]
-
-
-def _is_in(written: str, ran: str) -> bool:
-    """An expression runs inside a SELECT of the emulator's own."""
-    return written.strip() == ran.strip() or ran.startswith(f"SELECT ({written.removeprefix('SELECT ')}\n")
 
 
 def declared_keys(project: Project, table: Name) -> list[list[str]]:

@@ -64,8 +64,8 @@ class Solver:
     def profiles(self, goals: Iterable[Goal]) -> list[Profile]:
         found, self._limit = [Profile()], self.queries + MAX_QUERIES
         for given, firm in dict.fromkeys(goals):
-            # A formula is worked out once its inputs are settled.
-            checks = sorted(given, key=lambda check: any(self._formulas(check)))
+            # A formula, or a comparison of fields, is worked out once the single fields are settled.
+            checks = sorted(given, key=lambda check: (any(self._formulas(check)), len(check.slots) > 1))
             if not firm:
                 for profile, check in itertools.product(found, checks):
                     self._pass(profile, check)

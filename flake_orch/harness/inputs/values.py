@@ -50,6 +50,7 @@ class Constants(NamedTuple):
     texts: list[str]
     moments: list[datetime]
     shaped: list[Series]  # texts that fit a pattern or a format
+    formats: list[str]  # of dates and times
 
     def add(self, value: object) -> None:
         if isinstance(value, date):
@@ -88,7 +89,7 @@ def arriving(k: int) -> Now:
 
 
 def constants(trees: Iterable[exp.Expr]) -> Constants:
-    found, trees = Constants([], [], [], []), list(trees)
+    found, trees = Constants([], [], [], [], []), list(trees)
     if cuts := [
         cut for tree in trees for node in tree.find_all(exp.Substring, exp.Left) for cut in _cut(node)
     ]:
@@ -142,15 +143,24 @@ def _take_text(node: exp.Literal, found: Constants) -> None:
             return found.shaped.append(matching(like_pattern(text)))
         if isinstance(user, _REGULAR) and node.arg_key == "expression":
             return found.shaped.append(matching(compiled_pattern(text, "c").pattern))
-        if node.arg_key == "format" and user:  # sqlglot keeps it in a notation of its own
-            text = user.sql("snowflake").rpartition("'")[0].rpartition("'")[2]
+        if node.arg_key == "format" and user:
+            text = format_of(user)
         if "YY" in text.upper() or "HH" in text.upper():
+            found.formats.append(text)
             found.shaped.append(lambda k: time_formats.write(_moment(k), text))
             found.shaped.append(lambda k: time_formats.write(_moment(k) - 301 * DAY, text))
     with suppress(ValueError):
         found.moments.append(datetime.fromisoformat(text).replace(tzinfo=None))
     found.texts.append(text)
     return None
+
+
+def format_of(conversion: exp.Expr) -> str:
+    """As it was written: sqlglot keeps it in a notation of its own."""
+    given = conversion.args.get("format") or next(iter(conversion.expressions[1:2]), None)
+    return (
+        conversion.sql("snowflake").rpartition("'")[0].rpartition("'")[2] if given and given.is_string else ""
+    )
 
 
 def _moment(k: int) -> datetime:
@@ -199,6 +209,8 @@ def _steps(start: int | Decimal, step: int | Decimal, room: int = 10**9) -> Seri
 def _texts(given: Constants) -> Iterator[Series]:
     texts = given.texts
     yield from given.shaped
+    for model, series in itertools.product(given.formats[:2], _near(given, DAY)):
+        yield partial(_written, model, series)
     yield from [cycle(texts)] if texts[1:] else []
     yield from (_framed(form, c) for c in texts for form in ("{c}{n}", "{n}{c}"))
     yield from (always(form(c)) for form in (str, str.lower, str.upper) for c in texts)
@@ -211,6 +223,10 @@ def _texts(given: Constants) -> Iterator[Series]:
     yield from (matching("[a-z]+"), matching("[A-Z]+"))
 
 
+def _written(model: str, moments: Series, k: int) -> str:
+    return str(time_formats.write(moments(k), model))
+
+
 def _framed(form: str, text: str) -> Series:
     return lambda k: form.format(c=text, n=f"0{k + 1}" if ">" in form else k + 1)
 
@@ -219,18 +235,28 @@ def _joined(first: Series, second: Series) -> Series:
     return lambda k: f"{first(k)}{second(k)}"
 
 
-def _moments(given: Constants, kind: str) -> Iterator[Series]:
-    step = DAY if kind == "DATE" else timedelta(seconds=1)
+def _near(given: Constants, step: timedelta) -> Iterator[Series]:
+    """The moments that it names, and those around them."""
     years = [datetime(int(n), 6, 1) for n in given.numbers if 1900 < n < 2200]
     for key in (str(n) for n in given.numbers if 19_000_000 < n < 22_000_000):  # of a date dimension
         with suppress(ValueError):
             years.append(datetime.fromisoformat(key))
     for moment in (each for each in given.moments + years if 1000 < each.year < 9000):
         yield from (_after(moment + DAY, step), always(moment), _after(moment - 400 * DAY, step))
+        yield _after(moment, step)
+
+
+def _moments(given: Constants, kind: str) -> Iterator[Series]:
+    step = DAY if kind == "DATE" else timedelta(seconds=1)
+    yield from _near(given, step)
     yield from (plain(kind), arriving, always(Now()), always(Now(-DAY)), _after(LONG_AGO, step))
     yield from (plain(kind, 1000), _after(START + 400 * DAY, step))
     for count, unit in itertools.product((abs(int(n)) for n in given.numbers if -1000 < n < 1000), _UNITS):
         yield from (always(Now(sign * unit)) for sign in (-count - 1, -count, count + 1) if abs(sign) < 400)
+    for moment in (
+        each for each in given.moments[-2:] if 1000 < each.year < 9000
+    ):  # such as another column's
+        yield from (_after(moment + sign * 2 * unit, step) for unit in _UNITS[:2] for sign in (1, -1))
     yield from (always(START + n * DAY + timedelta(hours=3 * n)) for n in range(7))
 
 

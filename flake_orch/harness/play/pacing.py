@@ -50,10 +50,14 @@ class Pacer(Observer):
         self._line: list[tuple[Name, int, Job[Session]]] = []
         self._runs: dict[str, int] = {}  # graph runs by group id, in the order of their first bodies
         self._counts: Counter[Name] = Counter()
+        self._known = {task.name for task in world.project.tasks}
 
     def starting(self, job: Job[Session]) -> None:
         query, step = job.query, self._steps.current
-        if row := self.world.account.scheduler.task_runs.get(job.session):
+        row = self.world.account.scheduler.task_runs.get(job.session)
+        if row and row.task.name not in self._known:
+            self.world.abandon(f"running {row.task.name}, a task that is created as the pipeline runs")
+        elif row:
             job.around = partial(self._around, job, self._body(row.task.name, job, 1), True)
             job.on_done.append(self._never_started)
         elif job.session.user == "SYSTEM":  # a pipe's load, or a directory's refresh

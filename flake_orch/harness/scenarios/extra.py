@@ -1,4 +1,4 @@
-"""Scenarios that are made once the first have been played: for starved tasks, near misses and schedules."""
+"""Scenarios that are made once the first have been played: for computed SQL, near misses and schedules."""
 
 from __future__ import annotations
 
@@ -7,24 +7,20 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from flake_orch.files.needs import words
 from flake_orch.harness.inputs.near_misses import Case, arrivals, cases
 from flake_orch.harness.inputs.reading.statements import Said
 from flake_orch.harness.inputs.sources import Inputs, statements
-from flake_orch.harness.inputs.writers import Writer
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.play.timetables import clock_change
-from flake_orch.harness.scenario import DEFAULT_START, During, Scenario
+from flake_orch.harness.scenario import DEFAULT_START, Scenario
 from flake_orch.harness.scenarios.generate import BUDGET, changes, in_order
 from flake_orch.harness.scenarios.rounds import Rounds, Together
 from flake_orch.harness.trace import Trace
-from flake_orch.model import Graph, Interval, Name, Project, Task
-from flake_orch.sql.references import Resolver, StatementUse
-from flake_orch.sql.syntax.scripting import read_routine
+from flake_orch.model import Graph, Interval, Name, Project
+from flake_orch.sql.references import Resolver
 
 NEAR_MISSES = "near misses"
 MAX_TRIALS = 14  # native plays, to find the rows that a body cannot take
-MAX_THRESHOLD = 1000  # rows that arrive at once, for a count to pass it
 MAX_LEARNT = 100  # statements of one task that only a run shows
 
 
@@ -51,67 +47,6 @@ def learnt_inputs(project: Project, resolver: Resolver, play: Callable[[Scenario
             break
         inputs = Inputs(project, [*inputs.said, *more], earlier=inputs)
     return inputs
-
-
-def for_starved(
-    project: Project, resolver: Resolver, starved: Sequence[Writer], traces: Sequence[Trace]
-) -> Iterator[Scenario]:
-    """Ways to make some statements of one task write, to be tried in turn.
-
-    Rows go straight into the tables that they read, as earlier runs might have left them.
-    """
-    inputs, said = starved[0].inputs, [each.statement.said for each in starved]
-    task = project.task(said[0].task or "")
-    tables = {name for each in starved for name in each.reads}
-    steps = [step for trace in traces for e in trace.executions if e.task == task.name for step in e.steps]
-    filled = {tuple(step.text.split()): step.filled for step in steps if not step.error}
-
-    def as_run(each: Said) -> Said:
-        return each._replace(text=filled.get(tuple(each.text.split()), each.text))
-
-    def rows_for(every: Sequence[Said], only: Sequence[Said], direct: set[Name], count: int = 3) -> Scenario:
-        feeds = Inputs(project, every, direct, only, earlier=inputs).feeds
-        return replace(changes(project, feeds, resolver, True, count), name=f"rows for {task.name.name}")
-
-    if tables or any(each.moves_rows for each in starved) or any(s.inner for w in starved for s in w.scopes):
-        yield rows_for(inputs.said, said, tables)
-    if any(as_run(each).text.split() != each.text.split() for each in said):  # with its variables' values
-        yield rows_for([as_run(s) if s in said else s for s in inputs.said], [*map(as_run, said)], tables)
-    own, reached = resolver.task(task).steps, all(tuple(each.text.split()) in filled for each in said)
-    marks = {name for each in starved for name in each.targets} & {n for step in own for n in step.reads}
-    # A watermark in a target that others made, which is not empty in their account.
-    if marks := {name for name in marks if ("table", str(name)) in project.stand_ins}:
-        yield rows_for(inputs.said, said, tables | marks)
-    # One that was never reached waits for what a query finds, or for a failure.
-    if queries := [step for step in own if step.reads and not step.writes and not reached]:
-        texts = {step.text for step in queries}
-        said = [*said, *(each for each in inputs.said if each.task == task.name and each.text in texts)]
-        tables = tables.union(*(step.reads for step in queries))
-        yield rows_for(inputs.said, said, tables)
-        if any(as_run(each).text.split() != each.text.split() for each in said if each.text in texts):
-            yield rows_for([*map(as_run, inputs.said)], [*map(as_run, said)], tables)
-    if (queries or any(s.inner for w in starved for s in w.scopes)) and (
-        most := _threshold(project, task, own)
-    ):
-        yield rows_for(inputs.said, said, tables, most + 1)
-    handlers = {step.text for step in own if step.handling}
-    if steps and not reached and all(each.statement.said.text in handlers for each in starved):
-        failure = During(task.name, next((s.number for s in steps if s.counts), 1), fail=True)
-        name = f"a failure inside {task.name.name}"
-        yield replace(changes(project, inputs.feeds, resolver), name=name, during=(failure,))
-
-
-def _threshold(project: Project, task: Task, steps: Sequence[StatementUse]) -> int:
-    """The greatest number in the task's code that a count of rows might have to pass."""
-    called = {name for step in steps for name in step.calls}
-    routines = (read_routine(each.create.text) for each in project.definitions if each.name in called)
-    numbers = (
-        int(word)
-        for text in (task.body, *(each.body or "" for each in routines))
-        for word in words(text)
-        if word.isdecimal() and len(word) < 9
-    )
-    return max((each for each in numbers if 3 < each <= MAX_THRESHOLD), default=0)
 
 
 def affordable_trials(project: Project, played: Trace) -> int:

@@ -57,8 +57,8 @@ def _pace(schedule: Schedule | None) -> float:
     return period(schedule) if schedule else ROUND
 
 
-def _depths(project: Project, resolver: Resolver) -> dict[Name, int]:
-    """For each root, how many other graphs data passes through on its way there."""
+def _upstream(project: Project, resolver: Resolver) -> dict[Name, set[Name]]:
+    """For each root, those of the graphs that write what its own reads."""
     sources = {stream.name: stream.source for stream in project.streams}
     writers: dict[Name, set[Name]] = defaultdict(set)
     reads: dict[Name, tuple[Name, ...]] = {}
@@ -69,11 +69,13 @@ def _depths(project: Project, resolver: Resolver) -> dict[Name, int]:
         )
         for table in (table for each in found for table in each.writes):
             writers[table].add(graph.root.name)
-    upstream = {
-        root: {w for table in tables for w in writers[table]} - {root} for root, tables in reads.items()
-    }
-    depths = dict.fromkeys(reads, 0)
-    for _ in range(min(len(reads) - 1, MAX_DEPTH)):
+    return {root: {w for table in tables for w in writers[table]} - {root} for root, tables in reads.items()}
+
+
+def _depths(project: Project, resolver: Resolver) -> dict[Name, int]:
+    """For each root, how many other graphs data passes through on its way there."""
+    depths = dict.fromkeys(upstream := _upstream(project, resolver), 0)
+    for _ in range(min(len(upstream) - 1, MAX_DEPTH)):
         depths = {
             root: max((depths[each] + 1 for each in above), default=0) for root, above in upstream.items()
         }
@@ -87,11 +89,22 @@ def in_order(project: Project, resolver: Resolver) -> tuple[list[Graph], int]:
 
 
 def changes(
-    project: Project, feeds: Sequence[Feed], resolver: Resolver, everywhere: bool = False, first: int = 3
+    project: Project,
+    feeds: Sequence[Feed],
+    resolver: Resolver,
+    everywhere: bool = False,
+    first: int = 3,
+    towards: Graph | None = None,
 ) -> Scenario:
-    """Inserts, an update, a delete, and idle ticks, with time for each to pass through every graph."""
-    graphs, depth = in_order(project, resolver)
+    """Inserts, an update, a delete, and idle ticks, with time for each to pass through every graph.
+
+    With `towards`, only that graph runs, and those that write what it reads.
+    """
+    every, depth = in_order(project, resolver)
+    feeding = _upstream(project, resolver)[towards.root.name] | {towards.root.name} if towards else None
+    graphs = [graph for graph in every if not feeding or graph.root.name in feeding]
     rounds, last = Together(graphs, feeds), 4 + depth
+    rounds.control(0, "suspend", [graph for graph in every if graph not in graphs and has_trigger(graph)])
     rounds.insert(rounds.during(1), first)
     rounds.update(rounds.during(2), 0, everywhere)
     rounds.insert(rounds.during(3))

@@ -36,6 +36,14 @@ def simulated(folder, sql):
         f"{TASK} BEGIN LET n INT := (SELECT COUNT(*) FROM orders WHERE total < 0); "
         f"IF (n > 40) THEN {ALERT}; END IF; END",
         f"{TASK} INSERT INTO alerts SELECT 1, 'x' WHERE (SELECT COUNT(*) FROM orders WHERE total < 0) > 100",
+        f"{TASK} DECLARE none EXCEPTION; BEGIN LET n INT := (SELECT COUNT(*) FROM src WHERE state = 'paid');"
+        f"IF (n = 0) THEN RAISE none; END IF; {ALERT}; END",
+        f"CREATE STAGE inbox DIRECTORY = (ENABLE = TRUE); {TASK} BEGIN ALTER STAGE inbox REFRESH;"
+        "LET n INT := (SELECT COUNT(*) FROM DIRECTORY(@inbox) WHERE relative_path LIKE 'awb%.csv');"
+        "IF (n > 0) THEN COPY INTO alerts FROM @inbox; END IF; END",
+        f"{TASK} DECLARE c CURSOR FOR SELECT 'c' || SEQ4() AS col FROM TABLE(GENERATOR(ROWCOUNT => 9));"
+        "BEGIN FOR r IN c DO EXECUTE IMMEDIATE 'INSERT INTO alerts SELECT 1, ' || r.col || ' FROM src';"
+        "END FOR; END",
         f"{TASK} DECLARE n INT DEFAULT 5000; BEGIN "
         f"IF ((SELECT COUNT(*) FROM orders WHERE total > :n) > 0) THEN {ALERT}; END IF; END",
         f"{TASK} BEGIN SELECT * FROM src; INSERT INTO alerts SELECT a, b FROM TABLE(RESULT_SCAN(-1)); END",
@@ -57,6 +65,18 @@ def test_a_statement_that_waits_for_something_gets_it(tmp_path, sql):
         f"{TASK} INSERT INTO alerts SELECT 1, SOUNDEX(region) FROM orders",
         f"{TASK} INSERT INTO alerts SELECT 1, BASE64_DECODE_STRING(region) FROM orders",
         f"{TASK} INSERT INTO alerts SELECT 1, CONVERT_TIMEZONE(region, CURRENT_TIMESTAMP) FROM orders",
+        f"{TASK} INSERT INTO alerts SELECT 1, CONVERT_TIMEZONE('UTC', v:tz::STRING, v:at::DATETIME) FROM ev",
+        f"{TASK} INSERT INTO alerts SELECT 1, TO_BOOLEAN(region) FROM orders",
+        "CREATE TABLE raw (d STRING, t STRING);"
+        f"{TASK} INSERT INTO alerts SELECT 1, TO_TIMESTAMP(d || ' ' || t, 'MM/DD/YYYY HH24:MI') FROM raw",
+        "CREATE TABLE days AS SELECT '2022-01-01'::DATE + SEQ4() AS d FROM TABLE(GENERATOR(ROWCOUNT => 700));"
+        f"{TASK} INSERT INTO alerts SELECT id, d FROM orders JOIN days ON d = TO_DATE(region, 'DD/MM/YYYY')",
+        f"CREATE TABLE trips (a TIMESTAMP, b TIMESTAMP); {TASK} INSERT INTO alerts "
+        "SELECT 1, a FROM trips WHERE TIMEDIFF(minute, a, b) BETWEEN 1 AND 180 AND YEAR(a) = 2023",
+        f"{TASK} INSERT INTO alerts SELECT n2, kind FROM src MATCH_RECOGNIZE (PARTITION BY kind ORDER BY "
+        "seen_at MEASURES 1 + FINAL LAST(up.n) AS n2 PATTERN (up+) DEFINE up AS state = 'up')",
+        f"{TASK} INSERT INTO alerts SELECT DISTINCT(COUNT(*)) OVER (PARTITION BY region), region FROM orders",
+        f"{TASK} INSERT INTO alerts SELECT index, id FROM orders, LATERAL FLATTEN([id]) f(index)",
         f"{TASK} INSERT INTO alerts SELECT price / DATEDIFF(day, came_at, left_at), 'a night' FROM stays",
         f"{TASK} INSERT INTO alerts SELECT id, region FROM orders AT (OFFSET => -420)",
         "CREATE TABLE days AS SELECT 20190704 AS k; CREATE TABLE sales (at TIMESTAMP);"
@@ -93,6 +113,19 @@ def test_looking_back_past_the_retention_time_is_still_a_task_error(tmp_path):
     assert [each.kind for each in report.outcomes[0].findings] == ["task-error"]
 
 
+def test_a_time_zone_that_the_task_names_wrongly_is_still_a_task_error(tmp_path):
+    report = simulated(
+        tmp_path,
+        f"{TASK} INSERT INTO alerts SELECT id, CONVERT_TIMEZONE('Mumbai', CURRENT_TIMESTAMP) FROM orders",
+    )
+    assert [each.kind for each in report.outcomes[0].findings] == ["task-error"]
+
+
+def test_a_task_that_a_body_creates_and_runs_is_named(tmp_path):
+    report = simulated(tmp_path, f"{TASK} BEGIN CREATE OR REPLACE TASK kid AS {ALERT}; EXECUTE TASK kid; END")
+    assert report.verdict == "inconclusive" and "LAB.ETL.KID, a task that is created" in report.reasons[0]
+
+
 def test_a_script_that_is_not_in_its_stage_is_no_fault_of_the_task(tmp_path):
     report = simulated(tmp_path, f"{TASK} EXECUTE IMMEDIATE FROM @scripts/nightly.sql")
     assert (report.verdict, report.outcomes[0].findings) == ("inconclusive", [])
@@ -103,12 +136,16 @@ def test_snowpark_code_tells_the_columns_of_its_tables():
 def main(session):
     paid = session.table("shop.orders").filter(col("state") == "paid").with_column("due", lit(1))
     people = session.table("people")
+    session.table("usage").na.fill({"mb": 0}).group_by("line").agg(F.sum("calls"), F.count("*"))
     chosen = paid.join(people, "person_id").select(people["name"], "due")
     return chosen.sort("unknown").first()["N"]
 """
     create = f"CREATE PROCEDURE p() RETURNS INT LANGUAGE PYTHON HANDLER = 'main' AS $${code}$$"
     assert asked_columns(Statement(create, "CREATE", "PROCEDURE", None, Context())) == [
         "SELECT STATE FROM SHOP.ORDERS",
+        "SELECT MB FROM USAGE",
+        "SELECT LINE FROM USAGE",
+        "SELECT CALLS FROM USAGE",
         "SELECT PERSON_ID FROM SHOP.ORDERS",
         "SELECT PERSON_ID FROM PEOPLE",
         "SELECT NAME FROM PEOPLE",

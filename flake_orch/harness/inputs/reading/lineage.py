@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from sqlglot import exp, parse_one
 
@@ -177,8 +177,6 @@ class Lineage:
             self.add_source(clause.this, scope)
         for join in [*(node.args.get("joins") or ()), *(node.args.get("laterals") or ())]:
             self._join(join, scope)
-        if (match := node.args.get("match")) and scope.sources:
-            self._recognize(match, scope)
         columns: dict[str, list[Term]] = {}
         for item in node.expressions:
             for name, terms in self._selected(item, scope):
@@ -200,17 +198,6 @@ class Lineage:
             scope.conditions.append(exp.false())
         scope.sure = (aggregated and not grouped) or not (scope.sources or scope.conditions)
         return Relation(columns, [scope])
-
-    def _recognize(self, match: exp.Expr, scope: Scope) -> None:
-        """Rows are to be of the first symbol. A measure is taken for the column that it picks, if it does."""
-        alias, source = scope.sources.popitem()
-        measures = {}
-        for item in (each.this for each in match.args.get("measures") or ()):
-            picked = item.unalias().this if isinstance(item.unalias(), _PICKING) else item.unalias()
-            measures[item.alias] = (source.column(picked.name) or []) if isinstance(picked, exp.Column) else []
-        scope.sources[match.alias or alias] = replace(source, columns=source.columns | measures)
-        for first in (match.args.get("define") or [])[:1]:
-            self.require(first.this, scope)
 
     def _selected(self, item: exp.Expr, scope: Scope) -> Iterator[tuple[str, list[Term]]]:
         star = item.this if isinstance(item, exp.Column) else item
@@ -263,6 +250,8 @@ class Lineage:
         return alias
 
     def _source(self, node: exp.Expr, scope: Scope) -> Relation:
+        if isinstance(node, exp.MatchRecognize):
+            return self._recognized(node, self.scope(scope.context))
         if isinstance(call := node.this, exp.Explode):
             return self._flattened(call, node.alias, scope)
         if isinstance(call, exp.SplitToTable | exp.StrtokSplitToTable):  # an undivided text is its only part
@@ -297,6 +286,17 @@ class Lineage:
                 self._common[key] = renamed(self.query(body.this, scope.context), common.alias_column_names)
             self._common[key] = renamed(self.query(common.this, scope.context), common.alias_column_names)
         return self._common[key]
+
+    def _recognized(self, match: exp.Expr, scope: Scope) -> Relation:
+        """Rows are to be of the first symbol. A measure stands for the column that it picks, if any."""
+        source = scope.sources[self.add_source(match.this, scope)]
+        columns = dict(source.columns)
+        for item in (each.this for each in match.args.get("measures") or ()):
+            picked = item.unalias().this if isinstance(item.unalias(), _PICKING) else item.unalias()
+            columns[item.alias] = (source.column(picked.name) or []) if isinstance(picked, exp.Column) else []
+        for first in (match.args.get("define") or [])[:1]:
+            self.require(first.this, scope)
+        return Relation(columns, [scope])
 
     def _called(self, name: Name, node: exp.Expr, scope: Scope) -> Relation:
         """A table function in SQL is a view whose parameters stand for the arguments."""

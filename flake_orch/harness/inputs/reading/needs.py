@@ -30,6 +30,7 @@ from flake_orch.harness.inputs.reading.terms import (
     places,
 )
 from flake_orch.harness.inputs.reading.uses import Uses
+from flake_orch.harness.inputs.values import format_of
 from flake_orch.model import Name
 from flake_orch.sql.references.tree import parse
 
@@ -262,6 +263,7 @@ class Needs:
             return False
         own, *used = map(self._family, slots)
         converted = "number" in used if own == "time" else "time" in used
+        converted |= own == "time" and any(map(format_of, formula.tree.find_all(exp.Func)))
         if not (converted or formula.tree.find(*_SCRAMBLING)):
             return False
         for slot in slots:

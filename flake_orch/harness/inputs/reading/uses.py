@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from flake_orch.emulator.core.types import DATE, FLOAT, INTEGER, TIMESTAMP_NTZ, SqlType, read_type
+from flake_orch.emulator.core.types import BOOLEAN, DATE, FLOAT, INTEGER, TIMESTAMP_NTZ, SqlType, read_type
 from flake_orch.emulator.storage.columns import Column
 from flake_orch.errors import SqlError
 from flake_orch.harness.inputs.reading.terms import Scope, Slot, own_nodes, path_of, places
-from flake_orch.harness.inputs.values import SPECIMENS
+from flake_orch.harness.inputs.values import SPECIMENS, format_of
 from flake_orch.model import Name
 from flake_orch.sql.syntax.tokens import Cursor
 
@@ -62,10 +63,20 @@ class Uses(defaultdict[Slot, Use]):
         formatted = node.args.get("format") or (isinstance(node, exp.Anonymous) and node.expressions[1:])
         converts = isinstance(node, (exp.Cast, exp.Anonymous, *_CONVERSIONS))
         if wanted and converts and wanted.name != "VARCHAR" and (formatted or not slots):
-            self.conversions[scope].append(node)
+            self.conversions[scope] += [*_pieces(node), node]
         elif wanted:
             for slot in slots:
                 self[slot].types.append(wanted)
+
+
+def _pieces(node: exp.Expr) -> Iterator[exp.Expr]:
+    """For `TO_TIMESTAMP(day || ' ' || hour, format)`, a conversion of each piece by its own format."""
+    joined, model = next(node.iter_expressions()).unnest(), format_of(node)
+    parts = list(joined.flatten() if isinstance(joined, exp.DPipe) else joined.expressions)
+    pieces, between = parts[::2], {each.name for each in parts[1::2] if each.is_string}
+    if model and isinstance(joined, exp.DPipe | exp.Concat) and len(between) == 1 and "" not in between:
+        for piece, own in zip(pieces, model.split(between.pop(), len(pieces) - 1), strict=False):
+            yield exp.Anonymous(this="TO_TIMESTAMP_NTZ", expressions=[piece.copy(), exp.Literal.string(own)])
 
 
 def _may_fail(node: exp.Expr) -> bool:
@@ -73,7 +84,8 @@ def _may_fail(node: exp.Expr) -> bool:
     if isinstance(node, exp.Div | exp.Mod):
         return not isinstance(node.expression.unnest(), exp.Literal | exp.Column | exp.Nullif)
     if isinstance(node, exp.ConvertTimezone):
-        return any(isinstance(node.args.get(key), exp.Column) for key in ("source_tz", "target_tz"))
+        zones = filter(None, map(node.args.get, ("source_tz", "target_tz")))
+        return any(each.find(exp.Column, exp.Parameter) for each in zones)
     return type(node) in SPECIMENS
 
 
@@ -90,6 +102,8 @@ def _wanted(node: exp.Expr) -> tuple[SqlType | None, list[exp.Expr]]:
     operands = list(node.iter_expressions())
     if isinstance(node, exp.ToDouble):
         return FLOAT, operands
+    if isinstance(node, exp.ToBoolean):
+        return BOOLEAN, operands
     if isinstance(node, _NUMERIC):
         return INTEGER, operands
     if isinstance(node, exp.DateAdd | exp.TimeAdd):

@@ -27,7 +27,7 @@ _OF_SHAPE = (
     "needs a single column",
 )
 _NOT_RECOGNIZED = "is not recognized"  # a value, by the type of the column that it is stored in
-_NO_COLUMN, _NO_SCRIPT, _NO_CONTAINER = "SnowparkColumnException", 1501, 2043
+_NO_COLUMN, _NO_SCRIPT, _NO_CONTAINER, _NO_ZONE = "SnowparkColumnException", 1501, 2043, 100094
 _NO_FIELD = ("invalid identifier", "Given column name/index does not exist")  # of a cursor's row
 _MISSING, _DECLARED, _IN_CODE = 2003, range(20000, 21000), (100132, 100357)  # the last: JavaScript and Python
 _UNDEFINED = ("NameError", "ReferenceError", "AttributeError: module")
@@ -71,6 +71,8 @@ def guess_at_fault(project: Project, scenario: Scenario, failed: Execution, reso
 
 def rejects_rows(project: Project, scenario: Scenario, failed: Execution, resolver: Resolver) -> bool:
     """Whether no SQL failed, but the body's own code did, once it had looked at made-up rows."""
+    if any(map(_takes_zone_from_rows, failed.steps)):
+        return True
     raised = abs(failed.errno or 0) in _DECLARED
     coded = failed.errno in _IN_CODE and not (_is_undefined(failed) or _OF_SNOWPARK in (failed.error or ""))
     if failed.stumble or not (raised or coded):
@@ -78,6 +80,12 @@ def rejects_rows(project: Project, scenario: Scenario, failed: Execution, resolv
     read = [name for step in failed.steps for name in resolver.sql(step.filled, step.context).reads]
     filled = {name for task in project.tasks for name in resolver.task(task).writes}
     return any(name in filled or _is_fed(name, scenario) for name in (*read, *resolver.sources(read)))
+
+
+def _takes_zone_from_rows(step: Step) -> bool:
+    """Whether it failed on a time zone that it does not name itself."""
+    errno, message = step.error or (0, "")
+    return errno == _NO_ZONE and message[message.find("'") :] not in step.text
 
 
 def _is_undefined(failed: Execution) -> bool:

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from flake_orch.harness.inputs.stand_ins.columns.inference import Text
+from flake_orch.harness.play.events.points import MISSING
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.play.setting import Variant
 from flake_orch.harness.scenario import Control, Event, Scenario
 from flake_orch.model import Project
 from flake_orch.sql.references import Resolver
-
-_MISSING = (2003, 904)  # an object, and a column
 
 
 def stumbled(project: Project, resolver: Resolver) -> Iterator[Text]:
@@ -22,9 +21,10 @@ def stumbled(project: Project, resolver: Resolver) -> Iterator[Text]:
     if not graphs:
         return
     # Nothing has arrived, so a WHEN would keep the bodies from running.
-    tasks = tuple(t.but(when=None, schedule=None, started=None) for graph in graphs for t in graph.tasks)
+    tasks = tuple(t.but(when=None, schedule=None, started=None) for t in project.tasks)
     events = tuple(Event(0, Control("execute", graph.root.name)) for graph in graphs)
-    trace = run_native(replace(project, tasks=tasks), Scenario("", 1, events=events), Variant(bare=True))
+    variant = Variant(forgiving=True, bare=True)
+    trace = run_native(replace(project, tasks=tasks), Scenario("", 1, events=events), variant)
     for execution in (each for each in trace.executions if each.task in hidden):
-        if any(step.error and step.error[0] in _MISSING for step in execution.steps):
+        if any(step.error and step.error[0] in MISSING for step in execution.steps):
             yield from ((step.filled, step.context) for step in execution.steps)

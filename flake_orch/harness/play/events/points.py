@@ -7,19 +7,24 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 
+from sqlglot import exp
+
 from flake_orch.emulator.core.job import Job
-from flake_orch.emulator.core.result import Result
+from flake_orch.emulator.core.result import Field, Result
+from flake_orch.emulator.core.types import INTEGER
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import SqlError
 from flake_orch.harness.play.events.offsets import OwnOffsets
 from flake_orch.harness.play.setting import Setting
 from flake_orch.harness.scenario import During, Event
 from flake_orch.harness.trace import Execution, Step
+from flake_orch.sql.references import tree
 from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.sql.syntax.variables import substitute
 
 SCENARIO_FAILURE = 999003
+MISSING = (2003, 904)  # an object, and a column
 KEPT_STEPS = 200  # of each execution, which may be a long loop
 _MOMENT = 0.001  # seconds
 
@@ -64,7 +69,9 @@ class Points:
             self._stop(job, execution, step.number, inside=True)
         except SqlError as error:
             step.error = error.errno, error.message
-            raise
+            if not (self._world.variant.forgiving and error.errno in MISSING):
+                raise
+            result = _zeros(filled)
         finally:
             self._busy.remove(execution)
         if len(result.rows) == 1:
@@ -91,6 +98,15 @@ class Points:
         if any(each.fail for each in here):
             execution.caused = True
             raise SqlError("The scenario makes this statement fail.", SCENARIO_FAILURE, "P0000")
+
+
+def _zeros(text: str) -> Result:
+    """One row, in the shape of the statement's result."""
+    query = tree.parse(text)
+    names = query.named_selects if isinstance(query, exp.Query) else []
+    width = len(query.selects) if isinstance(query, exp.Query) else 1
+    fields = [Field(name, INTEGER) for name in [*names, *[""] * width][:width]]
+    return Result(fields, [(0,) * width])
 
 
 def never_reached(during: During) -> str:

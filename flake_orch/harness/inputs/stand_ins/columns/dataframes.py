@@ -11,7 +11,9 @@ from flake_orch.errors import SqlError
 from flake_orch.model import Statement
 from flake_orch.sql.syntax.scripting import read_routine
 
-_TAKING_NAMES = ("select", "groupby", "sort", "orderby", "dropduplicates")
+_TAKING_NAMES = ("select", "groupby", "sort", "orderby", "dropduplicates", "drop", "withcolumnrenamed")
+_TAKING_KEYS = ("fill", "fillna", "agg")
+_OF_A_COLUMN = ("col", "sum", "avg", "mean", "min", "max", "count", "countdistinct", "upper", "lower", "trim")
 _CLOSING = ("select", "groupby", "agg", "collect", "count", "first", "todf")  # no other column gets past
 _NAMING = ("alias", "as", "withcolumn")
 
@@ -48,11 +50,15 @@ class _Frames(ast.NodeVisitor):
         method, frame = _called(node), node.func.value
         if method in _NAMING and node.args:
             self.named.update(_texts(node.args[0]))
+        if method == "withcolumnrenamed":
+            self.named.update(name for each in node.args[1:] for name in _texts(each))
+        if method == "agg" and isinstance(frame, ast.Call) and _called(frame) == "groupby":
+            frame = getattr(frame.func, "value", frame)
         for argument in [*node.args, *(each.value for each in node.keywords)]:
-            if method in _TAKING_NAMES:
+            if method in _TAKING_NAMES or (method in _TAKING_KEYS and isinstance(argument, ast.Dict)):
                 self._ask(frame, argument)
             for call in ast.walk(argument):
-                if isinstance(call, ast.Call) and _called(call) == "col" and call.args:
+                if isinstance(call, ast.Call) and _called(call) in _OF_A_COLUMN and call.args:
                     self._ask(node if method == "join" else frame, call.args[0])
         if method == "join":
             for shared in [*node.args[1:2], *(each.value for each in node.keywords if each.arg == "on")]:
@@ -67,6 +73,8 @@ class _Frames(ast.NodeVisitor):
         """Those whose columns the frame still has."""
         if isinstance(node, ast.Name):
             return self._variables.get(node.id, [])
+        if isinstance(node, ast.Attribute) and node.attr == "na":
+            return self._tables(node.value)
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
             return []
         if (method := _called(node)) == "table":
@@ -81,6 +89,6 @@ def _called(call: ast.Call) -> str:
 
 
 def _texts(node: ast.expr) -> Iterator[str]:
-    for each in node.elts if isinstance(node, ast.List | ast.Tuple) else [node]:
-        if isinstance(each, ast.Constant) and isinstance(each.value, str):
+    for each in getattr(node, "elts", None) or getattr(node, "keys", [node]):
+        if isinstance(each, ast.Constant) and isinstance(each.value, str) and each.value != "*":
             yield each.value if '"' in each.value else each.value.upper()

@@ -240,8 +240,6 @@ class Inference:
         for each in clauses:
             if isinstance(each, exp.Join | exp.Lateral):
                 self._join(each, scope)
-        if (match := node.args.get("match")) and scope.sources:
-            scope.sources[-1:] = [(match.alias or scope.sources[-1][0], self._recognized(match, scope))]
         shape = Shape()
         for item in node.expressions:
             if star := item if isinstance(item, exp.Star) else item.this if item.is_star else None:
@@ -258,13 +256,13 @@ class Inference:
                 _append(shape, item, slot := self._learn(item, scope))
                 scope.aliases |= {item.alias: slot} if isinstance(item, exp.Alias) else {}
         for each in clauses:
-            if not isinstance(each, exp.From | exp.Join | exp.Lateral | exp.With | exp.MatchRecognize):
+            if not isinstance(each, exp.From | exp.Join | exp.Lateral | exp.With):
                 self._learn(each, scope)
         return shape
 
     def _recognized(self, node: exp.Expr, outer: _Scope) -> Shape:
         """What a MATCH_RECOGNIZE gives. Each of its symbols stands for the source."""
-        source, defined = outer.sources[-1][1], node.args.get("define") or []
+        source, defined = self._source(node.this, _Scope(outer.context)), node.args.get("define") or []
         symbols = {column.table for column in node.find_all(exp.Column)} | {""}
         scope = _Scope(outer.context, None, [(symbol, source) for symbol in sorted(symbols)])
         for each in [node.args.get("order"), *defined]:
@@ -288,6 +286,8 @@ class Inference:
                 shape = self._renamed(self._query(common.this, _Scope(scope.context)), common)
             else:
                 shape = self.shape(scope.context.resolve(tree.name_parts(node)))
+        elif isinstance(node, exp.MatchRecognize):
+            shape = self._recognized(node, scope)
         elif isinstance(node, exp.Subquery | exp.Values) or isinstance(node.this, exp.Subquery):
             shape = self._renamed(self._query(node if node.key != "lateral" else node.this, scope), node)
         elif (called := tree.table_function(node)) and rows_of(called, scope.context) in self.shapes:
