@@ -180,3 +180,65 @@ SELECT SYSTEM$LOG_INFO('hello');
 CREATE ALERT a SCHEDULE = '1 M' IF (EXISTS (SELECT 1)) THEN SELECT 1;
 ALTER ALERT a SUSPEND;
 ALTER ALERT a RESUME;  -- => error: unsupported
+
+-- case: SHOW WAREHOUSES gives what was set, and else the defaults
+CREATE WAREHOUSE w1 WITH WAREHOUSE_SIZE = xxlarge MAX_CLUSTER_COUNT = 3 AUTO_SUSPEND = NULL AUTO_RESUME = FALSE
+  RESOURCE_MONITOR = "m" WITH TAG (comment = 'no');
+CREATE WAREHOUSE w2; ALTER WAREHOUSE w2 SET WAREHOUSE_SIZE = 'x-large', SCALING_POLICY = ECONOMY, AUTO_SUSPEND = '60';
+SHOW WAREHOUSES LIKE 'w_';
+SELECT "size", "max_cluster_count" + "queued", "auto_suspend", "auto_resume", "resource_monitor", "scaling_policy", $35 FROM SHOWN;
+-- => (2X-Large, 3, NULL, false, m, STANDARD, NULL) (X-Large, 1, 60, true, null, ECONOMY, NULL)
+SHOW WAREHOUSES LIKE 'w_' WITH PRIVILEGES USAGE;  -- => error: unsupported
+
+-- case: SHOW of views, routines and containers has the documented columns
+CREATE TABLE t (a INT) ENABLE_SCHEMA_EVOLUTION = TRUE; CREATE MATERIALIZED VIEW v AS SELECT a FROM t;
+SHOW MATERIALIZED VIEWS; SELECT "source_table_name", "behind_by", "invalid", $22 FROM SHOWN;  -- => (T, 0s, false, ROLE)
+SHOW VIEWS; SELECT "kind" FROM SHOWN;  -- => (MATERIALIZED_VIEW)
+SHOW TABLES; SELECT "is_interactive" FROM SHOWN;  -- => (N)
+DESC TABLE t; SELECT "name", "schema evolution record" FROM SHOWN;  -- => (A, NULL)
+SHOW SCHEMAS LIKE 's'; SELECT "is_nested", "object_visibility" FROM SHOWN;  -- => (N, NULL)
+CREATE FUNCTION f(a INT, b INT DEFAULT 1) RETURNS INT COMMENT = 'sum' AS 'a + b';
+SHOW USER FUNCTIONS; SELECT "min_num_arguments", "max_num_arguments", "description", $18 FROM SHOWN;  -- => (1, 2, sum, SQL)
+SELECT $15, $19, artifact_repository FROM INFORMATION_SCHEMA.FUNCTIONS;  -- => (YES, sum, NULL)
+CREATE SEQUENCE q INCREMENT = 2 ORDER;
+SELECT $4 = CURRENT_ROLE(), next_value, increment, $17 FROM INFORMATION_SCHEMA.SEQUENCES;  -- => (true, 1, 2, YES)
+
+-- case: the histories of queries count the rows that were changed
+CREATE TABLE t (a INT); INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE a = 1;  -- advance 1h
+SELECT rows_inserted, queued_repair_time, bind_values FROM TABLE(INFORMATION_SCHEMA.QUERY_HISTORY()) WHERE query_type = 'INSERT';
+-- => (2, 0, NULL)
+SELECT rows_deleted, rows_updated, partitions_scanned FROM SNOWFLAKE.ACCOUNT_USAGE.QUERY_HISTORY WHERE query_type = 'DELETE';
+-- => (1, 0, NULL)
+
+-- case: the columns and clauses of SHOW GRANTS
+CREATE ROLE r; GRANT SELECT ON FUTURE TABLES IN SCHEMA s TO ROLE r; GRANT ROLE r TO ROLE sysadmin;
+SHOW FUTURE GRANTS TO ROLE r LIMIT 5; SELECT "name" FROM SHOWN;  -- => (LAB.S.<TABLE>)
+SHOW GRANTS OF ROLE r; SELECT "grantee_name", "expires_on" FROM SHOWN;  -- => (SYSADMIN, NULL)
+SHOW GRANTS ON SCHEMA s LIMIT 1; SELECT "granted_by_role_type" FROM SHOWN;  -- => (ROLE)
+
+-- case: a tag's reference says whether it is inherited
+CREATE TAG g; CREATE TABLE t (a INT); ALTER TABLE t SET TAG g = 'x';
+SELECT apply_method FROM TABLE(INFORMATION_SCHEMA.TAG_REFERENCES('t', 'table'));  -- => (MANUAL)
+SELECT apply_method FROM TABLE(INFORMATION_SCHEMA.TAG_REFERENCES_ALL_COLUMNS('t', 'table'));  -- => (INHERITED)
+
+-- case: SHOW lists the kinds that are only accepted
+CREATE RESOURCE MONITOR m WITH CREDIT_QUOTA = 100 NOTIFY_USERS = (ann, bob)
+  TRIGGERS ON 50 PERCENT DO NOTIFY ON 75 PERCENT DO NOTIFY ON 100 PERCENT DO SUSPEND;
+CREATE RESOURCE MONITOR IF NOT EXISTS m; CREATE WAREHOUSE w RESOURCE_MONITOR = m; ALTER RESOURCE MONITOR m SET CREDIT_QUOTA = 80;
+SHOW RESOURCE MONITORS;
+SELECT "name", "credit_quota" - "used_credits" = 80, "level", "notify_at", "suspend_at", "suspend_immediately_at" FROM SHOWN;
+-- => (M, true, WAREHOUSE, 50%,75%, 100%, NULL)
+CREATE STORAGE INTEGRATION i TYPE = EXTERNAL_STAGE ENABLED = TRUE; CREATE NOTIFICATION INTEGRATION j TYPE = EMAIL COMMENT = 'c';
+ALTER INTEGRATION i SET ENABLED = FALSE; ALTER NOTIFICATION INTEGRATION j UNSET COMMENT;
+SHOW INTEGRATIONS; SELECT $1, $2, $3, $4, $5 FROM SHOWN;
+-- => (I, EXTERNAL_STAGE, STORAGE, false, NULL) (J, EMAIL, NOTIFICATION, true, NULL)
+DROP INTEGRATION i; SHOW STORAGE INTEGRATIONS;  -- => none
+CREATE NETWORK POLICY p ALLOWED_IP_LIST = ('10.0.0.1', '10.0.0.2'); ALTER NETWORK POLICY p RENAME TO p2;
+SHOW NETWORK POLICIES; SELECT "name", $4, $5 FROM SHOWN;  -- => (P2, 2, 0)
+CREATE ALERT a WAREHOUSE = w SCHEDULE = '5 MINUTE' IF (EXISTS (SELECT 1)) THEN DELETE FROM t WHERE state = 1;
+SHOW ALERTS IN DATABASE lab; SELECT "schedule", "state", "condition", "action" FROM SHOWN;
+-- => (5 MINUTE, suspended, SELECT 1, DELETE FROM t WHERE state = 1)
+SHOW ALERTS IN SCHEMA public;  -- => none
+CREATE SHARE x; SHOW SHARES LIKE 'X' LIMIT 1; SELECT "kind", "name" FROM SHOWN;  -- => (OUTBOUND, X)
+SHOW COMPUTE POOLS;  -- => none
+SHOW AGENTS;  -- => error: unsupported

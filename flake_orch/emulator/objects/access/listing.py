@@ -12,7 +12,7 @@ from flake_orch.emulator.core.types import BOOLEAN
 from flake_orch.emulator.objects.access import securables
 from flake_orch.emulator.objects.account import accepted
 from flake_orch.emulator.objects.common.listing import Entry
-from flake_orch.emulator.objects.common.show import table_of
+from flake_orch.emulator.objects.common.show import page, table_of
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.functions import instant, scalar
 from flake_orch.emulator.sessions.logins import FIRST_USER
@@ -45,6 +45,7 @@ def _entry(session: Session, privilege: str, on: Securable, grantee: Securable, 
         "grantee_name": ".".join(grantee.name),
         "grant_option": str(grant.grant_option).lower(),
         "granted_by": grant.granted_by,
+        "granted_by_role_type": session.access.shown_owner(grant.granted_by)["owner_role_type"],
     }
 
 
@@ -89,39 +90,44 @@ def show_grants(request: Request) -> Result:
         if in_catalog and isinstance(target, Securable):
             raise errors.missing(named.kind, ".".join(named.name))
         entries = list(_grants_on(session, named, target))
+        columns = columns.replace("granted_by", "granted_by_role_type granted_by")
     elif cursor.accept("OF"):
-        role, columns = (
-            securables.read_grantee(session, cursor),
-            "created_on role granted_to grantee_name granted_by",
-        )
+        expiring = " expires_on" * cursor.at("ROLE")
+        role = securables.read_grantee(session, cursor)
+        columns = f"created_on role granted_to grantee_name granted_by{expiring}"
         holders = ((who, held.get(role.name[0])) for who, held in session.access.granted_roles.items())
         entries = [_entry(session, "", role, who, grant) for who, grant in holders if grant]
     else:
         grantee = securables.read_grantee(session, cursor) if cursor.accept("TO") else None
         grantee = grantee or Securable("USER", (session.user,))
         entries = list(_grants_to(session, grantee))
-        columns = columns.replace(" name ", " name role ") if grantee.kind == "USER" else columns
-    cursor.finish()
-    return table_of(columns.split(), entries)
+        columns = (
+            columns.replace(" name ", " name role ") + " expires_on" if grantee.kind == "USER" else columns
+        )
+    return table_of(columns.split(), page(cursor, entries))
 
 
 @handles("SHOW", "FUTURE GRANTS")
 def show_future_grants(request: Request) -> Result:
     cursor, session = request.cursor, request.session
-    cursor.expect("IN")
-    named, container = securables.read_object(session, cursor)
-    cursor.finish()
-    securables.require_visible(session, named, container)
+    role = container = None
+    if cursor.choice("IN", "TO") == "TO":
+        role = securables.read_grantee(session, cursor).name[0]
+    else:
+        named, container = securables.read_object(session, cursor)
+        securables.require_visible(session, named, container)
+    names = {target: named.name for named, target in securables.everything(session)}
     entries = [
-        _entry(session, privilege, Securable(kind, named.name), Securable("ROLE", (role,)), grant)
+        _entry(session, privilege, Securable(kind, names[each]), Securable("ROLE", (grantee,)), grant)
         for (kind, each), grants in session.access.future.items()
-        for (privilege, role), grant in grants.items()
-        if each is container
+        for (privilege, grantee), grant in grants.items()
+        if each in names and (each is container or grantee == role)
     ]
     for entry in entries:
         entry["grant_on"], entry["grant_to"] = entry["granted_on"], entry["granted_to"]
         entry["name"] += f".<{entry['grant_on']}>"
-    return table_of("created_on privilege grant_on name grant_to grantee_name grant_option".split(), entries)  # noqa: SIM905
+    columns = "created_on privilege grant_on name grant_to grantee_name grant_option"
+    return table_of(columns.split(), page(cursor, entries))
 
 
 @scalar("IS_ROLE_IN_SESSION", returns=BOOLEAN)

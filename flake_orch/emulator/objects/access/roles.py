@@ -7,6 +7,7 @@ from flake_orch.emulator.core.access import SYSTEM_ROLES, AccountObject, Securab
 from flake_orch.emulator.core.result import Result, status
 from flake_orch.emulator.objects.access.securables import database_role, everything, give
 from flake_orch.emulator.objects.common.listing import Entry
+from flake_orch.emulator.objects.common.properties import as_shown, read_properties
 from flake_orch.emulator.objects.common.show import page, read_like, scope, table_of
 from flake_orch.emulator.objects.tasks.task import TaskObject
 from flake_orch.emulator.sessions.dispatch import Request, handles
@@ -14,12 +15,32 @@ from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.sessions.parameters import parameter_value
 from flake_orch.errors import Unsupported
 from flake_orch.model import Value
-from flake_orch.sql.syntax.parameters import read_value
 from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.sql.syntax.use import after_create
 
-# Of a warehouse's properties, only the first bears on results.
-_KEPT = ("STATEMENT_TIMEOUT_IN_SECONDS", "WAREHOUSE_SIZE", "AUTO_SUSPEND", "AUTO_RESUME", "COMMENT")
+_TIMEOUT = "STATEMENT_TIMEOUT_IN_SECONDS"  # of a warehouse's properties, only this bears on results
+_WAREHOUSES = """name state type size min_cluster_count:int max_cluster_count:int started_clusters:int
+    running:int queued:int is_default is_current is_interactive auto_suspend:int auto_resume available
+    provisioning quiescing other created_on resumed_on updated_on owner comment enable_query_acceleration
+    query_acceleration_max_scale_factor:int resource_monitor actives:int pendings:int failed:int suspended:int
+    uuid scaling_policy owner_role_type resource_constraint generation"""
+_DEFAULTS: Entry = {
+    **dict.fromkeys(("type", "scaling_policy"), "STANDARD"),
+    **dict.fromkeys(("min_cluster_count", "max_cluster_count", "started_clusters"), 1),
+    **dict.fromkeys(("running", "queued", "actives", "pendings", "failed", "suspended"), 0),
+    **dict.fromkeys(("available", "provisioning", "quiescing", "other"), ""),
+    "state": "STARTED",
+    "size": "XSMALL",
+    "is_interactive": "N",
+    "auto_suspend": 600,
+    "auto_resume": "true",
+    "enable_query_acceleration": "false",
+    "query_acceleration_max_scale_factor": 8,
+    "resource_monitor": "null",
+    "owner_role_type": "ROLE",
+}
+_SIZES = {"XSMALL": "X-Small", "XLARGE": "X-Large", "XXLARGE": "2X-Large", "XXXLARGE": "3X-Large"}
+_SIZES |= {f"X{n}LARGE": f"{n}X-Large" for n in range(2, 7)}
 
 
 def _siblings(request: Request) -> dict[str, AccountObject]:
@@ -34,12 +55,8 @@ def _name(request: Request) -> str:
 
 
 def _properties(cursor: Cursor) -> dict[str, Value]:
-    found = {}
-    while not cursor.done:
-        if (key := cursor.next().key) in _KEPT and cursor.accept("="):
-            value = read_value(cursor)
-            found[key] = parameter_value(key, value) if key == _KEPT[0] else value
-    return found
+    given = read_properties(cursor).items()
+    return {k: parameter_value(k, v) if k == _TIMEOUT else v for k, v in given if not isinstance(v, list)}
 
 
 @handles("CREATE", "ROLE", "DATABASE ROLE", "WAREHOUSE")
@@ -96,7 +113,7 @@ def _show(request: Request, members: dict[str, AccountObject], current: str | No
     entries = [
         {"name": name, "created_on": instant(each.created), "owner": each.owner, "comment": ""}
         | {"is_default": "N", "is_current": "Y" if name == current else "N"}
-        | {key.lower().removeprefix("warehouse_"): str(value) for key, value in each.properties.items()}
+        | as_shown(each.properties, _WAREHOUSES)
         for name, each in sorted(members.items())
         if like.fullmatch(name)
     ]
@@ -113,11 +130,11 @@ def show_roles(request: Request) -> Result:
         holders = [each.kind for each, held in access.granted_roles.items() if name in held]
         entry |= {
             "is_inherited": "Y" if name in inherited else "N",
-            "assigned_to_users": str(holders.count("USER")),
-            "granted_to_roles": str(holders.count("ROLE")),
-            "granted_roles": str(len(access.granted_roles.get(Securable("ROLE", (name,)), ()))),
+            "assigned_to_users": holders.count("USER"),
+            "granted_to_roles": holders.count("ROLE"),
+            "granted_roles": len(access.granted_roles.get(Securable("ROLE", (name,)), ())),
         }
-    counts = ("assigned_to_users", "granted_to_roles", "granted_roles")
+    counts = ("assigned_to_users:int", "granted_to_roles:int", "granted_roles:int")
     names = ("created_on", "name", "is_default", "is_current", "is_inherited", *counts, "owner", "comment")
     return table_of(names, entries)
 
@@ -135,13 +152,12 @@ def show_warehouses(request: Request) -> Result:
     session, current = request.session, request.session.context.warehouse
     used = {current, *(task.definition.warehouse for task in session.catalog.each(TaskObject))}
     assumed = {name: AccountObject(name, 0, "PUBLIC") for name in used if name}
-    defaults = {"state": "STARTED", "type": "STANDARD", "size": "X-Small", "auto_suspend": "600"}
     rights, known = session.rights, assumed | session.access.warehouses
     seen = {
         name: each for name, each in known.items() if rights.sees(warehouse(name)) or rights.may_watch(name)
     }
-    entries = _show(request, seen, current)
-    return table_of(
-        ("name", *defaults, "auto_resume", "is_default", "is_current", "created_on", "owner", "comment"),
-        (defaults | entry | {"auto_resume": entry.get("auto_resume", "true").lower()} for entry in entries),
-    )
+    entries = [_DEFAULTS | entry for entry in _show(request, seen, current)]
+    for entry in entries:
+        entry["size"] = _SIZES.get(entry["size"].upper(), entry["size"].title())
+        entry["resumed_on"] = entry["updated_on"] = entry["created_on"]
+    return table_of(_WAREHOUSES.split(), entries)

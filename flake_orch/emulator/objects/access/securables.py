@@ -70,7 +70,7 @@ def read_object(session: Session, cursor: Cursor) -> tuple[Securable, Target]:
     if cursor.accept("ACCOUNT"):
         return ACCOUNT, ACCOUNT
     words = []
-    while cursor.peek(1).kind != END and cursor.peek(1).key not in (".", "(", "TO", "FROM"):
+    while cursor.peek(1).kind != END and cursor.peek(1).key not in (".", "(", "TO", "FROM", "LIMIT"):
         words.append(cursor.next().key)
     kind, parts = " ".join(words) or "TABLE", cursor.name()
     signature = read_signature(cursor) if cursor.at("(") else None

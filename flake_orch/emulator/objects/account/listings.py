@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from sqlglot import exp
+
 from flake_orch.emulator.core.catalog import DAY, Container, Schema
 from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.objects.account.databases import Place
 from flake_orch.emulator.objects.common.show import Entry, listing, page, read_like, scope, table_of
 from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
+from flake_orch.emulator.query.syntax import name_parts, parse
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.storage.tables import Columnar, MaterializedView, Table, View
@@ -29,11 +32,11 @@ def _on(condition: object) -> str:
     """created_on name database_name schema_name kind comment cluster_by rows bytes owner retention_time
     automatic_clustering change_tracking search_optimization search_optimization_progress
     search_optimization_bytes is_external enable_schema_evolution owner_role_type is_event is_hybrid
-    is_iceberg is_dynamic is_immutable""",
+    is_iceberg is_dynamic is_immutable is_interactive""",
 )
 def _table(request: Request, table: Table) -> Entry:
     rows = table.rows(request.session.snapshot())
-    return dict.fromkeys(("is_event", "is_hybrid", "is_iceberg", "is_immutable"), "N") | {
+    return dict.fromkeys(("is_event", "is_hybrid", "is_iceberg", "is_immutable", "is_interactive"), "N") | {
         "kind": "TEMPORARY" if table.temporary else "TRANSIENT" if table.transient else "TABLE",
         "cluster_by": f"LINEAR({table.cluster_by})" if table.cluster_by else "",
         "rows": request.session.storage.run(f"SELECT count(*) FROM ({rows})")[0][0],
@@ -50,10 +53,10 @@ def _table(request: Request, table: Table) -> Entry:
 @listing(
     "DYNAMIC TABLES",
     DynamicTable,
-    """created_on name database_name schema_name cluster_by rows bytes owner target_lag refresh_mode
+    """created_on name database_name schema_name cluster_by rows bytes owner target_lag scheduler refresh_mode
     refresh_mode_reason warehouse comment text automatic_clustering scheduling_state last_suspended_on
-    is_replica is_iceberg data_timestamp owner_role_type immutable_where initialization_warehouse
-    scheduler""",
+    is_clone is_replica is_iceberg data_timestamp owner_role_type immutable_where execute_as_user
+    initialization_warehouse""",
 )
 def _dynamic_table(request: Request, table: DynamicTable) -> Entry:
     return _table(request, table) | {
@@ -65,22 +68,16 @@ def _dynamic_table(request: Request, table: DynamicTable) -> Entry:
         "text": table.text,
         "scheduling_state": "SUSPENDED" if table.suspended else "RUNNING",
         "last_suspended_on": instant(table.last_suspended),
-        "is_replica": "false",
-        "is_iceberg": "false",
+        **dict.fromkeys(("is_clone", "is_replica", "is_iceberg"), "false"),
         "data_timestamp": instant(table.data_timestamp),
     }
 
 
 @listing(
-    "MATERIALIZED VIEWS",
-    MaterializedView,
-    "created_on name reserved database_name schema_name owner comment text is_secure owner_role_type",
-)
-@listing(
     "VIEWS",
     View,
     """created_on name reserved database_name schema_name owner comment text is_secure is_materialized
-    owner_role_type change_tracking""",
+    owner_role_type change_tracking kind""",
 )
 def _view(request: Request, view: View) -> Entry:
     return {
@@ -90,6 +87,28 @@ def _view(request: Request, view: View) -> Entry:
         "is_secure": str(view.secure).lower(),
         "is_materialized": str(isinstance(view, MaterializedView)).lower(),
         "change_tracking": _on(view.tracked),
+    }
+
+
+@listing(
+    "MATERIALIZED VIEWS",
+    MaterializedView,
+    """created_on name reserved database_name schema_name cluster_by rows bytes source_database_name
+    source_schema_name source_table_name refreshed_on compacted_on owner invalid invalid_reason behind_by
+    comment text is_secure automatic_clustering owner_role_type""",
+)
+def _materialized_view(request: Request, view: MaterializedView) -> Entry:
+    base = parse(view.query).find(exp.Table)
+    source = view.name.context.resolve(name_parts(base)) if base and base.name else ()
+    return _view(request, view) | {
+        **dict(
+            zip(("source_database_name", "source_schema_name", "source_table_name"), source, strict=False)
+        ),
+        "cluster_by": "",
+        "refreshed_on": instant(request.session.clock.now),
+        "invalid": "false",
+        "behind_by": "0s",
+        "automatic_clustering": "OFF",
     }
 
 
@@ -113,7 +132,8 @@ def show_databases(request: Request) -> Result:
         for name in sorted(filter(like.fullmatch, catalog.databases))
         if request.session.rights.reaches(name)
     ]
-    columns = "created_on name is_default is_current origin owner comment options retention_time kind"
+    columns = """created_on name is_default is_current origin owner comment options retention_time kind
+    owner_role_type object_visibility data_quality_monitoring_settings resharing_settings:object"""
     return _result(request, columns, entries)
 
 
@@ -138,7 +158,8 @@ def show_schemas(request: Request) -> Result:
                 {} if name in schemas else {"name": name, "owner": "", "is_current": "N", "comment": ""}
             )
             entries.append(_container(request, place) | {"database_name": database} | built_in)
-    columns = "created_on name is_default is_current database_name owner comment options retention_time"
+    columns = """created_on name is_default is_current database_name owner comment options retention_time
+    owner_role_type object_visibility is_nested"""
     return _result(request, columns, entries)
 
 
@@ -183,6 +204,7 @@ def _container(request: Request, place: Place) -> Entry:
         "created_on": instant(found.created),
         "name": found.name,
         "is_default": "N",
+        "is_nested": "N",
         "is_current": _yes(request.session.context[: len(place.path)] == place.path),
         "comment": found.comment or "",
         "options": ", ".join(["TRANSIENT"] * found.transient + ["MANAGED ACCESS"] * managed),
@@ -193,6 +215,4 @@ def _container(request: Request, place: Place) -> Entry:
 
 def _result(request: Request, columns: str, entries: list[Entry]) -> Result:
     terse = request.cursor.tokens[1].key == "TERSE"
-    return table_of(
-        (_TERSE if terse else f"{columns} owner_role_type").split(), page(request.cursor, entries)
-    )
+    return table_of((_TERSE if terse else columns).split(), page(request.cursor, entries))

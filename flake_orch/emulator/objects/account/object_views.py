@@ -89,7 +89,7 @@ def _listed_view(kind: str, extra: str, more: Callable[[Any], Entry] = lambda _:
     """A view of what SHOW lists. In `extra`, `COLUMN=shown` names the column of SHOW that fills one."""
     prefix = kind.replace(" ", "_")
     sources = dict(each.partition("=")[::2] for each in extra.split())
-    fields = columns(f"{name_columns(prefix)} {prefix}_OWNER {' '.join(sources)} {DATES}")
+    fields = columns(f"{name_columns(prefix)} {' '.join(sources)}")
 
     @information_schema(f"{prefix}S")
     def view(session: Session, database: str) -> Table:
@@ -97,7 +97,11 @@ def _listed_view(kind: str, extra: str, more: Callable[[Any], Entry] = lambda _:
         members = list(session.each(found.kind, database))
         entries = (
             identity_of(prefix, each)
-            | {name.partition(":")[0]: shown.get(key) for name, key in sources.items()}
+            | {
+                name: None if shown.get(key) is None else str(shown[key])
+                for name, key in sources.items()
+                if key
+            }
             | more(each)
             for each, shown in zip(members, found.entries(request, members), strict=True)
         )
@@ -112,7 +116,7 @@ def _sequence(each: SequenceObject) -> Entry:
         "NUMERIC_PRECISION_RADIX": 10,
         "NUMERIC_SCALE": 0,
     }
-    return limits | sizes | {"START_VALUE": str(each.counter.start)}
+    return limits | sizes | {"START_VALUE": str(each.counter.start), "ORDERED": yes(each.counter.ordered)}
 
 
 def _file_format(each: FileFormat) -> Entry:
@@ -122,26 +126,27 @@ def _file_format(each: FileFormat) -> Entry:
 
 _listed_view(
     "SEQUENCE",
-    """DATA_TYPE NUMERIC_PRECISION:int NUMERIC_PRECISION_RADIX:int NUMERIC_SCALE:int START_VALUE MINIMUM_VALUE
-    MAXIMUM_VALUE NEXT_VALUE:int=next_value INCREMENT:int=interval CYCLE_OPTION ORDERED=ordered""",
+    """SEQUENCE_OWNER DATA_TYPE NUMERIC_PRECISION:int NUMERIC_PRECISION_RADIX:int NUMERIC_SCALE:int
+    START_VALUE MINIMUM_VALUE MAXIMUM_VALUE NEXT_VALUE=next_value INCREMENT=interval CYCLE_OPTION CREATED:time
+    LAST_ALTERED:time ORDERED COMMENT""",
     _sequence,
 )
 _listed_view(
     "STAGE",
-    "STAGE_URL=url STAGE_REGION=region STAGE_TYPE",
+    "STAGE_URL=url STAGE_REGION=region STAGE_TYPE STAGE_OWNER COMMENT CREATED:time LAST_ALTERED:time",
     lambda each: {"STAGE_TYPE": "External Named" if each.options.get("URL") else "Internal Named"},
 )
 _listed_view(
     "FILE FORMAT",
-    """FILE_FORMAT_TYPE=type RECORD_DELIMITER FIELD_DELIMITER SKIP_HEADER:int DATE_FORMAT TIME_FORMAT
-    TIMESTAMP_FORMAT BINARY_FORMAT ESCAPE ESCAPE_UNENCLOSED_FIELD TRIM_SPACE FIELD_OPTIONALLY_ENCLOSED_BY
-    NULL_IF COMPRESSION ERROR_ON_COLUMN_COUNT_MISMATCH""",
+    f"""FILE_FORMAT_OWNER FILE_FORMAT_TYPE=type RECORD_DELIMITER FIELD_DELIMITER SKIP_HEADER:int DATE_FORMAT
+    TIME_FORMAT TIMESTAMP_FORMAT BINARY_FORMAT ESCAPE ESCAPE_UNENCLOSED_FIELD TRIM_SPACE
+    FIELD_OPTIONALLY_ENCLOSED_BY NULL_IF COMPRESSION ERROR_ON_COLUMN_COUNT_MISMATCH {DATES}""",
     _file_format,
 )
 _listed_view(
     "PIPE",
-    "DEFINITION=definition IS_AUTOINGEST_ENABLED NOTIFICATION_CHANNEL_NAME=notification_channel "
-    "PATTERN=pattern",
+    f"""PIPE_OWNER DEFINITION=definition IS_AUTOINGEST_ENABLED NOTIFICATION_CHANNEL_NAME=notification_channel
+    {DATES} PATTERN=pattern""",
     lambda each: {"IS_AUTOINGEST_ENABLED": yes(bool(each.options.get("AUTO_INGEST")))},
 )
 
@@ -150,6 +155,14 @@ def _routines(kind: str, more: str, routines: Iterable[tuple[Object, Procedure]]
     entries = (
         identity_of(kind, each)
         | {
+            **definition.settings,  # HANDLER, PACKAGES and their like are columns too
+            **dict.fromkeys(
+                ("IS_SECURE", "IS_EXTERNAL", "IS_MEMOIZABLE", "IS_DATA_METRIC", "IS_AGGREGATE"), "NO"
+            ),
+            "COMMENT": each.comment if kind == "PROCEDURE" else definition.settings.get("COMMENT"),
+            "VOLATILITY": "VOLATILE",
+            "IS_NULL_CALL": yes(not definition.strict),
+            "OWNER_ROLE_TYPE": "ROLE",
             "ARGUMENT_SIGNATURE": declared(definition.parameters),
             "DATA_TYPE": return_type(definition),
             f"{kind}_LANGUAGE": definition.language,
@@ -159,7 +172,7 @@ def _routines(kind: str, more: str, routines: Iterable[tuple[Object, Procedure]]
     )
     fields = columns(
         f"""{kind}_CATALOG {kind}_SCHEMA {kind}_NAME {kind}_OWNER ARGUMENT_SIGNATURE DATA_TYPE
-        {SIZES} {kind}_LANGUAGE {kind}_DEFINITION {more} {DATES}"""
+        {SIZES} {kind}_LANGUAGE {kind}_DEFINITION {more}"""
     )
     return tabulate(fields, entries)
 
@@ -168,7 +181,8 @@ def _routines(kind: str, more: str, routines: Iterable[tuple[Object, Procedure]]
 def procedures(session: Session, database: str) -> Table:
     return _routines(
         "PROCEDURE",
-        "EXTERNAL_ACCESS_INTEGRATIONS SECRETS RUNTIME_VERSION PACKAGES INSTALLED_PACKAGES",
+        f"""{DATES} EXTERNAL_ACCESS_INTEGRATIONS SECRETS RUNTIME_VERSION PACKAGES INSTALLED_PACKAGES
+        ARTIFACT_REPOSITORY OWNER_ROLE_TYPE""",
         ((p, p.definition) for p in session.each(ProcedureObject, database)),
     )
 
@@ -176,7 +190,8 @@ def procedures(session: Session, database: str) -> Table:
 @information_schema("FUNCTIONS")
 def functions(session: Session, database: str) -> Table:
     found = session.each(FunctionObject, database)
-    more = """VOLATILITY IS_NULL_CALL IS_SECURE IS_EXTERNAL API_INTEGRATION CONTEXT_HEADERS
+    more = f"""VOLATILITY IS_NULL_CALL IS_SECURE {DATES} IS_EXTERNAL API_INTEGRATION CONTEXT_HEADERS
         MAX_BATCH_ROWS:int REQUEST_TRANSLATOR RESPONSE_TRANSLATOR COMPRESSION IMPORTS HANDLER TARGET_PATH
-        RUNTIME_VERSION PACKAGES INSTALLED_PACKAGES IS_MEMOIZABLE IS_DATA_METRIC IS_AGGREGATE"""
+        RUNTIME_VERSION PACKAGES INSTALLED_PACKAGES IS_MEMOIZABLE EXTERNAL_ACCESS_INTEGRATIONS SECRETS
+        IS_DATA_METRIC IS_AGGREGATE ARTIFACT_REPOSITORY"""
     return _routines("FUNCTION", more, ((f, each.definition) for f in found for each in f.overloads.values()))

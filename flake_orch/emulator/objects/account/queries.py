@@ -12,6 +12,7 @@ from typing import Any
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.access import ACCOUNT
 from flake_orch.emulator.core.query import Query
+from flake_orch.emulator.core.result import StatementType
 from flake_orch.emulator.objects.common.listing import Entry, Table, columns, row_limit, tabulate, time_range
 from flake_orch.emulator.objects.common.system_views import account_usage
 from flake_orch.emulator.sessions.functions import instant, table_function
@@ -22,15 +23,37 @@ from flake_orch.sql.syntax.header import read_header
 from flake_orch.sql.syntax.tokens import NUMBER, STRING, Cursor, tokenize
 
 HISTORY_LAG = 45 * 60
+_OUTCOME = """WAREHOUSE_NAME WAREHOUSE_SIZE WAREHOUSE_TYPE CLUSTER_NUMBER:int QUERY_TAG EXECUTION_STATUS
+    ERROR_CODE:int ERROR_MESSAGE START_TIME:time END_TIME:time TOTAL_ELAPSED_TIME:int BYTES_SCANNED:int"""
+_WAITS = ("QUEUED_PROVISIONING_TIME", "QUEUED_REPAIR_TIME", "QUEUED_OVERLOAD_TIME")
+_PHASES = f"""COMPILATION_TIME:int EXECUTION_TIME:int {":int ".join(_WAITS)}:int TRANSACTION_BLOCKED_TIME:int
+    OUTBOUND_DATA_TRANSFER_CLOUD OUTBOUND_DATA_TRANSFER_REGION OUTBOUND_DATA_TRANSFER_BYTES:int
+    INBOUND_DATA_TRANSFER_CLOUD INBOUND_DATA_TRANSFER_REGION INBOUND_DATA_TRANSFER_BYTES:int"""
+_SERVICES = """CREDITS_USED_CLOUD_SERVICES:int RELEASE_VERSION EXTERNAL_FUNCTION_TOTAL_INVOCATIONS:int
+    EXTERNAL_FUNCTION_TOTAL_SENT_ROWS:int EXTERNAL_FUNCTION_TOTAL_RECEIVED_ROWS:int
+    EXTERNAL_FUNCTION_TOTAL_SENT_BYTES:int EXTERNAL_FUNCTION_TOTAL_RECEIVED_BYTES:int"""
+_ACCELERATION = """QUERY_ACCELERATION_BYTES_SCANNED:int QUERY_ACCELERATION_PARTITIONS_SCANNED:int
+    QUERY_ACCELERATION_UPPER_LIMIT_SCALE_FACTOR:int"""
+_RETRIES = "QUERY_RETRY_TIME:int QUERY_RETRY_CAUSE FAULT_HANDLING_TIME:int"
+HASHES = "QUERY_HASH QUERY_HASH_VERSION:int QUERY_PARAMETERIZED_HASH QUERY_PARAMETERIZED_HASH_VERSION:int"
 _COLUMNS = columns(
-    """QUERY_ID QUERY_TEXT DATABASE_NAME SCHEMA_NAME QUERY_TYPE SESSION_ID:int USER_NAME ROLE_NAME
-    WAREHOUSE_NAME WAREHOUSE_SIZE WAREHOUSE_TYPE CLUSTER_NUMBER:int QUERY_TAG
-    EXECUTION_STATUS ERROR_CODE:int ERROR_MESSAGE
-    START_TIME:time END_TIME:time TOTAL_ELAPSED_TIME:int BYTES_SCANNED:int ROWS_PRODUCED:int
-    COMPILATION_TIME:int EXECUTION_TIME:int QUEUED_PROVISIONING_TIME:int QUEUED_OVERLOAD_TIME:int
-    CREDITS_USED_CLOUD_SERVICES:int IS_CLIENT_GENERATED_STATEMENT:bool
-    QUERY_HASH QUERY_HASH_VERSION:int QUERY_PARAMETERIZED_HASH
-    QUERY_PARAMETERIZED_HASH_VERSION:int"""
+    f"""QUERY_ID QUERY_TEXT DATABASE_NAME SCHEMA_NAME QUERY_TYPE SESSION_ID:int AUTHN_EVENT_ID:int USER_NAME
+    USER_TYPE USER_DATABASE_NAME USER_SCHEMA_NAME ROLE_NAME {_OUTCOME} ROWS_PRODUCED:int {_PHASES}
+    LIST_EXTERNAL_FILE_TIME:int {_SERVICES} IS_CLIENT_GENERATED_STATEMENT:bool {HASHES} TRANSACTION_ID:int
+    {_ACCELERATION} BYTES_WRITTEN_TO_RESULT:int ROWS_WRITTEN_TO_RESULT:int ROWS_INSERTED:int {_RETRIES}
+    BIND_VALUES:array AGENT_TYPE"""
+)
+_USAGE = columns(
+    f"""QUERY_ID QUERY_TEXT DATABASE_ID:int DATABASE_NAME SCHEMA_ID:int SCHEMA_NAME QUERY_TYPE SESSION_ID:int
+    AUTHN_EVENT_ID:int USER_NAME ROLE_NAME WAREHOUSE_ID:int {_OUTCOME} PERCENTAGE_SCANNED_FROM_CACHE:float
+    BYTES_WRITTEN:int BYTES_WRITTEN_TO_RESULT:int BYTES_READ_FROM_RESULT:int ROWS_PRODUCED:int
+    ROWS_INSERTED:int ROWS_UPDATED:int ROWS_DELETED:int ROWS_UNLOADED:int BYTES_DELETED:int
+    PARTITIONS_SCANNED:int PARTITIONS_TOTAL:int BYTES_SPILLED_TO_LOCAL_STORAGE:int
+    BYTES_SPILLED_TO_REMOTE_STORAGE:int BYTES_SENT_OVER_THE_NETWORK:int {_PHASES} LIST_EXTERNAL_FILES_TIME:int
+    {_SERVICES} QUERY_LOAD_PERCENT:int IS_CLIENT_GENERATED_STATEMENT:bool {_ACCELERATION} TRANSACTION_ID:int
+    CHILD_QUERIES_WAIT_TIME:int ROLE_TYPE {HASHES} SECONDARY_ROLE_STATS ROWS_WRITTEN_TO_RESULT:int {_RETRIES}
+    USER_TYPE USER_DATABASE_NAME USER_DATABASE_ID USER_SCHEMA_NAME USER_SCHEMA_ID BIND_VALUES:array
+    AGENT_TYPE"""
 )
 _TYPES = {"BEGIN": "BEGIN_TRANSACTION", "START": "BEGIN_TRANSACTION", "TRUNCATE": "TRUNCATE_TABLE"}
 
@@ -75,7 +98,20 @@ def _entry(query: Query[Session], blocked: set[str | None]) -> Entry:
     error = None if running else query.error
     end = query.session.clock.now if running or query.end is None else query.end
     under_way = "BLOCKED" if query.id in blocked else "RUNNING"
+    result = query.result
+    counts = (
+        dict(zip((f.name for f in result.fields), result.rows[0], strict=True))
+        if result and result.rows and result.type != StatementType.SELECT
+        else {}
+    )
     return hashes(query.text) | {
+        **{
+            f"ROWS_{each.upper()}": counts.get(f"number of rows {each}", 0)
+            for each in ("inserted", "updated", "deleted")
+        },
+        "ROWS_UNLOADED": counts.get("rows_unloaded", 0),
+        "ROWS_WRITTEN_TO_RESULT": result and len(result.rows),
+        "ROLE_TYPE": "ROLE",
         "QUERY_ID": query.id,
         "QUERY_TEXT": query.text,
         "DATABASE_NAME": context.database,
@@ -93,9 +129,9 @@ def _entry(query: Query[Session], blocked: set[str | None]) -> Entry:
         "END_TIME": instant(0 if running else end),
         "TOTAL_ELAPSED_TIME": round((end - query.start) * 1000),
         "EXECUTION_TIME": round((end - query.start) * 1000),
-        **dict.fromkeys(("COMPILATION_TIME", "QUEUED_PROVISIONING_TIME", "QUEUED_OVERLOAD_TIME"), 0),
+        **dict.fromkeys(("COMPILATION_TIME", *_WAITS), 0),
         "IS_CLIENT_GENERATED_STATEMENT": False,
-        "ROWS_PRODUCED": query.result and query.result.rowcount,
+        "ROWS_PRODUCED": result and result.rowcount,
     }
 
 
@@ -172,4 +208,4 @@ def query_history_view(session: Session) -> Table:
     latest = session.clock.now - HISTORY_LAG
     ended = (q for q in session.jobs.queries.values() if not _running(q) and (q.end or 0) <= latest)
     entries = (_entry(query, set()) for query in ended)
-    return tabulate(_COLUMNS, (e | {"EXECUTION_STATUS": "FAIL"} if e["ERROR_CODE"] else e for e in entries))
+    return tabulate(_USAGE, (e | {"EXECUTION_STATUS": "FAIL"} if e["ERROR_CODE"] else e for e in entries))

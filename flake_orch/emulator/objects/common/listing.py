@@ -10,18 +10,28 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import DAY
 from flake_orch.emulator.core.result import Field, Row
 from flake_orch.emulator.core.settings import settings_of
-from flake_orch.emulator.core.types import ARRAY, BOOLEAN, INTEGER, TIMESTAMP_LTZ, VARCHAR
+from flake_orch.emulator.core.types import (
+    ARRAY,
+    BOOLEAN,
+    FLOAT,
+    INTEGER,
+    OBJECT,
+    TIMESTAMP_LTZ,
+    TIMESTAMP_NTZ,
+    VARCHAR,
+)
 from flake_orch.emulator.query.library.conversions import convert
 from flake_orch.emulator.sessions.session import Session
 
 Entry = dict[str, Any]
 Table = tuple[Sequence[Field], Sequence[Row]]
 MAX_ROWS = 10_000
-_TYPES = {"": VARCHAR, "int": INTEGER, "time": TIMESTAMP_LTZ, "bool": BOOLEAN, "array": ARRAY}
+_TYPES = {"": VARCHAR, "int": INTEGER, "time": TIMESTAMP_LTZ, "ntz": TIMESTAMP_NTZ, "bool": BOOLEAN}
+_TYPES |= {"float": FLOAT, "array": ARRAY, "object": OBJECT}
 
 
 def columns(names: str) -> list[Field]:
-    """Each name is text, unless `:int`, `:time`, `:bool` or `:array` follows it."""
+    """Each name is text, unless a type follows it, as in `ROWS:int`."""
     return [Field(name, _TYPES[kind]) for name, _, kind in (each.partition(":") for each in names.split())]
 
 

@@ -10,7 +10,7 @@ from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import Object, T
 from flake_orch.emulator.core.result import Field, Result
 from flake_orch.emulator.core.types import INTEGER, TIMESTAMP_LTZ, VARCHAR
-from flake_orch.emulator.objects.common.listing import MAX_ROWS, Entry, tabulate
+from flake_orch.emulator.objects.common.listing import MAX_ROWS, Entry, columns, tabulate
 from flake_orch.emulator.sessions.dispatch import HANDLERS, Request, handles
 from flake_orch.emulator.sessions.functions import instant
 from flake_orch.errors import Unsupported
@@ -86,6 +86,8 @@ def page(cursor: Cursor, entries: list[Entry]) -> list[Entry]:
     if limit is not None and cursor.accept("FROM"):  # M-SHOW-2: the name itself is included
         first = cursor.string()
         entries = [entry for entry in entries if entry["name"] >= first]
+    if cursor.at("WITH", "PRIVILEGES"):
+        raise Unsupported("SHOW WITH PRIVILEGES")
     cursor.finish()
     if limit is not None and limit < 1:
         raise errors.compilation(f"Invalid row count '{limit}' in limit clause.")
@@ -136,13 +138,14 @@ def _read_scope(request: Request) -> tuple[str | None, str | None]:
     return schema_name(cursor.name(), context) if named else (context.database, context.schema)
 
 
-def table_of(columns: Iterable[str], entries: Iterable[Entry]) -> Result:
-    """A SHOW result. Each column's name tells its type."""
-    fields = [
-        Field(name, TIMESTAMP_LTZ if _TIME.fullmatch(name) else INTEGER if name in _NUMBERS else VARCHAR)
-        for name in columns
-    ]
-    return Result(*tabulate(fields, entries))
+def table_of(names: Iterable[str], entries: Iterable[Entry]) -> Result:
+    """A SHOW result. A column's name tells its type, unless one follows it as in `columns`."""
+
+    def field(name: str) -> Field:
+        usual = TIMESTAMP_LTZ if _TIME.fullmatch(name) else INTEGER if name in _NUMBERS else VARCHAR
+        return columns(name)[0] if ":" in name else Field(name, usual)
+
+    return Result(*tabulate([field(name) for name in names], entries))
 
 
 def _common(request: Request, each: Object) -> Entry:

@@ -10,7 +10,7 @@ from datetime import datetime
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import DAY, EXTENSION, RETENTION, Object
 from flake_orch.emulator.core.result import Field, Result, status
-from flake_orch.emulator.core.types import TIMESTAMP_LTZ, VARIANT
+from flake_orch.emulator.core.types import TIMESTAMP_LTZ
 from flake_orch.emulator.objects.common import lifecycle, options
 from flake_orch.emulator.objects.common import listing as metadata
 from flake_orch.emulator.objects.common.options import CLUSTER_BY, Options
@@ -206,14 +206,12 @@ def _statistics(refresh: Refresh) -> str:
     )
 
 
-HISTORY = [
-    *metadata.columns(
-        """NAME SCHEMA_NAME DATABASE_NAME STATE STATE_CODE STATE_MESSAGE QUERY_ID DATA_TIMESTAMP:time
-        REFRESH_START_TIME:time REFRESH_END_TIME:time COMPLETION_TARGET:time QUALIFIED_NAME REFRESH_ACTION
-        REFRESH_TRIGGER TARGET_LAG_SEC:int"""
-    ),
-    Field("STATISTICS", VARIANT),
-]
+HISTORY = metadata.columns(
+    """NAME SCHEMA_NAME DATABASE_NAME STATE STATE_CODE STATE_MESSAGE QUERY_ID DATA_TIMESTAMP:time
+    REFRESH_START_TIME:time REFRESH_END_TIME:time COMPLETION_TARGET:time QUALIFIED_NAME
+    LAST_COMPLETED_DEPENDENCY:object STATISTICS:object REFRESH_ACTION REINIT_REASON REFRESH_TRIGGER
+    TARGET_LAG_SEC:int GRAPH_HISTORY_VALID_FROM:ntz INPUTS_WITH_CHANGED_DATA:array"""
+)
 
 
 @table_function("DYNAMIC_TABLE_REFRESH_HISTORY")

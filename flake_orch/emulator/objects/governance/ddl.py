@@ -24,7 +24,7 @@ from flake_orch.sql.syntax.parameters import read_value
 from flake_orch.sql.syntax.tokens import Cursor
 
 KINDS: dict[str, type[Policy]] = {kind.kind: kind for kind in (MaskingPolicy, RowAccessPolicy)}
-_COLUMNS = "created_on name database_name schema_name kind owner comment owner_role_type options"
+_COLUMNS = "created_on name database_name schema_name kind owner comment options owner_role_type"
 
 
 def _read_body(session: Session, cursor: Cursor, policy: Policy) -> None:

@@ -25,8 +25,8 @@ _POLICIES = columns(
     REF_ENTITY_DOMAIN REF_COLUMN_NAME REF_ARG_COLUMN_NAMES TAG_DATABASE TAG_SCHEMA TAG_NAME POLICY_STATUS"""
 )
 _TAGS = columns(
-    """TAG_DATABASE TAG_SCHEMA TAG_NAME TAG_VALUE LEVEL OBJECT_DATABASE OBJECT_SCHEMA OBJECT_NAME DOMAIN
-    COLUMN_NAME"""
+    """TAG_DATABASE TAG_SCHEMA TAG_NAME TAG_VALUE APPLY_METHOD LEVEL OBJECT_DATABASE OBJECT_SCHEMA OBJECT_NAME
+    DOMAIN COLUMN_NAME"""
 )
 
 
@@ -95,12 +95,13 @@ def _levels(session: Session, named: Securable, target: Target, column: str) -> 
 def _tag_entries(session: Session, named: Securable, target: Target, column: str) -> Iterator[Entry]:
     seen = set()
     for level, tags in _levels(session, named, target, column):
+        method = "MANUAL" if level.endswith("COLUMN" if column else named.kind) else "INHERITED"
         for tag, value in tags.items():
             if tag not in seen and not (isinstance(tag, Tag) and tag.dropped is not None):
                 seen.add(tag)
                 place = (*named.name[:-1], None, None)[:2]
                 about = (named.name[-1], "COLUMN" if column else named.kind, column or None)
-                row = (*(tag.name if isinstance(tag, Tag) else tag), value, level, *place, *about)
+                row = (*(tag.name if isinstance(tag, Tag) else tag), value, method, level, *place, *about)
                 yield dict(zip((each.name for each in _TAGS), row, strict=True))
 
 

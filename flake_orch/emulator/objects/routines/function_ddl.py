@@ -7,15 +7,14 @@ from contextlib import suppress
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Result, status
 from flake_orch.emulator.objects.common import lifecycle
-from flake_orch.emulator.objects.common.show import read_like, scope, table_of
+from flake_orch.emulator.objects.common.show import page, read_like, scope, table_of
 from flake_orch.emulator.objects.routines import function_handlers  # noqa: F401  (it registers its languages)
-from flake_orch.emulator.objects.routines.procedure import namespace, read_signature, type_name
+from flake_orch.emulator.objects.routines.procedure import SHOWN, namespace, read_signature, shown
 from flake_orch.emulator.query import Planner
 from flake_orch.emulator.query.expressions import udfs
 from flake_orch.emulator.query.scope import Scope
 from flake_orch.emulator.query.user_functions import FunctionObject, Overload
 from flake_orch.emulator.sessions.dispatch import Request, handles
-from flake_orch.emulator.sessions.functions import instant
 from flake_orch.errors import Unsupported
 from flake_orch.sql.syntax.scripting import read_procedure
 
@@ -62,20 +61,11 @@ def drop_function(request: Request) -> Result:
 @handles("SHOW", "USER FUNCTIONS")
 def show_user_functions(request: Request) -> Result:
     """A row for each overload."""
-    like, entries = read_like(request.cursor), []
-    for each in sorted(request.session.each(FunctionObject, *scope(request)), key=lambda each: each.name):
-        for definition, _ in each.overloads.values() if like.fullmatch(each.name.name) else ():
-            types = ", ".join(type_name(parameter.type) for parameter in definition.parameters)
-            returns = type_name(definition.returns) if isinstance(definition.returns, str) else "TABLE"
-            entries.append(
-                {
-                    **dict(zip(("catalog_name", "schema_name", "name"), each.name, strict=True)),
-                    "created_on": instant(each.created),
-                    "is_builtin": "N",
-                    "arguments": f"{each.name.name}({types}) RETURN {returns}",
-                    "language": definition.language,
-                }
-            )
-    request.cursor.finish()
-    columns = ["created_on", "name", "schema_name", "is_builtin", "arguments", "catalog_name", "language"]
-    return table_of(columns, entries)
+    like, flags = read_like(request.cursor), ("is_external_function", "is_memoizable", "is_data_metric")
+    entries = [
+        shown(each, overload.definition) | dict.fromkeys(flags, "N")
+        for each in sorted(request.session.each(FunctionObject, *scope(request)), key=lambda each: each.name)
+        for overload in each.overloads.values()
+        if like.fullmatch(each.name.name)
+    ]
+    return table_of([*SHOWN.split(), flags[0], "language", *flags[1:]], page(request.cursor, entries))

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import Object
+from flake_orch.emulator.objects.common.listing import Entry
 from flake_orch.emulator.scripting.values import parse_type
+from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.sessions.session import Session
 from flake_orch.errors import Unsupported
 from flake_orch.model import Name
@@ -15,6 +17,10 @@ from flake_orch.model.names import quote
 from flake_orch.sql.syntax.scripting import Procedure
 from flake_orch.sql.syntax.scripting.procedures import Parameter
 from flake_orch.sql.syntax.tokens import Cursor, string_literal
+
+SHOWN = """created_on name schema_name is_builtin is_aggregate is_ansi min_num_arguments:int
+    max_num_arguments:int arguments description catalog_name is_table_function valid_for_clustering is_secure
+    secrets external_access_integrations"""
 
 
 def type_name(written: str, sized: bool = False) -> str:
@@ -40,6 +46,25 @@ def declared(parameters: Sequence[Parameter]) -> str:
 def return_type(definition: Procedure, sized: bool = True) -> str:
     returns = definition.returns
     return type_name(returns, sized) if isinstance(returns, str) else f"TABLE {declared(returns)}"
+
+
+def shown(each: Object, definition: Procedure) -> Entry:
+    """A procedure's or a function's row in SHOW."""
+    parameters = definition.parameters
+    types = ", ".join("DEFAULT " * bool(p.default) + type_name(p.type) for p in parameters)
+    comment = each.comment if isinstance(each, ProcedureObject) else definition.settings.get("COMMENT")
+    return {
+        **dict(zip(("catalog_name", "schema_name", "name"), each.name, strict=True)),
+        **dict.fromkeys(("is_builtin", "is_aggregate", "is_ansi", "valid_for_clustering", "is_secure"), "N"),
+        "created_on": instant(each.created),
+        "min_num_arguments": sum(p.default is None for p in parameters),
+        "max_num_arguments": len(parameters),
+        "arguments": f"{each.name.name}({types}) RETURN {return_type(definition, sized=False)}",
+        "description": comment or f"user-defined {each.kind.lower()}",
+        "is_table_function": "N" if isinstance(definition.returns, str) else "Y",
+        "language": definition.language,
+        **{key.lower(): definition.settings.get(key) for key in ("SECRETS", "EXTERNAL_ACCESS_INTEGRATIONS")},
+    }
 
 
 @dataclass(eq=False, kw_only=True)

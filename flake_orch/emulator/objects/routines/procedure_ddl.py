@@ -10,11 +10,12 @@ from flake_orch.emulator.core.result import Field, Result, status
 from flake_orch.emulator.objects.common.lifecycle import already_dropped, rename, stamp
 from flake_orch.emulator.objects.common.show import Entry, listing
 from flake_orch.emulator.objects.routines.procedure import (
+    SHOWN,
     ProcedureObject,
     declared,
     read_signature,
     return_type,
-    type_name,
+    shown,
 )
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.errors import SqlError, Unsupported
@@ -22,9 +23,6 @@ from flake_orch.sql.syntax.parameters import read_value
 from flake_orch.sql.syntax.scripting import Procedure, parse_body, read_procedure
 from flake_orch.sql.syntax.scripting.procedures import read_rights
 
-_COLUMNS = """created_on name schema_name is_builtin is_aggregate is_ansi min_num_arguments max_num_arguments
-    arguments description catalog_name is_table_function valid_for_clustering is_secure secrets
-    external_access_integrations"""
 _WITHOUT_EFFECT = ("LOG_LEVEL", "TRACE_LEVEL", "METRIC_LEVEL", "AUTO_EVENT_LOGGING")
 
 
@@ -110,20 +108,10 @@ def _alter_properties(request: Request, found: ProcedureObject) -> None:
             found.comment = value
 
 
-@listing("USER PROCEDURES", ProcedureObject, _COLUMNS)
-@listing("PROCEDURES", ProcedureObject, _COLUMNS)
+@listing("USER PROCEDURES", ProcedureObject, SHOWN)
+@listing("PROCEDURES", ProcedureObject, SHOWN)
 def _entry(request: Request, each: ProcedureObject) -> Entry:
-    parameters = each.definition.parameters
-    types = ", ".join("DEFAULT " * bool(p.default) + type_name(p.type) for p in parameters)
-    return {
-        **dict.fromkeys(("is_builtin", "is_aggregate", "is_ansi", "valid_for_clustering", "is_secure"), "N"),
-        "min_num_arguments": str(sum(p.default is None for p in parameters)),
-        "max_num_arguments": str(len(parameters)),
-        "arguments": f"{each.name.name}({types}) RETURN {return_type(each.definition, sized=False)}",
-        "description": each.comment or "user-defined procedure",
-        "catalog_name": each.name.database,
-        "is_table_function": "N" if isinstance(each.definition.returns, str) else "Y",
-    }
+    return shown(each, each.definition)
 
 
 @handles("DESCRIBE", "PROCEDURE")

@@ -31,6 +31,7 @@ class ExternalTable(MaintainedTable):
     kind: ClassVar[str] = "EXTERNAL TABLE"
 
     location: str
+    stage: Name
     store: Store
     pattern: str | None
     format: Options

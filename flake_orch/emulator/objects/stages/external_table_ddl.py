@@ -14,6 +14,7 @@ from flake_orch.emulator.objects.tables import ddl as tables
 from flake_orch.emulator.objects.tables.columns import check_distinct, read_columns
 from flake_orch.emulator.objects.tables.virtual_columns import compiled
 from flake_orch.emulator.sessions.dispatch import Request, handles
+from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.storage.columns import Column, numbered
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model import Name
@@ -55,6 +56,7 @@ def _build(request: Request, name: Name) -> ExternalTable:
         columns=numbered([Column(*each) for each in STORED]),
         context=session.context,
         location=location.text.rstrip("/") + "/",
+        stage=location.stage.name,
         store=location.store,
         pattern=str(given["PATTERN"]) or None,
         format=resolve_format(session, given["FILE_FORMAT"] or {}, session.context),
@@ -111,7 +113,17 @@ def alter(request: Request, table: ExternalTable) -> Result:
 @listing(
     "EXTERNAL TABLES",
     ExternalTable,
-    "created_on name database_name schema_name owner comment location file_format_type owner_role_type",
+    """created_on name database_name schema_name invalid invalid_reason owner comment stage location
+    file_format_name file_format_type cloud region notification_channel last_refreshed_on table_format
+    last_refresh_details owner_role_type""",
 )
 def _show(request: Request, table: ExternalTable) -> Entry:
-    return {"location": table.location, "file_format_type": table.format["TYPE"]}
+    return {
+        "invalid": "false",
+        "stage": f"@{table.stage}",
+        "location": table.location,
+        "file_format_name": table.format.get("FORMAT_NAME"),
+        "file_format_type": table.format["TYPE"],
+        "last_refreshed_on": instant(max(table.created, table.altered)),
+        "table_format": "UNSPECIFIED",
+    }

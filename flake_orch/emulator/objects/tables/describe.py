@@ -52,7 +52,8 @@ def describe(request: Request) -> Result:
         }
         for column in relation.all_columns
     ]
-    return table_of(entries[0], entries)
+    evolving = ["schema evolution record"] * bool(relation.parameters.get("ENABLE_SCHEMA_EVOLUTION"))
+    return table_of([*entries[0], *evolving], entries)
 
 
 def chosen(request: Request) -> list[Columnar]:

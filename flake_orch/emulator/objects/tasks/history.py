@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain, islice, takewhile
 
 from flake_orch.emulator.core.catalog import DAY
-from flake_orch.emulator.objects.account.queries import hashes
+from flake_orch.emulator.objects.account.queries import HASHES, hashes
 from flake_orch.emulator.objects.common.listing import Entry, Table, columns, row_limit, tabulate, time_range
 from flake_orch.emulator.objects.common.system_views import account_usage
 from flake_orch.emulator.objects.tasks.privileges import may_monitor
@@ -21,24 +21,23 @@ from flake_orch.emulator.sessions.session import Session
 from flake_orch.model import Task
 
 HISTORY_LAG = 45 * 60  # M-HIST-6
-_HASHES = "QUERY_HASH QUERY_HASH_VERSION:int QUERY_PARAMETERIZED_HASH QUERY_PARAMETERIZED_HASH_VERSION:int"
 HISTORY = columns(
     f"""QUERY_ID NAME DATABASE_NAME SCHEMA_NAME QUERY_TEXT CONDITION_TEXT STATE ERROR_CODE ERROR_MESSAGE
     SCHEDULED_TIME:time QUERY_START_TIME:time NEXT_SCHEDULED_TIME:time COMPLETED_TIME:time ROOT_TASK_ID
-    GRAPH_VERSION:int RUN_ID:int RETURN_VALUE SCHEDULED_FROM ATTEMPT_NUMBER:int CONFIG {_HASHES}
-    GRAPH_RUN_GROUP_ID BACKFILL_INFO SPCS_JOB_ID:int SCHEDULED_BY_USER GRAPH_ID"""
+    GRAPH_VERSION:int RUN_ID:int RETURN_VALUE SCHEDULED_FROM ATTEMPT_NUMBER:int CONFIG {HASHES}
+    GRAPH_RUN_GROUP_ID BACKFILL_INFO:object SPCS_JOB_ID:int SCHEDULED_BY_USER GRAPH_ID"""
 )
 USAGE = columns(
     f"""NAME QUERY_TEXT CONDITION_TEXT SCHEMA_NAME TASK_SCHEMA_ID:int DATABASE_NAME TASK_DATABASE_ID:int
     SCHEDULED_TIME:time COMPLETED_TIME:time STATE RETURN_VALUE QUERY_ID QUERY_START_TIME:time ERROR_CODE
     ERROR_MESSAGE GRAPH_VERSION:int RUN_ID:int ROOT_TASK_ID SCHEDULED_FROM ATTEMPT_NUMBER:int INSTANCE_ID:int
-    CONFIG {_HASHES} GRAPH_RUN_GROUP_ID BACKFILL_INFO SPCS_JOB_ID:int GRAPH_ID"""
+    CONFIG {HASHES} GRAPH_RUN_GROUP_ID BACKFILL_INFO:object SPCS_JOB_ID:int GRAPH_ID"""
 )
 COMPLETE = columns(
     """ROOT_TASK_NAME DATABASE_NAME SCHEMA_NAME STATE FIRST_ERROR_TASK_NAME FIRST_ERROR_CODE:int
     FIRST_ERROR_MESSAGE SCHEDULED_TIME:time QUERY_START_TIME:time NEXT_SCHEDULED_TIME:time COMPLETED_TIME:time
     ROOT_TASK_ID GRAPH_VERSION:int RUN_ID:int ATTEMPT_NUMBER:int SCHEDULED_FROM CONFIG GRAPH_RUN_GROUP_ID
-    BACKFILL_INFO SCHEDULED_BY_USER GRAPH_ID GRAPH_NAME"""
+    BACKFILL_INFO:object SCHEDULED_BY_USER GRAPH_ID GRAPH_NAME"""
 )
 _CURRENT = [each for each in COMPLETE if each.name != "COMPLETED_TIME"]
 
