@@ -62,3 +62,9 @@ def test_a_service_function_is_created_but_not_called(sql):
     sql("CREATE FUNCTION geocode(a STRING) RETURNS OBJECT SERVICE = maps ENDPOINT = 'api' AS '/parse'")
     with pytest.raises(ProgrammingError, match="unsupported: calling a function that another service"):
         sql("SELECT geocode('x')")
+
+
+def test_what_it_prints_does_not_reach_the_terminal(sql, create):
+    code = "import os\nrun = lambda: all(os.path.samestat(os.fstat(n), os.stat(os.devnull)) for n in (1, 2))"
+    create("() RETURNS BOOLEAN", code)
+    assert sql("SELECT f()") == [(True,)]

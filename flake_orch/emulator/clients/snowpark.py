@@ -14,8 +14,8 @@ from flake_orch.emulator.clients.submission import Submission
 from flake_orch.emulator.core.result import Result, Row
 from flake_orch.emulator.core.types import SEMI_STRUCTURED, VARIANT, constant
 from flake_orch.emulator.objects.routines.handlers.guest import Download, Upload
-from flake_orch.emulator.objects.routines.handlers.host import converse, require
-from flake_orch.emulator.objects.routines.handlers.python import PATIENCE, invocation
+from flake_orch.emulator.objects.routines.handlers.host import require
+from flake_orch.emulator.objects.routines.handlers.python import invocation, run
 from flake_orch.emulator.objects.stages.transfer import Transfer
 from flake_orch.emulator.scripting import frames
 from flake_orch.emulator.scripting.values import Typed, compute
@@ -46,7 +46,7 @@ def run_python(session: Session, definition: Procedure, arguments: Mapping[str, 
             return failure(error)
 
     call = invocation(definition, arguments, frames.seed(session, definition.name[-1]))
-    value = converse(session, _GUEST, call, answer, frames.Budget(session, PATIENCE))
+    value = run(session, _GUEST, call, answer)
     if call.returns == "TABLE":
         return session.jobs.find_query(value).outcome()
     if call.returns in SEMI_STRUCTURED:

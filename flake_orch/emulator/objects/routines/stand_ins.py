@@ -8,7 +8,8 @@ from contextlib import suppress
 from sqlglot import exp
 
 from flake_orch.emulator.core.result import Result, status
-from flake_orch.emulator.core.types import ARRAY, SqlType
+from flake_orch.emulator.core.types import ARRAY, VARCHAR, SqlType
+from flake_orch.emulator.objects.stages import urls
 from flake_orch.emulator.query import coercion
 from flake_orch.emulator.query.expressions import udfs
 from flake_orch.emulator.query.scope import Scope
@@ -17,7 +18,7 @@ from flake_orch.emulator.query.values import NULL, Value
 from flake_orch.emulator.sessions.dispatch import Handler, Request, handles, intercepts
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model import Context, Name
-from flake_orch.model.names import quote
+from flake_orch.model.names import quote, split_name
 from flake_orch.model.project import StandIn
 from flake_orch.sql.syntax.header import Header
 from flake_orch.sql.syntax.tokens import QUOTED, WORD, Cursor
@@ -71,19 +72,44 @@ def _summed(term: str) -> str:
 
 _PRODUCT = _summed("{x} * {y}")
 _LENGTHS = f"SQRT({_summed('SQUARE({x})')} * {_summed('SQUARE({y})')})"
-# With those on vectors, and those that only make a value to be stored: a shape, as text, or a file's address.
+
+
+def _coordinate(shape: str, position: int) -> str:
+    """Of a shape, which stands in as text: its first two numbers, after any SRID. What is missing is 0."""
+    text = f"SPLIT_PART({shape}::VARCHAR, ';', -1) || ' 0 0'"
+    return f"REGEXP_SUBSTR({text}, '-?[0-9]*[.]?[0-9]+([eE][-+]?[0-9]{{1,2}})?', 1, {position})::FLOAT"
+
+
+_X, _Y, _X2, _Y2 = (_coordinate(shape, position) for shape in ("given", "second") for position in (1, 2))
+_METERS = f"HAVERSINE({_Y}, {_X}, {_Y2}, {_X2}) / 6371 * 6371010"  # Snowflake's two radii of the earth
+_URLS = {
+    "BUILD_SCOPED_FILE_URL": urls.SCOPED,
+    "BUILD_STAGE_FILE_URL": urls.FILE,
+    "GET_PRESIGNED_URL": urls.PRESIGNED,
+}
+# With those on vectors and shapes, and a file's address.
 ANSWERS = CORTEX | {
     name: result
     for names, result in {
-        "TO_GEOGRAPHY TRY_TO_GEOGRAPHY TO_GEOMETRY TRY_TO_GEOMETRY ST_GEOGRAPHYFROMWKT": "given::VARCHAR",
+        "TO_GEOGRAPHY TRY_TO_GEOGRAPHY TO_GEOMETRY TRY_TO_GEOMETRY": "given::VARCHAR",
+        "ST_GEOGRAPHYFROMWKT ST_GEOGRAPHYFROMTEXT ST_GEOGFROMWKT ST_GEOGFROMTEXT": "given::VARCHAR",
+        "ST_X": _X,
+        "ST_Y": _Y,
+        "ST_DISTANCE": _METERS,
+        "ST_DWITHIN": f"{_METERS} <= third",
+        "ST_ASWKT ST_ASTEXT": f"IFF(given LIKE '%(%', given, 'POINT(' || {_X} || ' ' || {_Y} || ')')",
         "ST_POINT ST_MAKEPOINT ST_MAKEGEOMPOINT": "'POINT(' || given || ' ' || second || ')'",
-        "BUILD_SCOPED_FILE_URL BUILD_STAGE_FILE_URL GET_PRESIGNED_URL": "'stand-in://' || second",
+        " ".join(_URLS): "given || REPLACE(second, '%', '%25')",
         "VECTOR_INNER_PRODUCT": _PRODUCT,
         "VECTOR_COSINE_SIMILARITY": f"GREATEST(-1, LEAST(1, DIV0({_PRODUCT}, {_LENGTHS})))",
         "VECTOR_L1_DISTANCE": _summed("ABS({x} - {y})"),
         "VECTOR_L2_DISTANCE": f"SQRT({_summed('SQUARE({x} - {y})')})",
     }.items()
     for name in names.split()
+}
+_CARRIERS = {  # with how the names of the type's functions begin
+    exp.DataType.Type.VECTOR: ("VECTOR_", ARRAY),
+    **dict.fromkeys((exp.DataType.Type.GEOGRAPHY, exp.DataType.Type.GEOMETRY), ("ST_", VARCHAR)),
 }
 
 
@@ -154,11 +180,19 @@ def _completion(scope: Scope, name: str, nodes: Sequence[exp.Expr]) -> str:
     return f"{answer}()::VARCHAR" if known else _ANSWER
 
 
+def _stage_url(scope: Scope, base: str, stage: str) -> str:
+    with suppress(SqlError):
+        return urls.url(base, scope.context.resolve(split_name(stage.removeprefix("@").rstrip("/"))))
+    return base
+
+
 def _cortex(scope: Scope, name: Sequence[str], nodes: Sequence[exp.Expr]) -> Value | None:
     if name[-1] not in ANSWERS or ("function", ".".join(name)) not in scope.planner.session.service(StandIns):
         return None
     arguments = [each.expression if isinstance(each, exp.Kwarg) else each for each in nodes]
-    named = dict(zip(("GIVEN", "SECOND"), [*arguments, exp.Null(), exp.Null()], strict=False))
+    named = dict(zip(("GIVEN", "SECOND", "THIRD"), [*arguments, *[exp.Null()] * 3], strict=False))
+    if name[-1] in _URLS:
+        named["GIVEN"] = exp.Literal.string(_stage_url(scope, _URLS[name[-1]], named["GIVEN"].name))
     formula = _completion(scope, name[-1], nodes) if name[-1] in COMPLETIONS else ANSWERS[name[-1]]
     result = parse(f"({formula})").copy()
     for column in list(result.find_all(exp.Column)):
@@ -178,13 +212,12 @@ def _undefined(scope: Scope, parts: Sequence[str], nodes: Sequence[exp.Expr]) ->
     return scope.value(parse(f"({answer}())")) if session.find("FUNCTION", answer) else NULL
 
 
-def _vector(scope: Scope, node: exp.DataType) -> SqlType | None:
+def _carried(scope: Scope, node: exp.DataType) -> SqlType | None:
     """For a cast in a task or procedure, whose text a simulation leaves as it is."""
-    if node.this != exp.DataType.Type.VECTOR:
-        return None
-    listed = scope.planner.session.service(StandIns)
-    return ARRAY if any(each.name.partition("_")[0] == "VECTOR" for each in listed) else None
+    family, carrier = _CARRIERS.get(node.this, ("", None))
+    listed = scope.planner.session.service(StandIns) if carrier else ()
+    return carrier if any(each.name.startswith(family) for each in listed) else None
 
 
 udfs.STAND_INS += [_cortex, _undefined]
-coercion.CARRIERS.append(_vector)
+coercion.CARRIERS.append(_carried)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from urllib.parse import quote
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.objects.common.listing import columns
+from flake_orch.emulator.objects.stages import urls
 from flake_orch.emulator.objects.stages.files import StagedFile, Store
 from flake_orch.emulator.objects.stages.locations import stage_location
 from flake_orch.emulator.objects.stages.stage import Stage
@@ -43,10 +43,7 @@ def refresh(session: Session, stage: Stage, subpath: str = "") -> Result:
 
 
 def _row(stage: Stage, path: str, file: StagedFile) -> tuple[object, ...]:
-    url = "https://emulator.invalid/api/files/" + "/".join(
-        quote(part, safe="") for part in (*stage.name, path)
-    )
-    return path, file.size, instant(file.modified), file.md5, file.md5, url
+    return path, file.size, instant(file.modified), file.md5, file.md5, urls.url(urls.FILE, stage.name, path)
 
 
 def _auto_refresh(engine: Engine, store: Store, landed: list[StagedFile]) -> None:

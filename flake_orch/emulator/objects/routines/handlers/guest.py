@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple, NoReturn
 from flake_orch.errors import SqlError
 
 READY = ("ready", None)
+INTERPRETER_ERROR = 100357
 
 
 class _Abandoned(BaseException):
@@ -41,6 +42,11 @@ class Upload(NamedTuple):
 class Download(NamedTuple):
     location: str
     whole_name: bool  # of one file, or else a prefix of any number
+
+
+class Open(NamedTuple):
+    url: str
+    must_be_scoped: bool
 
 
 class SqlNull:
@@ -74,7 +80,7 @@ class Host:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
         self._pipe = os.fdopen(os.dup(1), "wb")
         self._messages = listen(os.fdopen(os.dup(0), "rb"), lambda: os._exit(0))
-        for descriptor in (0, 1):  # what a body prints must not reach the pipe
+        for descriptor in (0, 1, 2):  # what a body prints must reach neither the pipe nor the terminal
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         self._turn = threading.Lock()  # a body may have threads
         self._on_time = on_time

@@ -20,14 +20,22 @@ from datetime import date
 from datetime import time as time_of_day
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from io import BytesIO, TextIOWrapper
+from typing import IO, Any
 
 import time_machine
 
-from flake_orch.emulator.objects.routines.handlers.guest import Host, Invocation, SqlNull
+from flake_orch.emulator.objects.routines.handlers.guest import (
+    INTERPRETER_ERROR,
+    Host,
+    Invocation,
+    Open,
+    SqlNull,
+)
 from flake_orch.errors import SqlError
 
 _FILE = "_udf_code.py"
+_WRITING = "writing a SnowflakeFile"
 _NETWORK = frozenset({"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"})
 
 
@@ -45,9 +53,28 @@ class Guest:
 
     def _import(self, name: str, *arguments: Any, **named: Any) -> Any:
         try:
-            return __import__(name, *arguments, **named)
+            module = __import__(name, *arguments, **named)
         except ImportError as error:
             self.host.unsupported(f"a Python import ({error}); install it beside flake-orch if you can")
+        if files := sys.modules.get("snowflake.snowpark.files"):  # its own would take a URL for a local path
+            files.SnowflakeFile.open = self._open
+            files.SnowflakeFile.open_new_result = lambda *_, **__: self.host.unsupported(_WRITING)
+        return module
+
+    def _open(
+        self,
+        file_location: str,
+        mode: str = "r",
+        is_owner_file: bool = False,
+        *,
+        require_scoped_url: bool = True,
+    ) -> IO[Any]:
+        if mode not in ("r", "rb"):
+            self.host.unsupported(_WRITING)
+        content = self.host.request(Open(str(file_location), require_scoped_url and not is_owner_file))
+        file = BytesIO(content) if mode == "rb" else TextIOWrapper(BytesIO(content), "utf-8", newline="")
+        vars(file)["readall"] = file.read
+        return file
 
     def run(self, invocation: Invocation) -> object:
         random.seed(invocation.seed)
@@ -92,7 +119,7 @@ def _interpreter_error(error: BaseException, invocation: Invocation) -> SqlError
     trace = "".join([*traceback.format_list(frames), *traceback.format_exception_only(error)])
     where = f" in function {invocation.name} with handler {invocation.handler}"
     message = f"Python Interpreter Error:\nTraceback (most recent call last):\n{trace}{where}"
-    return SqlError(message, 100357, "P0000")
+    return SqlError(message, INTERPRETER_ERROR, "P0000")
 
 
 if __name__ == "__main__":

@@ -80,8 +80,13 @@ def _query_of(session: Session, table: Any) -> str:
     return str(history.queries[-1 - len(table.queries["post_actions"])].query_id)
 
 
-def _write_pandas(_: object, frame: Any, table: str, **options: Any) -> tuple[bool, int, int, list[object]]:
-    """In place of the connector's, which uploads files. Snowpark's own checks have been made."""
+def _write_pandas(
+    _: object, frame: Any, table: str, use_logical_type: object = None, **options: Any
+) -> tuple[bool, int, int, list[object]]:
+    """In place of the connector's, which uploads files. Snowpark's own checks have been made.
+
+    Types are always kept here, but Snowpark warns unless it finds `use_logical_type` in the signature.
+    """
 
     def name(part: object) -> str:
         return '"' + str(part).replace('"', '""') + '"' if options["quote_identifiers"] else str(part)
