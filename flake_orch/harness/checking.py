@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -35,6 +36,7 @@ from flake_orch.model import Project
 from flake_orch.sql.references import Resolver
 
 MAX_STARVED = 8  # tasks that get a scenario of their own
+STARVED_BUDGET = 8000  # statements in all of those
 Scenarios = Iterable[Scenario | str | Path] | None
 Adjust = Callable[[list[Scenario]], list[Scenario]]
 Progress = Callable[[str], object]
@@ -157,7 +159,7 @@ class Checker:
             wanted = not given and (generated or self.user_code or experiments)
             inputs = self.inputs if project.graphs and wanted else None
             if inputs and generated:
-                self._nourish(outcomes, adjust)
+                self._nourish(outcomes, adjust, math.inf if thorough else STARVED_BUDGET)
             if self.user_code:  # a mistake in it should not wait for the experiments
                 self._collect()
             if inputs and self.user_code:
@@ -193,7 +195,7 @@ class Checker:
             report.doubt(root, reason)
         return report
 
-    def _nourish(self, outcomes: list[Outcome], adjust: Adjust) -> None:
+    def _nourish(self, outcomes: list[Outcome], adjust: Adjust, budget: float) -> None:
         """Other rows for the tasks that wrote none. Only a scenario that helps is kept."""
         project, resolver = self.project, self.resolver
         refusing = {  # they raise, as on finding no rows
@@ -209,8 +211,9 @@ class Checker:
             return [own for task in tasks if (own := found.starved(task))]
 
         def attempt(scenario: Scenario) -> None:
+            nonlocal budget
             self.progress(f"{scenario.name}: {NATIVE}")
-            trace = self._natively(scenario)
+            budget -= extra.cost(project, trace := self._natively(scenario))
             known = {gap for each in outcomes for gap in each.traces[NATIVE].gaps}
             left = starved([Outcome(scenario, {NATIVE: trace})])
             if known.issuperset(trace.gaps) and len(left) < len(starved()):
@@ -218,9 +221,13 @@ class Checker:
 
         for own in starved()[:MAX_STARVED]:
             ways = for_starved(project, resolver, own, [each.traces[NATIVE] for each in outcomes])
-            while own[0].statement in (each[0].statement for each in starved()) and (way := next(ways, None)):
+            while budget > 0 and own[0].statement in (each[0].statement for each in starved()):
+                if not (way := next(ways, None)):
+                    break
                 attempt(way)
-        if starved():
+        if budget <= 0 and starved():
+            self._cut.append("scenarios left out for the budget: more rows for the tasks that wrote none")
+        elif starved():
             trials = extra.affordable_trials(project, outcomes[0].traces[NATIVE])
             attempt(extra.near_misses(project, resolver, self.inputs, trials)[0])
 

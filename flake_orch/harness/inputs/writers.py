@@ -79,9 +79,8 @@ class Writer:
 
 def writers(inputs: Inputs) -> Iterator[Writer]:
     for statement in inputs.needs.statements:
-        whole = statement.swapped or (
-            statement.tree and statement.tree.args.get("clone")
-        )  # no row is written
+        tree = statement.tree  # a SWAP, a clone and a view write no row
+        whole = statement.swapped or (tree and (tree.args.get("clone") or tree.args.get("kind") == "VIEW"))
         writes = statement.said.task and statement.flows() and not whole
         if writes and not (writer := Writer(statement, inputs)).flushes:
             yield writer

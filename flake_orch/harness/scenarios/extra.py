@@ -49,9 +49,14 @@ def learnt_inputs(project: Project, resolver: Resolver, play: Callable[[Scenario
     return inputs
 
 
+def cost(project: Project, played: Trace) -> int:
+    """In statements."""
+    return 1 + len(project.script) + sum(len(each.steps) for each in played.executions)
+
+
 def affordable_trials(project: Project, played: Trace) -> int:
     """How many plays like this one a search for rows may take."""
-    return min(MAX_TRIALS, BUDGET // (1 + len(project.script) + sum(len(e.steps) for e in played.executions)))
+    return min(MAX_TRIALS, BUDGET // cost(project, played))
 
 
 def failing(trace: Trace) -> set[object]:

@@ -100,11 +100,11 @@ def changes(
 
     With `towards`, only that graph runs, and those that write what it reads.
     """
-    every, depth = in_order(project, resolver)
-    feeding = _upstream(project, resolver)[towards.root.name] | {towards.root.name} if towards else None
-    graphs = [graph for graph in every if not feeding or graph.root.name in feeding]
+    graphs, depth = in_order(project, resolver)
     rounds, last = Together(graphs, feeds), 4 + depth
-    rounds.control(0, "suspend", [graph for graph in every if graph not in graphs and has_trigger(graph)])
+    if towards:
+        needed = {towards.root.name, *_upstream(project, resolver)[towards.root.name]}
+        rounds.leave_out([graph for graph in graphs if graph.root.name not in needed])
     rounds.insert(rounds.during(1), first)
     rounds.update(rounds.during(2), 0, everywhere)
     rounds.insert(rounds.during(3))

@@ -93,6 +93,10 @@ class Together(Rounds):
         pace = period(fastest) if fastest else 0
         self._executed = [g for g in graphs if not g.root.is_triggered and period(g.root.schedule) > pace]
 
+    def leave_out(self, graphs: Sequence[Graph]) -> None:
+        self.control(0, "suspend", filter(has_trigger, graphs))
+        self._executed = [each for each in self._executed if each not in graphs]
+
     def execute_the_rest(self, rounds: int, fewer: Mapping[Name, int] | None = None) -> None:
         """A root that is in `fewer` runs only in so many of the first rounds, and in the last."""
         for k, (index, graph) in itertools.product(range(rounds), enumerate(self._executed)):

@@ -4,7 +4,7 @@ import pytest
 
 import flake_orch
 from flake_orch.errors import FlakeOrchError
-from flake_orch.harness import check
+from flake_orch.harness import check, checking
 from flake_orch.harness.inputs.stand_ins.columns.dataframes import asked_columns
 from flake_orch.harness.scenarios import extra
 from flake_orch.model import Context, Statement
@@ -33,6 +33,7 @@ def simulated(folder, sql):
         "CREATE PROCEDURE p(r STRING) RETURNS INT AS $$ BEGIN INSERT INTO alerts SELECT id, region "
         f"FROM orders WHERE region = :r; END $$; {TASK} CALL p('north')",
         f"{TASK} BEGIN DELETE FROM orders WHERE total = 0; {LOGGED}",
+        f"{TASK} BEGIN CREATE OR REPLACE VIEW latest AS SELECT * FROM orders; {ALERT}; END",
         f"{TASK} BEGIN LET n INT := (SELECT COUNT(*) FROM orders WHERE total < 0); "
         f"IF (n > 40) THEN {ALERT}; END IF; END",
         f"{TASK} INSERT INTO alerts SELECT 1, 'x' WHERE (SELECT COUNT(*) FROM orders WHERE total < 0) > 100",
@@ -119,6 +120,19 @@ def test_a_time_zone_that_the_task_names_wrongly_is_still_a_task_error(tmp_path)
         f"{TASK} INSERT INTO alerts SELECT id, CONVERT_TIMEZONE('Mumbai', CURRENT_TIMESTAMP) FROM orders",
     )
     assert [each.kind for each in report.outcomes[0].findings] == ["task-error"]
+
+
+def test_rows_for_one_task_leave_other_graphs_suspended_and_have_a_budget(tmp_path, monkeypatch):
+    sql = (
+        f"{TASK} BEGIN IF (EXISTS (SELECT 1 FROM orders WHERE id IS NULL)) THEN {ALERT}; END IF; END;"
+        "CREATE TASK other SCHEDULE = '5 MINUTE' AS INSERT INTO copied SELECT a FROM src"
+    )
+    report = simulated(tmp_path, sql)
+    assert report.exit_code == 0
+    assert {each.task.name for each in report.outcomes[-1].traces["native"].executions} == {"T"}
+    monkeypatch.setattr(checking, "STARVED_BUDGET", 0)
+    report = simulated(tmp_path, sql)
+    assert report.verdict == "inconclusive" and "tasks that wrote none" in report.left_out[0]
 
 
 def test_a_task_that_a_body_creates_and_runs_is_named(tmp_path):
