@@ -134,6 +134,7 @@ def test_on_error(load, on_error, status, loaded):
 def test_validation_loads_nothing(load):
     assert load("1\nx\n", "n INT", options="VALIDATION_MODE = RETURN_ERRORS") == []
     assert [row[:3] for row in load.report] == [("Numeric value 'x' is not recognized", "f", 2)]
+    assert load.report[0][6:9] == (100038, "22018", '"T"["N":1]')
 
 
 def test_a_transformation_fills_the_named_columns(account, sql):

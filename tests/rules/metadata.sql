@@ -195,6 +195,7 @@ CREATE TABLE t (a INT) ENABLE_SCHEMA_EVOLUTION = TRUE; CREATE MATERIALIZED VIEW 
 SHOW MATERIALIZED VIEWS; SELECT "source_table_name", "behind_by", "invalid", $22 FROM SHOWN;  -- => (T, 0s, false, ROLE)
 SHOW VIEWS; SELECT "kind" FROM SHOWN;  -- => (MATERIALIZED_VIEW)
 SHOW TABLES; SELECT "is_interactive" FROM SHOWN;  -- => (N)
+SHOW INDEXES LIKE 'i%' IN TABLE t; SELECT "status" FROM SHOWN;  -- => none
 DESC TABLE t; SELECT "name", "schema evolution record" FROM SHOWN;  -- => (A, NULL)
 SHOW SCHEMAS LIKE 's'; SELECT "is_nested", "object_visibility" FROM SHOWN;  -- => (N, NULL)
 CREATE FUNCTION f(a INT, b INT DEFAULT 1) RETURNS INT COMMENT = 'sum' AS 'a + b';
@@ -213,6 +214,7 @@ SELECT rows_deleted, rows_updated, partitions_scanned FROM SNOWFLAKE.ACCOUNT_USA
 -- case: the columns and clauses of SHOW GRANTS
 CREATE ROLE r; GRANT SELECT ON FUTURE TABLES IN SCHEMA s TO ROLE r; GRANT ROLE r TO ROLE sysadmin;
 SHOW FUTURE GRANTS TO ROLE r LIMIT 5; SELECT "name" FROM SHOWN;  -- => (LAB.S.<TABLE>)
+CREATE DATABASE ROLE d; SHOW DATABASE ROLES IN DATABASE lab; SELECT "name", "owner_role_type" FROM SHOWN;  -- => (D, ROLE)
 SHOW GRANTS OF ROLE r; SELECT "grantee_name", "expires_on" FROM SHOWN;  -- => (SYSADMIN, NULL)
 SHOW GRANTS ON SCHEMA s LIMIT 1; SELECT "granted_by_role_type" FROM SHOWN;  -- => (ROLE)
 
@@ -242,3 +244,9 @@ SHOW ALERTS IN SCHEMA public;  -- => none
 CREATE SHARE x; SHOW SHARES LIKE 'X' LIMIT 1; SELECT "kind", "name" FROM SHOWN;  -- => (OUTBOUND, X)
 SHOW COMPUTE POOLS;  -- => none
 SHOW AGENTS;  -- => error: unsupported
+
+-- case: the columns of a manual refresh
+CREATE TABLE t (a INT); CREATE DYNAMIC TABLE d TARGET_LAG = '1 hour' WAREHOUSE = w AS SELECT a FROM t;
+ALTER DYNAMIC TABLE d REFRESH; SELECT "refreshed_dt_count" FROM SHOWN;  -- => (1)
+SELECT $14:numInsertedRows::INT, reinit_reason FROM TABLE(INFORMATION_SCHEMA.DYNAMIC_TABLE_REFRESH_HISTORY(RESULT_LIMIT => 1));
+-- => (0, NULL)

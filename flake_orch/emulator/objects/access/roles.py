@@ -37,7 +37,6 @@ _DEFAULTS: Entry = {
     "enable_query_acceleration": "false",
     "query_acceleration_max_scale_factor": 8,
     "resource_monitor": "null",
-    "owner_role_type": "ROLE",
 }
 _SIZES = {"XSMALL": "X-Small", "XLARGE": "X-Large", "XXLARGE": "2X-Large", "XXXLARGE": "3X-Large"}
 _SIZES |= {f"X{n}LARGE": f"{n}X-Large" for n in range(2, 7)}
@@ -111,7 +110,8 @@ def _remove(request: Request, name: str) -> None:
 def _show(request: Request, members: dict[str, AccountObject], current: str | None) -> list[Entry]:
     like = read_like(request.cursor)
     entries = [
-        {"name": name, "created_on": instant(each.created), "owner": each.owner, "comment": ""}
+        {"name": name, "created_on": instant(each.created), "comment": ""}
+        | request.session.access.shown_owner(each.owner)
         | {"is_default": "N", "is_current": "Y" if name == current else "N"}
         | as_shown(each.properties, _WAREHOUSES)
         for name, each in sorted(members.items())
@@ -143,7 +143,9 @@ def show_roles(request: Request) -> Result:
 def show_database_roles(request: Request) -> Result:
     database, known = scope(request)[0], request.session.access.database_roles
     roles = {each.name: each for key, each in known.items() if key == f"{database}.{each.name}"}
-    return table_of(("created_on", "name", "owner", "comment"), _show(request, roles, None))
+    names = """created_on name is_default is_current is_inherited granted_to_roles:int
+        granted_to_database_roles:int granted_database_roles:int owner comment owner_role_type"""
+    return table_of(names.split(), _show(request, roles, None))
 
 
 @handles("SHOW", "WAREHOUSES")

@@ -9,8 +9,7 @@ from datetime import datetime
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.catalog import DAY, EXTENSION, RETENTION, Object
-from flake_orch.emulator.core.result import Field, Result, status
-from flake_orch.emulator.core.types import TIMESTAMP_LTZ
+from flake_orch.emulator.core.result import Result, status
 from flake_orch.emulator.objects.common import lifecycle, options
 from flake_orch.emulator.objects.common import listing as metadata
 from flake_orch.emulator.objects.common.options import CLUSTER_BY, Options
@@ -194,8 +193,10 @@ def _refresh(request: Request, first: DynamicTable) -> Result:
     cursor.finish()
     session.release_held(commit=True)
     done = [(table, table.refresh("MANUAL")) for table in chosen]
-    fields = [Field("dt_name"), Field("statistics"), Field("data_timestamp", TIMESTAMP_LTZ)]
-    return Result(fields, [(str(table.name), _statistics(each), instant(each.time)) for table, each in done])
+    fields = metadata.columns("dt_name statistics refreshed_dt_count:int data_timestamp:time")
+    return Result(
+        fields, [(str(table.name), _statistics(each), 1, instant(each.time)) for table, each in done]
+    )
 
 
 def _statistics(refresh: Refresh) -> str:

@@ -6,6 +6,7 @@ import uuid
 
 from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.objects.common.listing import columns
+from flake_orch.emulator.objects.common.show import page, read_like, table_of
 from flake_orch.emulator.objects.tables.describe import chosen
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.functions import instant
@@ -74,6 +75,8 @@ def show_imported_keys(request: Request) -> Result:
 
 @handles("SHOW", "INDEXES")
 def show_indexes(request: Request) -> Result:
-    _keys(request, "")
-    names = "created_on:time name is_unique columns included_columns table database_name schema_name owner"
-    return Result(columns(f"{names} owner_role_type"), [])
+    read_like(request.cursor)
+    chosen(request)
+    names = """created_on:time name kind is_unique columns included_columns status table database_name
+        schema_name owner owner_role_type status_info"""
+    return table_of(names.split(), page(request.cursor, []))

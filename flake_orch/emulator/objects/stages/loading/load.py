@@ -57,7 +57,7 @@ _COLUMNS = columns(
     first_error_line:int first_error_character:int first_error_column_name"""
 )
 ERROR_COLUMNS = columns(
-    """ERROR FILE LINE:int CHARACTER:int BYTE_OFFSET:int CATEGORY COLUMN_NAME CODE:int SQL_STATE
+    """ERROR FILE LINE:int CHARACTER:int BYTE_OFFSET:int CATEGORY CODE:int SQL_STATE COLUMN_NAME
     ROW_NUMBER:int ROW_START_LINE:int REJECTED_RECORD"""
 )
 
@@ -238,9 +238,9 @@ class Loader:
             record = records[index]
             where = (file.key, record.line, None, None, "parsing" if record.error else "conversion")
             what = (
-                self._column(read, record, rows[index]),
                 error.errno,
                 error.sqlstate,
+                self._column(read, record, rows[index]),
                 index + 1,
                 record.line,
             )
