@@ -179,6 +179,7 @@ def test_numbers_and_dates_are_written_in_us_english(sql, js):
         ("(1).toLocaleString('en-US', {notation: 'compact'})", "notation"),
         ("new Date().toLocaleString('en-US', {timeZone: 'Mars/Olympus'})", "Mars"),
         ("new Date().toLocaleString('en-US', {year: 'numeric', day: 'numeric'})", "year"),
+        ("RegExp.$1", "RegExp"),
         ("new Intl.Collator()", "Intl.Collator"),
         ("Intl.DateTimeFormat().formatRange(0, 1)", "formatRange"),
     ],

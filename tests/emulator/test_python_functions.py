@@ -45,6 +45,7 @@ def test_it_runs_in_a_task_on_the_virtual_clock_and_draws_anew_for_each_row(acco
     [
         ("run = lambda: 1 / 0", "", 100357, "ZeroDivisionError"),
         ("import nowhere", "", 999001, "nowhere"),
+        ("import importlib\nimportlib.import_module('nowhere')", "", 999001, "nowhere"),
         ("run = lambda: 1", "IMPORTS = ('@s/a.py')", 999001, "IMPORTS"),
         ("run = lambda: 1\nrun._sf_vectorized_input = list", "", 999001, "vectorized"),
         ("def run():\n  while True: pass", "", 630, "timeout"),

@@ -105,6 +105,35 @@ def test_pandas_both_ways(sql, create):
     assert sorted(sql("SELECT n, ten FROM t")) == [(1, 10), (2, 20)]
 
 
+def test_threads_share_the_session(sql, create):
+    create("""
+        from concurrent.futures import ThreadPoolExecutor
+        return list(ThreadPoolExecutor(3).map(lambda n: session.sql(f"SELECT {n}").collect()[0][0], range(9)))
+    """)
+    assert sql("CALL p()") == [(str(list(range(9))),)]
+
+
+def test_rows_are_iterated(sql, create):
+    create("""
+        rows = session.sql("SELECT 1 AS n UNION ALL SELECT 2")
+        return sum(row.N for row in rows.to_local_iterator()), sum(map(len, rows.to_pandas_batches()))
+    """)
+    assert sql("CALL p()") == [("(3, 2)",)]
+
+
+def test_write_pandas_fills_variants_without_a_warning(sql, create):
+    sql("CREATE TABLE t (a VARIANT, b VARIANT)")
+    create("""
+        import numpy, pandas, warnings
+        frame = pandas.DataFrame({"A": ["x", "y"], "B": [numpy.array([1]), None]})
+        with warnings.catch_warnings(record=True) as caught:
+            session.write_pandas(frame, "T", use_logical_type=True)
+        return sum("use_logical_type" in str(each.message) for each in caught)
+    """)
+    assert sql("CALL p()") == [("0",)]
+    assert sql("SELECT a::STRING, TO_JSON(b) FROM t ORDER BY 1") == [("x", "[1]"), ("y", None)]
+
+
 def test_files_go_to_and_from_a_stage(sql, create, tmp_path):
     (tmp_path / "a.csv").write_text("1\n")
     body = f"""

@@ -13,6 +13,10 @@
   RealDate.now = () => Math.floor($now());
   Math.random = () => $random();
 
+  for (const digit of "123456789") { // V8 has these, and undefined would pass for the body's mistake
+    Object.defineProperty(RegExp, `$${digit}`, { get: () => $unsupported(`RegExp.$${digit} in JavaScript`) });
+  }
+
   // QuickJS has no locales, and would give other text than Snowflake without complaint.
   const settings = (locales, options) => ({
     ...parse(stringify(options ?? {})), locale: String([locales].flat()[0] ?? "en-US").toLowerCase(),

@@ -21,7 +21,7 @@ from datetime import time as time_of_day
 from decimal import Decimal
 from functools import lru_cache
 from io import BytesIO, TextIOWrapper
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 import time_machine
 
@@ -55,11 +55,14 @@ class Guest:
         try:
             module = __import__(name, *arguments, **named)
         except ImportError as error:
-            self.host.unsupported(f"a Python import ({error}); install it beside flake-orch if you can")
+            self._lacking(error)
         if files := sys.modules.get("snowflake.snowpark.files"):  # its own would take a URL for a local path
             files.SnowflakeFile.open = self._open
             files.SnowflakeFile.open_new_result = lambda *_, **__: self.host.unsupported(_WRITING)
         return module
+
+    def _lacking(self, error: ImportError) -> NoReturn:
+        self.host.unsupported(f"a Python import ({error}); install it beside flake-orch if you can")
 
     def _open(
         self,
@@ -82,6 +85,8 @@ class Guest:
         uuid.uuid4 = lambda: uuid.UUID(int=numbers.getrandbits(128), version=4)
         try:
             return self.call(invocation)
+        except ImportError as error:  # a library's own, as when pandas needs openpyxl
+            self._lacking(error)
         except (Exception, SystemExit) as error:
             raise _interpreter_error(error, invocation) from None
 

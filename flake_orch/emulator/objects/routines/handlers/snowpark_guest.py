@@ -6,6 +6,8 @@ import json
 import os
 import sys
 import types
+from datetime import timedelta
+from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +16,8 @@ import snowflake.snowpark.session
 from snowflake.connector.network import SnowflakeRestful
 from snowflake.snowpark import DataFrame, Session
 from snowflake.snowpark.context import get_active_session
+from snowflake.snowpark.functions import col, parse_json, to_variant
+from snowflake.snowpark.types import VariantType
 
 from flake_orch.emulator.objects.routines.handlers.guest import Invocation
 from flake_orch.emulator.objects.routines.handlers.python_guest import Guest, plain
@@ -25,7 +29,10 @@ _LOGIN = {
     "validityInSeconds": 10**9,
     "masterValidityInSeconds": 10**9,
     "sessionId": 1,
-    "parameters": [{"name": "CLIENT_STAGE_ARRAY_BINDING_THRESHOLD", "value": 0}],
+    "parameters": [
+        {"name": "CLIENT_STAGE_ARRAY_BINDING_THRESHOLD", "value": 0},
+        {"name": "PYTHON_SNOWPARK_ENABLE_THREAD_SAFE_SESSION", "value": True},
+    ],
     "sessionInfo": {},
 }
 
@@ -46,6 +53,8 @@ class SnowparkGuest(Guest):
         path = urlsplit(url).path
         if path == "/session/v1/login-request":
             return {"success": True, "data": _LOGIN}
+        if path.startswith("/monitoring/queries/"):  # before rows are iterated; nothing here is asynchronous
+            return {"success": True, "data": {"queries": [{"status": "SUCCESS"}]}}
         if path == "/queries/v1/query-request" and self.running:
             request = json.loads(data or "")
             if request.get("asyncExec"):
@@ -93,14 +102,21 @@ def _write_pandas(
 
     session = get_active_session()
     target = ".".join(name(part) for part in (options["database"], options["schema"], table) if part)
+    fields = []
     if not (options["auto_create_table"] or options["overwrite"]):
-        session.sql(f"SELECT 1 FROM {target} LIMIT 0").collect()  # fails if there is no such table
-    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    rows = [
-        [cell.to_pydatetime() if hasattr(cell, "to_pydatetime") else cell for cell in row] for row in cells
-    ]
-    source = session.create_dataframe(
-        rows or [[None] * len(frame.columns)], [name(each) for each in frame.columns]
+        fields = session.table(target).schema.fields  # fails if there is no such table
+    arrow = import_module("pyarrow").Table.from_pandas(frame, preserve_index=False)  # as the connector does
+    cells = list(zip(*(each.to_pylist() for each in arrow.columns), strict=True))
+    nested = {n for row in cells for n, cell in enumerate(row) if isinstance(cell, dict | list)}
+    rows = [[_cell(cell, n in nested) for n, cell in enumerate(row)] for row in cells]
+    names = [name(each) for each in frame.columns]
+    source = session.create_dataframe(rows or [[None] * len(names)], names)
+    variants = {each.name for each in fields if isinstance(each.datatype, VariantType)}  # COPY would convert
+    source = source.select(
+        [
+            (parse_json if n in nested else to_variant if each in variants else col)(each).alias(each)
+            for n, each in enumerate(source.columns)
+        ]
     )
     replaces = "overwrite" if options["auto_create_table"] else "truncate"
     (source if rows else source.limit(0)).write.save_as_table(
@@ -110,6 +126,14 @@ def _write_pandas(
         table_type=options["table_type"],
     )
     return True, 1, len(rows), []
+
+
+def _cell(value: Any, as_json: bool) -> object:
+    if as_json and value is not None:
+        return plain(value, "VARIANT")
+    if isinstance(value, timedelta):  # Parquet has no such type, and keeps the nanoseconds
+        return value // timedelta(microseconds=1) * 1000
+    return value.to_pydatetime() if hasattr(value, "to_pydatetime") else value
 
 
 if __name__ == "__main__":
