@@ -146,3 +146,10 @@ BEGIN LET a ARRAY := [1, 2]; a := ARRAY_APPEND(a, 3); LET n := 1; RETURN {'secon
 BEGIN SELECT :nowhere; END;  -- => error: nowhere
 BEGIN LET t := '2027-01-02 03:04:05 +0530'::TIMESTAMP_TZ; RETURN TO_CHAR(t, 'HH24:MI TZHTZM'); END;  -- => (03:04 +0530)
 BEGIN LET n := 3; LET v := PARSE_JSON('{"n": [7, 8]}'); RETURN v:n[1]::INT + :v:n[0]::INT + n; END;  -- => (18)
+
+-- case: EXECUTE IMMEDIATE takes a branch or a loop without a block
+CREATE TABLE t (a INT);
+EXECUTE IMMEDIATE 'IF (TRUE) THEN INSERT INTO t VALUES (10); END IF';
+EXECUTE IMMEDIATE 'FOR i IN 1 TO 2 DO INSERT INTO t VALUES (:i); END FOR;';
+SELECT SUM(a) FROM t;  -- => (13)
+EXECUTE IMMEDIATE 'SELECT 1; SELECT 2';  -- => error: statement count

@@ -211,3 +211,9 @@ CREATE FUNCTION credits(size STRING) RETURNS INT AS $$ CASE WHEN size = 'S' THEN
 CREATE FUNCTION rank_of(s STRING) RETURNS INT AS $$ (SELECT COUNT(*) FROM sizes WHERE size <= s) + LENGTH(s) $$;
 SELECT credits((SELECT ANY_VALUE(size) FROM sizes WHERE id = column1)) FROM VALUES (1), (2), (3) ORDER BY column1;  -- => (1) (8) (NULL)
 SELECT rank_of((SELECT MAX(size) FROM sizes));  -- => (3)
+
+-- case: columns may be called INTERVAL, LIMIT or OFFSET
+CREATE TABLE t (interval INT, limit INT, offset INT); INSERT INTO t VALUES (1, 2, 3);
+SELECT interval + 1, interval - 1, PARSE_JSON('{"limit": 4}'):limit::INT, limit FROM t
+  WHERE interval IS NOT NULL AND interval IN (1) GROUP BY interval, offset, limit ORDER BY offset LIMIT NULL OFFSET 0;
+-- => (2, 0, 4, 2)

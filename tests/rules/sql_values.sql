@@ -168,3 +168,8 @@ SELECT UPPER('Straße'), TRY_CAST('2027-02-29' AS DATE), YEAR(TRY_CAST('2027-02-
 -- => (STRASSE, NULL, 2027)
 SELECT TRY_CAST('yes' AS BOOLEAN), TRY_CAST('so' AS BOOLEAN), TRY_CAST('abc' AS VARCHAR(2));
 -- => (true, NULL, NULL)
+
+-- case: a hyphen after a class begins no range, and undocumented escapes are unsupported
+SELECT REGEXP_REPLACE('a-b.c!', '[\\w-.]', ''), REGEXP_REPLACE('a-b c', '[[:space:]-a]', '');  -- => (!, bc)
+SELECT REGEXP_LIKE('a', '\\p{L}');  -- => error: unsupported
+SELECT REGEXP_LIKE('a', '[\\p{L} ]');  -- => error: unsupported

@@ -34,6 +34,8 @@ _DOUBTFUL = {
     *((place, TokenType.VALUES) for place in (TokenType.FROM, TokenType.JOIN, TokenType.COMMA)),
     *((word, TokenType.L_PAREN) for word in (TokenType.FETCH, TokenType.DISTINCT, TokenType.MATCH_RECOGNIZE)),
 }
+_UNRESERVED = {TokenType.INTERVAL, TokenType.LIMIT, TokenType.LOCK, TokenType.OFFSET, TokenType.OUTER}
+_AFTER_KEYWORD = {TokenType.NUMBER, TokenType.STRING, TokenType.JOIN, TokenType.FARROW}
 _TYPES_OF_OURS = {TokenType.INTERVAL, TokenType.ARRAY, TokenType.OBJECT, TokenType.MAP}
 _SORTED_WITHIN_GROUP = ("ARRAY_AGG", "ARRAYAGG", "LISTAGG")
 AGGREGATES: set[str] = set()  # the names of aggregate and window functions
@@ -83,7 +85,11 @@ def parse(text: str) -> exp.Expr:
 
 def _may_be_misread(tokens: list[Token]) -> bool:
     """It spares most statements a second tokenizer."""
-    return any((a.token_type, b.token_type) in _DOUBTFUL for a, b in pairwise(tokens))
+    kinds = [*(each.token_type for each in tokens), TokenType.SEMICOLON]
+    return any(
+        pair in _DOUBTFUL or (pair[0] in _UNRESERVED and pair[1] not in _AFTER_KEYWORD)
+        for pair in pairwise(kinds)
+    )
 
 
 def _with_types(tokens: list[Token], text: str) -> list[Token]:

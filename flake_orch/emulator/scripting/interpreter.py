@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from flake_orch.emulator.core import errors
 from flake_orch.emulator.core.result import Result
@@ -76,9 +77,18 @@ def run_body(
 def execute_immediate(session: Session, node: nodes.Immediate, scope: Scope) -> Result:
     text = convert(session, evaluate(session, scope, node.source.text), VARCHAR).value or ""
     using = positional(evaluate(session, scope, each.text) for each in node.using)
+    if ";" in text and _is_control_flow(text):
+        text = f"BEGIN {text}\n; END"
     if (statement := single_statement(text)) != text:  # errors count lines from the start of the string
         statement = text[: Cursor(text).peek().start] + statement
     return frames.execute(session, statement, using)
+
+
+def _is_control_flow(text: str) -> bool:
+    """A branch or loop may stand here without a block around it."""
+    with suppress(SqlError):
+        return isinstance(parse_body(text), nodes.Choice | nodes.Loop | nodes.ForCounter | nodes.ForRows)
+    return False
 
 
 class Interpreter:

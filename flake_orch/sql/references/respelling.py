@@ -9,6 +9,11 @@ from flake_orch.sql.syntax.tokens import WORD, Cursor
 
 Edit = tuple[int, int, str]
 FRAMES = {"FINAL ": True, "RUNNING ": False}  # MATCH_RECOGNIZE's, as calls of names that no function has
+_AFTER_COLUMN = {"", "||", "::", "<=", ">=", "<>", "!=", *",)=<>+-*/", "ASC", "DESC", *RESERVED} - {
+    "JOIN",
+    "NULL",
+    "ALL",
+}
 
 
 def respellings(statement: Cursor) -> list[Edit]:
@@ -54,14 +59,24 @@ def _row_pattern(cursor: Cursor) -> Iterator[Edit]:
     for inner in map(cursor.fork, range(first, cursor.index)):
         if inner.accept("MATCH", "SKIP", "TO") and inner.peek().key not in ("NEXT", "FIRST", "LAST"):
             yield inner.peek().start, inner.peek().start, "LAST "
-        elif f"{(word := inner.next()).key} " in FRAMES and (name := inner.next()).kind == WORD:
-            if name.key not in RESERVED and inner.at("("):
+        elif f"{(word := inner.next()).key} " in FRAMES:
+            name = inner.next()
+            if name.kind == WORD and name.key not in RESERVED and inner.at("("):
                 inner.parenthesized()
                 end = inner.peek(-1).end
                 yield from ((word.start, word.end, f'"{word.key} "('), (end, end, ")"))
 
 
+def _column(cursor: Cursor) -> Iterator[Edit]:
+    """A column whose name sqlglot takes for a keyword, where what follows shows that it is none."""
+    before, word = cursor.peek(-1).key, cursor.next()
+    signed = cursor.at("-") and word.key != "INTERVAL"
+    if before not in (":", ".", "::") and cursor.peek().key in _AFTER_COLUMN and not signed:
+        yield word.start, word.end, f'"{word.key}"'
+
+
 _FORMS = {
+    **dict.fromkeys(("INTERVAL", "LIMIT", "LOCK", "OFFSET", "OUTER"), _column),
     "VALUES": _open_values,
     "FETCH": _fetch_call,
     "DISTINCT": _distinct_window,

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from flake_orch.emulator.core.variant import Array
 from flake_orch.emulator.query.library.registry import function
-from flake_orch.errors import SqlError
+from flake_orch.errors import SqlError, Unsupported
 
 _CLASSES = {
     "alpha": "a-zA-Z",
@@ -31,6 +31,13 @@ _CHOICE = re.compile(r"\||\)[?*{]")  # without one, the first match that Python 
 _LAZY = re.compile(r"(?<!\\)[*+?}]\?")
 
 
+def _in_brackets(escape: re.Match[str]) -> str:
+    """A hyphen after a class, as in `[\\w-.]`, begins no range."""
+    if escape[0][1] in "pP":
+        raise Unsupported(f"{escape[0][:2]} in a regular expression")
+    return escape[0].replace("-", r"\-") if escape[0][1] in "wdsWDS" else escape[0]
+
+
 @lru_cache(maxsize=256)
 def _compiled(pattern: str, parameters: str) -> re.Pattern[str]:
     def piece(match: re.Match[str]) -> str:
@@ -38,7 +45,10 @@ def _compiled(pattern: str, parameters: str) -> re.Pattern[str]:
             raise re.error("no argument for repetition operator: ?")  # Snowflake has no look-around
         if match[0] == "$":  # Python's also matches before a last newline
             return "$" if "m" in parameters else r"\Z"
-        return re.sub(r"(?<=.)\[:(\w+):\]", lambda name: _CLASSES.get(name[1], name[0]), match[0])
+        if match[0] in (r"\p", r"\P", r"\Q", r"\z"):  # undocumented, but Snowflake may well take them
+            raise Unsupported(f"{match[0]} in a regular expression")
+        text = re.sub(r"(?<=.)\[:(\w+):\]", lambda name: _CLASSES.get(name[1], name[0]), match[0])
+        return re.sub(r"\\.-?", _in_brackets, text) if text.startswith("[") else text
 
     if unknown := parameters.strip("cimes"):
         raise SqlError(
