@@ -26,7 +26,7 @@ class Variant:
     other_ids: bool = False  # generate different ids, and run as another user
     order: Mapping[Name, int] | None = None  # run bodies one by one in this order, taking no time
     own_offsets: bool = False  # give each statement an offset of its own in every stream
-    forgiving: bool = False  # a statement that finds something missing gives zeros, so that its body goes on
+    forgiving: bool = False  # once a body finds something missing, a statement that fails gives zeros
     bare: bool = False  # keep no ledger, which takes a fifth of the time
 
 

@@ -45,6 +45,9 @@ def simulated(folder, sql):
         f"{TASK} DECLARE c CURSOR FOR SELECT 'c' || SEQ4() AS col FROM TABLE(GENERATOR(ROWCOUNT => 9));"
         "BEGIN FOR r IN c DO EXECUTE IMMEDIATE 'INSERT INTO alerts SELECT 1, ' || r.col || ' FROM src';"
         "END FOR; END",
+        f"{TASK} DECLARE c CURSOR FOR SELECT 'c' || SEQ4() AS col FROM TABLE(GENERATOR(ROWCOUNT => 9));"
+        "BEGIN FOR r IN c DO EXECUTE IMMEDIATE 'SELECT COUNT(' || r.col || ') FROM src';"
+        "INSERT INTO alerts SELECT $1, 'x' FROM TABLE(RESULT_SCAN(LAST_QUERY_ID())); END FOR; END",
         f"{TASK} DECLARE n INT DEFAULT 5000; BEGIN "
         f"IF ((SELECT COUNT(*) FROM orders WHERE total > :n) > 0) THEN {ALERT}; END IF; END",
         f"{TASK} BEGIN SELECT * FROM src; INSERT INTO alerts SELECT a, b FROM TABLE(RESULT_SCAN(-1)); END",
@@ -67,6 +70,8 @@ def test_a_statement_that_waits_for_something_gets_it(tmp_path, sql):
         f"{TASK} INSERT INTO alerts SELECT 1, BASE64_DECODE_STRING(region) FROM orders",
         f"{TASK} INSERT INTO alerts SELECT 1, CONVERT_TIMEZONE(region, CURRENT_TIMESTAMP) FROM orders",
         f"{TASK} INSERT INTO alerts SELECT 1, CONVERT_TIMEZONE('UTC', v:tz::STRING, v:at::DATETIME) FROM ev",
+        f"{TASK} INSERT INTO alerts SELECT 1, TO_DATE(d, 'DD/MM/YYYY') "
+        "FROM (SELECT d FROM east UNION ALL SELECT region FROM orders)",
         f"{TASK} INSERT INTO alerts SELECT 1, TO_BOOLEAN(region) FROM orders",
         "CREATE TABLE raw (d STRING, t STRING);"
         f"{TASK} INSERT INTO alerts SELECT 1, TO_TIMESTAMP(d || ' ' || t, 'MM/DD/YYYY HH24:MI') FROM raw",

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from enum import Flag, auto
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -106,7 +106,9 @@ class Needs:
         self.goals += [Goal(own, firm=True) for each in asked if (own := tuple(self._needed(each, 0)))]
         for scope in lineage.scopes:
             self._keys(scope)
-            checks = (self.check(_is_set(node), scope) for node in self.uses.conversions.get(scope, ()))
+            ways = range(min(self._count_ways(scope), MAX_WAYS))
+            converted = product(self.uses.conversions.get(scope, ()), ways)
+            checks = (self.check(_is_set(node), scope, way) for node, way in converted)
             self.goals += [Goal((check,), firm=False) for check in checks if check]
         checks = (self.check(node, scope) for node, scope in constraints)
         self.goals += [Goal((check,), firm=False) for check in checks if check]

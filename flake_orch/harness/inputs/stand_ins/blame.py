@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 
+from flake_orch.emulator.core.errors import INVALID_IDENTIFIER
 from flake_orch.errors import SqlError
 from flake_orch.files.lenient.slips import Slips
 from flake_orch.harness.inputs.stand_ins.columns.samples import sample_columns
@@ -63,6 +64,10 @@ def guess_at_fault(project: Project, scenario: Scenario, failed: Execution, reso
         if any(each in step.error[1] for each in _OF_TYPE) and (guess := _assumed_format(project, used)):
             return guess
     if body.unseen and all(s.text.split() != step.text.split() for s in body.steps):
+        if step.error[0] == INVALID_IDENTIFIER and (
+            guess := _inferred(project, resolver.sql(step.filled, step.context).reads)
+        ):
+            return guess
         for name in (name for each in body.steps if each.header.verb == "SELECT" for name in each.reads):
             if _is_fed(name, scenario):  # the statement may have been put together from its rows
                 return f"the generated rows of {name}"

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 
 from sqlglot import exp
 
+from flake_orch.emulator.core.errors import Aborted
 from flake_orch.emulator.core.job import Job
 from flake_orch.emulator.core.result import Field, Result
 from flake_orch.emulator.core.types import INTEGER
@@ -69,7 +70,8 @@ class Points:
             self._stop(job, execution, step.number, inside=True)
         except SqlError as error:
             step.error = error.errno, error.message
-            if not (self._world.variant.forgiving and error.errno in MISSING):
+            stumbled = any(each.error and each.error[0] in MISSING for each in execution.steps)
+            if not (self._world.variant.forgiving and stumbled) or isinstance(error, Aborted):
                 raise
             result = _zeros(filled)
         finally:
