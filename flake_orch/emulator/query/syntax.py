@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 from sqlglot import exp
@@ -81,6 +82,14 @@ def parse(text: str) -> exp.Expr:
         ):
             _keep_texts(node, tokens, text)
     return tree
+
+
+def parse_stored(query: str) -> exp.Expr:
+    """A view's, which every replay and every reader would parse again. A copy takes a quarter of the time."""
+    return _parsed_once(query).copy()
+
+
+_parsed_once = lru_cache(maxsize=512)(parse)
 
 
 def _may_be_misread(tokens: list[Token]) -> bool:

@@ -68,7 +68,7 @@ def _track(blocks: list[Token], token: Token, before: str, following: Token) -> 
         if top == "CASE" or (top == "BEGIN" and closes):
             blocks.pop()
     elif opens_block(token, following) and (before in _BEFORE_STATEMENT or top == "DECLARE"):
-        if top == "DECLARE":
+        if top == "DECLARE" and before != "AS":  # or it is the body of a procedure that is declared
             blocks.pop()
         blocks.append(token)
 

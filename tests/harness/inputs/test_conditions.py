@@ -33,6 +33,8 @@ def simulated(folder, sql):
         "CREATE PROCEDURE p(r STRING) RETURNS INT AS $$ BEGIN INSERT INTO alerts SELECT id, region "
         f"FROM orders WHERE region = :r; END $$; {TASK} CALL p('north')",
         f"{TASK} BEGIN DELETE FROM orders WHERE total = 0; {LOGGED}",
+        f'{TASK} BEGIN SHOW RESOURCE MONITORS; INSERT INTO alerts SELECT "used_credits", "name" '
+        "FROM TABLE(RESULT_SCAN(-1)); END",
         f"{TASK} BEGIN CREATE OR REPLACE VIEW latest AS SELECT * FROM orders; {ALERT}; END",
         f"{TASK} BEGIN LET n INT := (SELECT COUNT(*) FROM orders WHERE total < 0); "
         f"IF (n > 40) THEN {ALERT}; END IF; END",
@@ -169,6 +171,27 @@ def main(session):
         "SELECT PERSON_ID FROM PEOPLE",
         "SELECT NAME FROM PEOPLE",
     ]
+
+
+def test_a_stage_that_only_python_puts_files_in_is_supplied(tmp_path):
+    code = f"""
+import io
+def main(session):
+    session.file.put_stream(io.BytesIO(b"1"), f"@outbox/{{1 + 1}}.csv")
+    session.sql("{ALERT}").collect()
+"""
+    create = "CREATE PROCEDURE p() RETURNS INT LANGUAGE PYTHON RUNTIME_VERSION = '3.11' HANDLER = 'main'"
+    report = simulated(
+        tmp_path, f"{create} PACKAGES = ('snowflake-snowpark-python') AS $${code}$$; {TASK} CALL p()"
+    )
+    assert report.exit_code == 0 and ("stage", "LAB.ETL.OUTBOX") in report.invented
+
+
+def test_a_procedure_declared_in_a_block_is_unsupported_and_no_task_error(tmp_path):
+    report = simulated(
+        tmp_path, f"{TASK} DECLARE p PROCEDURE () RETURNS INT AS BEGIN RETURN 1; END; BEGIN CALL p(); END"
+    )
+    assert report.verdict == "inconclusive" and "a procedure declared inside a block" in report.reasons[0]
 
 
 def test_computed_sql_that_never_ran_is_said_to_be_unreached(tmp_path):

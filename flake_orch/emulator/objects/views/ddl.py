@@ -11,7 +11,8 @@ from flake_orch.emulator.objects.common.options import CLUSTER_BY, Options
 from flake_orch.emulator.objects.streams.view_feeds import ViewFeed
 from flake_orch.emulator.objects.tables.columns import read_columns
 from flake_orch.emulator.objects.tables.ddl import query_columns
-from flake_orch.emulator.query import Planner, parse, plan_query
+from flake_orch.emulator.query import Planner, plan_query
+from flake_orch.emulator.query.syntax import parse_stored
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.storage.tables import MaterializedView, View
 from flake_orch.model import Name
@@ -37,13 +38,13 @@ def create_view(request: Request) -> Result:
         if "RECURSIVE" in request.header.modifiers:
             own, names = quote(name.name), ", ".join(quote(column.name) for column in declared)
             query = f"WITH RECURSIVE {own} ({names}) AS ({query}\n) SELECT * FROM {own}"
-        if kind is MaterializedView and (found := parse(query).find(*_NOT_MATERIALIZED)):
+        if kind is MaterializedView and (found := parse_stored(query).find(*_NOT_MATERIALIZED)):
             raise errors.compilation(
                 f"Invalid materialized view definition: {found.key.upper()}.", 2212, "42601"
             )
         with session.within(name):
             planner = Planner(session)
-            fields = plan_query(planner, parse(query)).describe(session.reading())
+            fields = plan_query(planner, parse_stored(query)).describe(session.reading())
         if name in planner.names:
             raise errors.compilation(
                 f"View definition refers to view being defined: '{name}'.", 2054, "42601"

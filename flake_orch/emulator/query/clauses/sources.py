@@ -20,7 +20,7 @@ from flake_orch.emulator.query.expressions import volatile
 from flake_orch.emulator.query.expressions.predicates import coalesce, compare
 from flake_orch.emulator.query.relations import RESOLVERS, SUPPLIED, Changes, Relation
 from flake_orch.emulator.query.scope import Scope
-from flake_orch.emulator.query.syntax import describe, name_parts, only, parse
+from flake_orch.emulator.query.syntax import describe, name_parts, only, parse_stored
 from flake_orch.emulator.query.values import Query, Value, Visible, listed
 from flake_orch.emulator.sessions.loading import load_all
 from flake_orch.emulator.storage.tables import ROW, Table, View
@@ -204,7 +204,7 @@ def _table(scope: Scope, node: exp.Table) -> Query:
     if isinstance(stored, Changes):
         return _relation(scope, Relation(stored.fields, stored.rows, [stored]))
     assert isinstance(stored, View)
-    found = Scope(planner, stored.name.context).query(parse(stored.query))
+    found = Scope(planner, stored.name.context).query(parse_stored(stored.query))
     if len(found.columns) != len(stored.column_names):
         detail = f"View definition for '{stored.name}' declared {len(stored.column_names)} column(s)"
         raise errors.compilation(

@@ -13,7 +13,7 @@ from flake_orch.harness.inputs.stand_ins.models import with_models
 from flake_orch.harness.inputs.stand_ins.objects import Supply
 from flake_orch.harness.inputs.stand_ins.routines import with_routines, with_stubs
 from flake_orch.harness.inputs.stand_ins.scenario_sql import Scenarios, scenario_sql
-from flake_orch.harness.inputs.stand_ins.seeds import relied_on, with_plain_values
+from flake_orch.harness.inputs.stand_ins.seeds import relied_on, with_listed, with_plain_values
 from flake_orch.harness.inputs.stand_ins.survey import Survey
 from flake_orch.model import Graph, Name, Project
 from flake_orch.model.project import LeftOut
@@ -29,7 +29,7 @@ def for_simulation(project: Project, scenarios: Scenarios = None) -> Project:
     if project.simulated:
         return project
     project = readable(project.lenient(with_parents=True))
-    project = with_routines(with_models(with_stubs(with_plain_values(project))))
+    project = with_routines(with_models(with_listed(with_stubs(with_plain_values(project)))))
     events = list(scenario_sql(project, scenarios))
     survey = _supplied(Survey(project, events))
     built, sent = _buildable(survey), dict[Text, None]()

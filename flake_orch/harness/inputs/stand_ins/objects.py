@@ -11,7 +11,7 @@ from itertools import pairwise
 from flake_orch.errors import SqlError
 from flake_orch.files.lenient.slips import Slips
 from flake_orch.files.needs import words
-from flake_orch.harness.inputs.stand_ins.columns.dataframes import asked_columns
+from flake_orch.harness.inputs.stand_ins.columns.dataframes import asked_columns, upload_locations
 from flake_orch.harness.inputs.stand_ins.columns.inference import Columns, Inference, Text
 from flake_orch.harness.inputs.stand_ins.columns.samples import sample_columns
 from flake_orch.harness.inputs.stand_ins.columns.variables import parameter_types, variable_types
@@ -20,8 +20,9 @@ from flake_orch.harness.inputs.stand_ins.routines import table_functions
 from flake_orch.harness.inputs.stand_ins.survey import Survey, made_by
 from flake_orch.model import Name, Project, Statement, Stream, StreamMode
 from flake_orch.model.names import quote, split_name
-from flake_orch.model.project import StandIn
+from flake_orch.model.project import Definition, StandIn
 from flake_orch.sql.references import StatementUse, tree
+from flake_orch.sql.references.mentions import stage_parts
 from flake_orch.sql.references.tree import UNKNOWN
 from flake_orch.sql.references.views import resolved
 from flake_orch.sql.syntax.header import namespace
@@ -66,7 +67,15 @@ class Supply:
                 used[key] = used.get(key, False) or bare
         for task in self.survey.project.tasks:
             used |= {("RELATION", name): name[:2] == task.name[:2] for name in task.when_streams}
+        for each in self._procedures:
+            stages = filter(None, map(stage_parts, upload_locations(each.create)))
+            used |= {("STAGE", name): False for name in resolved(stages, Name(*each.name).context)}
         return used
+
+    @cached_property
+    def _procedures(self) -> list[Definition]:
+        called = {name for step in self._steps for name in step.calls}
+        return [each for each in self.survey.project.definitions if each.name in called]
 
     def _is_assumed(self, key: Key, bare: bool, defined: set[Key]) -> bool:
         space, name = key
@@ -90,10 +99,8 @@ class Supply:
         sources = {name: stream.source for name, stream in self._streams.items()}
         sources |= {name: _source_of(name) for name in tables if name in self._tested}
         tables = [sources.get(name, name) for name in tables]
-        called = {name for step in self._steps for name in step.calls}
-        procedures = [each for each in survey.project.definitions if each.name in called]
         bodies = [each.body for each in survey.project.tasks]
-        variables = variable_types(bodies, [each.create for each in procedures])
+        variables = variable_types(bodies, [each.create for each in self._procedures])
         parameters = parameter_types(e.create for e in survey.project.definitions if e.kind == "FUNCTION")
         inference = Inference(
             tables,
@@ -105,7 +112,7 @@ class Supply:
         )
         for text, context in dict.fromkeys((step.text, step.context) for step in self._steps):
             inference.read(text, context)
-        for each in procedures:
+        for each in self._procedures:
             for query in asked_columns(each.create):
                 inference.read(query, Name(*each.name).context)
         for name in self._formats.tables_of_documents():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from flake_orch.emulator.objects.account.accepted_listings import LISTED
 from flake_orch.errors import SqlError
 from flake_orch.files.lenient.slips import Slips
 from flake_orch.files.needs import Needed, words
@@ -13,6 +14,7 @@ from flake_orch.files.reading.unknowns import stand_in
 from flake_orch.harness.inputs.stand_ins.formats import bucket
 from flake_orch.model import Name, Project, Statement
 from flake_orch.model.project import StandIn
+from flake_orch.sql.references import Resolver
 from flake_orch.sql.syntax.header import namespace, read_header
 from flake_orch.sql.syntax.render import render_task
 from flake_orch.sql.syntax.tokens import QUOTED, STRING, WORD, Cursor, Token, tokenize
@@ -42,6 +44,25 @@ def with_plain_values(project: Project) -> Project:
             script[place] = replace(statement, text=apply_edits(statement.text, edits))
             stand_ins += [each for _, _, each in changes]
     return replace(project, script=tuple(script), stand_ins=tuple(stand_ins))
+
+
+def with_listed(project: Project) -> Project:
+    """One resource monitor, share or the like, for the tasks that SHOW them where no file creates any."""
+    resolver, made = Resolver(project), {each.kind for each in project.script if each.verb == "CREATE"}
+    steps = (step for task in project.tasks for step in resolver.task(task).steps)
+    shows = (step for step in steps if step.header.verb == "SHOW")
+    kinds = {
+        kind: step.context
+        for step in shows
+        for plural, kind in LISTED.items()
+        if Cursor(step.text).at("SHOW", *plural.split()) and not any(each.endswith(kind) for each in made)
+    }
+    script, stand_ins = list(project.script), list(project.stand_ins)
+    for kind, context in kinds.items():
+        whole = f"STORAGE {kind}" if kind == "INTEGRATION" else kind
+        script.append(Statement(f"CREATE {whole} STAND_IN", "CREATE", whole, None, context))
+        stand_ins.append(StandIn(kind.lower(), "STAND_IN"))
+    return replace(project, script=tuple(script), stand_ins=tuple(stand_ins)) if kinds else project
 
 
 def _as_table(create: Statement) -> Statement:

@@ -1,4 +1,4 @@
-"""The columns that Snowpark code asks of its tables, put as SQL, from which they can be inferred."""
+"""What Snowpark code asks of tables and stages, put as SQL, from which they can be inferred."""
 
 from __future__ import annotations
 
@@ -20,18 +20,29 @@ _NAMING = ("alias", "as", "withcolumn")
 
 def asked_columns(create: Statement) -> list[str]:
     """A query for each."""
+    frames = _read(create)
+    return [f"SELECT {c} FROM {tables}" for c, tables in frames.asked if c not in frames.named]
+
+
+def upload_locations(create: Statement) -> list[str]:
+    """Those that `session.file` puts files in, as far as they are constant."""
+    return _read(create).uploads
+
+
+def _read(create: Statement) -> _Frames:
+    frames = _Frames()
     with suppress(SqlError, SyntaxError, ValueError, RecursionError):
         procedure = read_routine(create.text)
         if procedure.language == "PYTHON" and procedure.body:
-            (frames := _Frames()).visit(ast.parse(dedent(procedure.body)))
-            return [f"SELECT {c} FROM {tables}" for c, tables in frames.asked if c not in frames.named]
-    return []
+            frames.visit(ast.parse(dedent(procedure.body)))
+    return frames
 
 
 class _Frames(ast.NodeVisitor):
     def __init__(self) -> None:
         self.asked: dict[tuple[str, str], None] = {}
         self.named: set[str] = set()  # columns that the code makes
+        self.uploads: list[str] = []
         self._variables: dict[str, list[str]] = {}
 
     def visit_Assign(self, node: ast.Assign) -> None:
@@ -48,6 +59,11 @@ class _Frames(ast.NodeVisitor):
         if not isinstance(node.func, ast.Attribute):
             return
         method, frame = _called(node), node.func.value
+        if method in ("put", "putstream") and getattr(frame, "attr", "") == "file":
+            for location in node.args[1:2]:
+                self.uploads += _texts(
+                    location.values[0] if isinstance(location, ast.JoinedStr) else location
+                )
         if method in _NAMING and node.args:
             self.named.update(_texts(node.args[0]))
         if method == "withcolumnrenamed":
