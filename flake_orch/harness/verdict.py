@@ -13,6 +13,7 @@ from flake_orch.model import Name, Project
 from flake_orch.model.project import StandIn
 
 EQUIVALENT, DIVERGED, INCONCLUSIVE = "equivalent", "diverged", "inconclusive"
+SNOWPARK_TEMP = "SNOWPARK_TEMP_"  # how the library's own tables begin. The rest of a name is random
 NATIVE = "native"
 
 
@@ -119,9 +120,7 @@ class Results:
         counts = Counter[str]()
         for outcome in (each for each in self.outcomes if not each.scenario.experiment):
             for (_, table), rows in outcome.traces[NATIVE].written.items():
-                if table.name.startswith("SNOWPARK_TEMP_"):  # the library's own, with random names
-                    continue
-                counts[str(table)] += rows
+                counts[str(table)] += 0 if table.name.startswith(SNOWPARK_TEMP) else rows
         return dict(sorted((+counts).items()))
 
     @property

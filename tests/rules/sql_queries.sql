@@ -217,3 +217,10 @@ CREATE TABLE t (interval INT, limit INT, offset INT); INSERT INTO t VALUES (1, 2
 SELECT interval + 1, interval - 1, PARSE_JSON('{"limit": 4}'):limit::INT, limit FROM t
   WHERE interval IS NOT NULL AND interval IN (1) GROUP BY interval, offset, limit ORDER BY offset LIMIT NULL OFFSET 0;
 -- => (2, 0, 4, 2)
+
+-- case: a table like a view []
+CREATE VIEW v AS SELECT 1::NUMBER(5, 2) AS n, 'a'::VARCHAR(3) AS word;
+CREATE TABLE t LIKE v;
+SELECT COUNT(*) FROM t;  -- => (0)
+INSERT INTO t (n, word) VALUES (1.234, 'abc');
+SELECT n::VARCHAR, word FROM t;  -- => (1.23, abc)

@@ -10,7 +10,7 @@ from flake_orch.harness.finding import LOST_CHANGES
 from flake_orch.harness.inputs.sources import Inputs
 from flake_orch.harness.inputs.writers import Writer, short, writers
 from flake_orch.harness.play.events.points import KEPT_STEPS
-from flake_orch.harness.verdict import NATIVE, Outcome
+from flake_orch.harness.verdict import NATIVE, SNOWPARK_TEMP, Outcome
 from flake_orch.model import Name, Project, Task
 from flake_orch.runtime.decisions import reachable
 from flake_orch.sql.references import Resolver
@@ -49,7 +49,8 @@ class Starvation:
         main = [each for each in moving if not each.targets <= scratch] or moving
         targets = {name for each in main for name in each.targets}
         computed = any(UNKNOWN in str(name) for name in targets)
-        return [] if targets & wrote or (computed and wrote) else main
+        unnamed = wrote.difference(*(each.targets for each in own))
+        return [] if targets & wrote or (computed and unnamed) else main
 
     def reasons(self) -> Iterator[tuple[Name, str]]:
         """Each with the root of the graph that it leaves in doubt."""
@@ -78,7 +79,7 @@ class Starvation:
         """The statements that wrote nothing, in tasks that did."""
         for task in (task for task in self.project.tasks if self.wrote[task.name] and not self.starved(task)):
             for writer in self.writers[task.name]:
-                known = UNKNOWN not in str(writer.targets)
+                known = not any(each in str(writer.targets) for each in (UNKNOWN, SNOWPARK_TEMP))
                 if known and writer.moves_rows and not writer.targets & self.wrote[task.name]:
                     yield f"{task.name} wrote no row to {min(writer.targets)}: {self._explained(writer)}"
 

@@ -24,9 +24,10 @@ from flake_orch.sql.references import tree
 FIRST = 10  # the number of the first row that is used here
 MAX_ALONE = 24  # fields that are varied one at a time; more than that share rows
 MAX_NEIGHBOURS = 80
-MAX_CROWD = 120
+MAX_CROWD, OUTLIER_GROUP = 120, 30
 MAX_MARK, MAX_MARKS = 8, 24
 MAX_STATES = 3
+_SPREADS = (exp.Stddev, exp.StddevPop, exp.StddevSamp)
 _LEAPS = (1, 9, 9000, 1)
 _STEPS = (0, -1, 1, Decimal("-0.25"), Decimal("0.25"))
 _LONG = " Mixed Case, o'Neil & Co. " + "long text " * 30
@@ -62,8 +63,9 @@ def cases(inputs: Inputs) -> list[Case]:
             joined[id(feed.profiles)].append(feed)
     crowd, written = _crowd(inputs), _written(inputs)
     lagged, found = _lagged(inputs), list[Case]()
+    spread = any(e.find(*_SPREADS) for scope in inputs.needs.lineage.scopes for e in scope.expressions)
     for maker in (_Cases(feeds, tests) for feeds in joined.values()):
-        found += [*maker.all(crowd, written), *maker.sequences(lagged)]
+        found += [*maker.all(crowd, written), *maker.sequences(lagged), *maker.outliers(spread)]
     return sorted(found, key=lambda case: case.label)
 
 
@@ -134,6 +136,15 @@ class _Cases:
                     row[slot] -= 2 * (length - n) * DAY
                 rows[feed].append(row)
             yield Case("rows that follow each other", rows)
+
+    def outliers(self, wanted: bool) -> Iterator[Case]:
+        """A large group, whose last row has numbers five deviations above the others'."""
+        numbers = [each for each in self.fields if each.kind in ("NUMBER", "FLOAT") and not each.key]
+        for case in self._crowds(OUTLIER_GROUP if wanted and numbers else 0):
+            for feed, rows in case.rows.items():
+                own = ((slot, each) for slot, each in feed.fields.items() if each in numbers)
+                rows[-1] |= {slot: 10 ** min(each.digits, 6) - 1 for slot, each in own}
+            yield Case("outliers", case.rows)
 
     def _rows(self, number: int, values: Mapping[Field, Any], twist: int = 0) -> dict[Rows, list[Row]]:
         return {

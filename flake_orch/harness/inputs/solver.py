@@ -15,7 +15,16 @@ from flake_orch.harness.inputs.fields import Field, Seeds
 from flake_orch.harness.inputs.reading.checks import Check, Inliner
 from flake_orch.harness.inputs.reading.needs import Goal
 from flake_orch.harness.inputs.reading.terms import Slot, conjuncts
-from flake_orch.harness.inputs.values import Series, always, as_json, as_text, candidates, constants, cycle
+from flake_orch.harness.inputs.values import (
+    Series,
+    always,
+    as_json,
+    as_text,
+    candidates,
+    constants,
+    cycle,
+    format_of,
+)
 from flake_orch.model import Context
 from flake_orch.sql.syntax.tokens import string_literal
 
@@ -104,7 +113,17 @@ class Solver:
             if series := self._first(related, profile, each, options):
                 profile.chosen[each] = series
                 return True
-        return len(fields) > 1 and self._by_parts(profile, check)
+        return len(fields) > 1 and (self._by_parts(profile, check) or self._once_readable(profile, check))
+
+    def _once_readable(self, profile: Profile, check: Check) -> bool:
+        """Where it compares texts that each have to be in a format first."""
+        converted = (each for each in check.tree.find_all(exp.Func) if format_of(each))
+        parts = [self._inliner.of_tree(each.is_(exp.Null()).not_(), check.context) for each in converted]
+        tried = profile.copy()
+        fresh = [part for part in parts if len(part.slots) == 1 and part not in profile.held]
+        if passed := bool(fresh) and all(self._pass(tried, part) for part in [*fresh, check]):
+            profile.chosen, profile.held = tried.chosen, tried.held
+        return passed
 
     def _formulas(self, check: Check) -> Iterator[tuple[Field, Check]]:
         """The sides of `key = formula`, such as a date dimension's key or a hash."""

@@ -114,6 +114,12 @@ class Inputs:
         modes = {s.mode for s in self._streams if any(t.name in names or t.name in fed for t in s.tables)}
         return modes, fed
 
+    def _behind_tasks(self) -> tuple[Name, ...]:
+        """The streamed dynamic tables that only tasks feed. The first feed's changes refresh them too."""
+        fed = {name for owner in self._once for name in self._watchers(owner)[1]}
+        streamed = {table.name for stream in self._streams for table in stream.tables}
+        return tuple(each.name for each in self._dynamic if each.name in streamed - fed)
+
     def _add_unread(self, resolver: Resolver) -> None:
         """The tables behind SQL that could not be followed get plain rows."""
         for stream in self._streams:
@@ -212,6 +218,7 @@ class Inputs:
 
     def _feed(self, owner: Owner, slots: list[Slot], profiles: list[Profile]) -> Rows:
         modes, dynamic = self._watchers(owner)
+        dynamic += () if self.feeds or owner != next(iter(self._once)) else self._behind_tasks()
         fields, now = {slot: self.field(slot) for slot in slots}, self.seeds.now
         if isinstance(owner, Drop):
             return FileFeed(

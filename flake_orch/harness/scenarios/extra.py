@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
+from flake_orch.files.needs import words
 from flake_orch.harness.inputs.near_misses import Case, arrivals, cases
 from flake_orch.harness.inputs.reading.statements import Said
 from flake_orch.harness.inputs.sources import Inputs, statements
@@ -18,6 +19,7 @@ from flake_orch.harness.scenarios.rounds import Rounds, Together
 from flake_orch.harness.trace import Trace
 from flake_orch.model import Graph, Interval, Name, Project
 from flake_orch.sql.references import Resolver
+from flake_orch.sql.references.tree import UNKNOWN, plain
 
 NEAR_MISSES = "near misses"
 MAX_TRIALS = 14  # native plays, to find the rows that a body cannot take
@@ -30,8 +32,12 @@ def sent(traces: Iterable[Trace], known: Sequence[Said], as_ours: bool = True) -
     for execution in (execution for trace in traces for execution in trace.executions):
         own = found.setdefault(execution.task, {})
         for step in execution.steps:
-            if step.text not in texts and len(own) < MAX_LEARNT:
-                texts.add(step.text)
+            # IDENTIFIER(:name) makes another statement of each name.
+            text = (
+                step.filled if "IDENTIFIER" in words(step.text) and UNKNOWN in plain(step.text) else step.text
+            )
+            if text not in texts and len(own) < MAX_LEARNT:
+                texts.add(text)
                 own[Said(step.filled, step.context, execution.task if as_ours else None)] = None
     return [each for own in found.values() for each in own]
 

@@ -35,6 +35,14 @@ def simulated(folder, sql):
         f"{TASK} BEGIN DELETE FROM orders WHERE total = 0; {LOGGED}",
         f'{TASK} BEGIN SHOW RESOURCE MONITORS; INSERT INTO alerts SELECT "used_credits", "name" '
         "FROM TABLE(RESULT_SCAN(-1)); END",
+        "CREATE TASK t SCHEDULE = '5 MINUTE' AS BEGIN SHOW WAREHOUSES;"
+        'INSERT INTO alerts SELECT 1, "name" FROM TABLE(RESULT_SCAN(-1)); END',
+        f"{TASK} INSERT INTO alerts SELECT id, region FROM orders QUALIFY "
+        "total > AVG(total) OVER (PARTITION BY region) + 3 * STDDEV(total) OVER (PARTITION BY region)",
+        f"{TASK} BEGIN LIST @inbox/new/; LET n INT := (SELECT COUNT(*) FROM TABLE(RESULT_SCAN(-1)));"
+        "IF (n > 0) THEN COPY INTO alerts FROM @inbox; END IF; END",
+        f"{TASK} DECLARE source STRING; BEGIN SELECT LOWER('ORDERS') INTO :source;"
+        "INSERT INTO alerts SELECT id, region FROM IDENTIFIER(:source) WHERE total < -5; END",
         f"{TASK} BEGIN CREATE OR REPLACE VIEW latest AS SELECT * FROM orders; {ALERT}; END",
         f"{TASK} BEGIN LET n INT := (SELECT COUNT(*) FROM orders WHERE total < 0); "
         f"IF (n > 40) THEN {ALERT}; END IF; END",
@@ -74,6 +82,11 @@ def test_a_statement_that_waits_for_something_gets_it(tmp_path, sql):
         f"{TASK} INSERT INTO alerts SELECT 1, CONVERT_TIMEZONE('UTC', v:tz::STRING, v:at::DATETIME) FROM ev",
         f"{TASK} INSERT INTO alerts SELECT 1, TO_DATE(d, 'DD/MM/YYYY') "
         "FROM (SELECT d FROM east UNION ALL SELECT region FROM orders)",
+        f"CREATE TABLE raw (a STRING, b STRING); {TASK} INSERT INTO alerts SELECT 1, a FROM raw "
+        "WHERE TO_DATE(b, 'DD/MM/YYYY') > TO_DATE(a, 'DD/MM/YYYY')",
+        f"{TASK} INSERT INTO alerts SELECT f.value:close, f.key::DATE FROM raw, LATERAL FLATTEN(v:days) f",
+        "CREATE FUNCTION f(x FLOAT) RETURNS TABLE (v FLOAT) LANGUAGE JAVASCRIPT AS '{processRow() {}}';"
+        f"{TASK} INSERT INTO alerts SELECT v, region FROM orders, TABLE(etl.f(total) OVER (PARTITION BY id))",
         f"{TASK} INSERT INTO alerts SELECT 1, TO_BOOLEAN(region) FROM orders",
         "CREATE TABLE raw (d STRING, t STRING);"
         f"{TASK} INSERT INTO alerts SELECT 1, TO_TIMESTAMP(d || ' ' || t, 'MM/DD/YYYY HH24:MI') FROM raw",
@@ -140,6 +153,37 @@ def test_rows_for_one_task_leave_other_graphs_suspended_and_have_a_budget(tmp_pa
     monkeypatch.setattr(checking, "STARVED_BUDGET", 0)
     report = simulated(tmp_path, sql)
     assert report.verdict == "inconclusive" and "tasks that wrote none" in report.left_out[0]
+
+
+def test_a_dynamic_table_between_two_tasks_is_refreshed_in_time(tmp_path):
+    report = simulated(
+        tmp_path,
+        """CREATE TABLE kept (id INT);
+        CREATE TASK first SCHEDULE = '60 MINUTE' AS INSERT INTO kept SELECT id FROM orders;
+        CREATE DYNAMIC TABLE dt TARGET_LAG = '1 hour' WAREHOUSE = wh AS SELECT id FROM kept;
+        CREATE STREAM s ON DYNAMIC TABLE dt;
+        CREATE TASK t WAREHOUSE = wh WHEN SYSTEM$STREAM_HAS_DATA('s')
+          AS INSERT INTO alerts SELECT id, 'new' FROM s""",
+    )
+    assert report.exit_code == 0 and report.written["LAB.ETL.ALERTS"]
+
+
+def test_a_log_line_does_not_vouch_for_a_computed_target(tmp_path):
+    report = simulated(
+        tmp_path,
+        f"CREATE TABLE kept (id INT); {TASK} DECLARE target STRING; BEGIN SELECT LOWER('KEPT') INTO :target;"
+        f"INSERT INTO IDENTIFIER(:target) SELECT id FROM orders WHERE MD5(region) = 'x'; {ALERT}; END",
+    )
+    assert (report.verdict, list(report.written)) == ("inconclusive", ["LAB.ETL.ALERTS"])
+
+
+def test_a_name_that_comes_of_made_up_rows_is_no_task_error(tmp_path):
+    report = simulated(
+        tmp_path,
+        f"{TASK} BEGIN LET p STRING := (SELECT MAX(a || '.' || b) FROM pipes);"
+        "SELECT SYSTEM$PIPE_STATUS(:p); END",
+    )
+    assert (report.verdict, report.outcomes[0].findings) == ("inconclusive", [])
 
 
 def test_a_task_that_a_body_creates_and_runs_is_named(tmp_path):

@@ -18,8 +18,9 @@ from flake_orch.emulator.objects.tables.virtual_columns import compiled, with_co
 from flake_orch.emulator.query import Planner, evaluate, parse, plan_query
 from flake_orch.emulator.query.coercion import type_named
 from flake_orch.emulator.sessions.dispatch import Request, handles
+from flake_orch.emulator.sessions.session import Session
 from flake_orch.emulator.storage.columns import Column, numbered
-from flake_orch.emulator.storage.tables import Table
+from flake_orch.emulator.storage.tables import Table, View
 from flake_orch.emulator.storage.transactions import Transaction
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.model import Name
@@ -43,6 +44,18 @@ def create_table(request: Request) -> Result:
         request.session.commit()
 
 
+def _copy_shape(table: Table, session: Session, source: Sequence[str]) -> None:
+    if isinstance(view := session.find("RELATION", session.context.resolve(source)), View):
+        table.columns = query_columns([], view.fields)
+        return
+    like = session.get(Table, source)
+    table.keys, table.cluster_by, table.context = like.keys, like.cluster_by, like.context
+    table.virtual = like.virtual
+    table.columns = [
+        replace(each, identity=each.identity and each.identity._replace(stored="")) for each in like.columns
+    ]
+
+
 def _build(request: Request, name: Name) -> Table:
     cursor, session = request.cursor, request.session
     template = _take_template(request)
@@ -56,13 +69,7 @@ def _build(request: Request, name: Name) -> Table:
         table.columns = [each for each in declared if not each.expression]
         virtual = [each for each in declared if each.expression]
     elif cursor.accept("LIKE"):
-        like = session.get(Table, cursor.name())
-        table.keys, table.cluster_by, table.context = like.keys, like.cluster_by, like.context
-        table.virtual = like.virtual
-        table.columns = [
-            replace(each, identity=each.identity and each.identity._replace(stored=""))
-            for each in like.columns
-        ]
+        _copy_shape(table, session, cursor.name())
     elif cursor.accept("CLONE"):
         table = clone(request, Table, name)
     options |= read_options(cursor, TABLE_OPTIONS)

@@ -117,6 +117,8 @@ def expand(scope: Scope, node: exp.Expr) -> list[Visible]:
 def call(scope: Scope, node: exp.Expr) -> Query:
     if isinstance(node, exp.ModelAttribute):
         return udfs.tabular(scope, udfs.method(scope, node), [])
+    if isinstance(node, exp.Window):  # only a table function in SQL is run, and it has no state to partition
+        return udfs.tabular(scope, call_name(node.this), (node.this.expression or node.this).expressions)
     last = node.expression if isinstance(node, exp.Dot) else node
     if not isinstance(last, exp.Anonymous):
         raise Unsupported(f"the table function {describe(node)}")

@@ -37,6 +37,9 @@ class Drop:
         location = self.location
         return f"{location.root.rstrip('/')}/" if location.stage and location.root else ""
 
+    def is_within(self, location: Location) -> bool:
+        return self.location.prefix.startswith(location.prefix)
+
 
 class Drops:
     def __init__(self, session: Session) -> None:
@@ -55,7 +58,8 @@ class Drops:
             for old, listed in self.found.items():
                 if listed.unread and listed.location.stage is location.stage:  # now its shape is known
                     drop = self.found.pop(old)
-                    drop.location, drop.format, drop.unread = location, form, False
+                    drop.location = drop.location if drop.is_within(location) else location
+                    drop.format, drop.unread = form, False
                     drop.pattern = pattern or drop.pattern
                     break
             self.found[key] = drop
@@ -63,9 +67,11 @@ class Drops:
 
     def listed(self, text: str, context: Context, pattern: str | None = None) -> Drop:
         """For a reader of a stage's listing, which the files of any other reader will do for."""
-        stage = locate(self._session, text, context).stage
+        stage = (location := locate(self._session, text, context)).stage
         self._listed += [stage] if stage else []
         if known := [each for each in self.found.values() if stage and each.location.stage is stage]:
+            if location.prefix.startswith(known[0].location.prefix) and not known[0].files:
+                known[0].location = location  # its readers take the files of that folder too
             return known[0]
         drop = self.at(text, context, pattern=pattern)
         drop.unread = bool(stage)

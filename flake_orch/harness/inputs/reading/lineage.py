@@ -346,7 +346,10 @@ def _member(flatten: exp.Expr, alias: str) -> str | int:
     users = [each.parent for each in columns if each.name == "KEY" and each.table in ("", alias)]
     tests = (each for each in users if isinstance(each, exp.EQ | exp.In) and type(each.parent) is not exp.Not)
     asked = (each.name for test in tests for each in test.iter_expressions() if each.is_string)
-    return next(asked, "key") if users else 0
+    casts = (each for each in users if isinstance(each, exp.Cast))
+    dated = any(each.to.is_type(*exp.DataType.TEMPORAL_TYPES) for each in casts)
+    dated |= any(isinstance(each, exp.TsOrDsToDate | exp.Date) for each in users)
+    return next(asked, "2027-02-28" if dated else "key") if users else 0
 
 
 def renamed(relation: Relation, names: Sequence[str]) -> Relation:

@@ -18,7 +18,7 @@ from flake_orch.harness.inputs.reading.drops import Drop
 from flake_orch.harness.inputs.reading.lineage import Filler, Flow, Lineage
 from flake_orch.harness.inputs.reading.terms import Relation, Scope, Slot, Term, conjuncts
 from flake_orch.model import Context, Name
-from flake_orch.sql.references.tree import name_parts, parse
+from flake_orch.sql.references.tree import UNKNOWN, name_parts, parse
 from flake_orch.sql.syntax.tokens import Cursor
 
 
@@ -104,7 +104,7 @@ class Statement(Filler):
         if not self.pipe or drop in drops.unsupplied():
             self.load, self.filled = load, [context.resolve(load.table)]
             names = options.get("FILES") or ()
-            drop.files += tuple([names] if isinstance(names, str) else names)
+            drop.files += tuple(n for n in ([names] if isinstance(names, str) else names) if UNKNOWN not in n)
         if self.load and self.pipe:
             drop.loads += self.filled
             drop.piped = True

@@ -51,6 +51,8 @@ def guess_at_fault(project: Project, scenario: Scenario, failed: Execution, reso
         return _inferred(project, (name for each in whole for name in each.reads))
     if step and step.error and _NOT_RECOGNIZED in step.error[1]:
         return _inferred(project, resolver.sql(step.filled, step.context).writes)
+    if step and _quotes_variable(step) and (guess := _generated(body, scenario)):
+        return guess
     if not (step and step.error and "compilation error" in step.error[1]):
         return None
     if step.error[0] == _NO_CONTAINER and Cursor(step.filled).at("SHOW"):
@@ -68,10 +70,20 @@ def guess_at_fault(project: Project, scenario: Scenario, failed: Execution, reso
             guess := _inferred(project, resolver.sql(step.filled, step.context).reads)
         ):
             return guess
-        for name in (name for each in body.steps if each.header.verb == "SELECT" for name in each.reads):
-            if _is_fed(name, scenario):  # the statement may have been put together from its rows
-                return f"the generated rows of {name}"
+        return _generated(body, scenario)
     return None
+
+
+def _generated(body: References, scenario: Scenario) -> str | None:
+    """Made-up rows that the body has read, from which a statement or a variable may come."""
+    read = (name for each in body.steps if each.header.verb == "SELECT" for name in each.reads)
+    return next((f"the generated rows of {name}" for name in read if _is_fed(name, scenario)), None)
+
+
+def _quotes_variable(step: Step) -> bool:
+    """Whether its error is about a text that it was given, and does not hold itself."""
+    quoted = "'" + (step.error or (0, ""))[1].partition("'")[2].partition("'")[0] + "'"
+    return quoted != "''" and quoted in step.filled and quoted not in step.text
 
 
 def rejects_rows(project: Project, scenario: Scenario, failed: Execution, resolver: Resolver) -> bool:

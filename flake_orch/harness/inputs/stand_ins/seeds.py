@@ -50,11 +50,12 @@ def with_listed(project: Project) -> Project:
     """One resource monitor, share or the like, for the tasks that SHOW them where no file creates any."""
     resolver, made = Resolver(project), {each.kind for each in project.script if each.verb == "CREATE"}
     steps = (step for task in project.tasks for step in resolver.task(task).steps)
+    made |= {"WAREHOUSE" for task in project.tasks if task.warehouse}
     shows = (step for step in steps if step.header.verb == "SHOW")
     kinds = {
         kind: step.context
         for step in shows
-        for plural, kind in LISTED.items()
+        for plural, kind in (LISTED | {"WAREHOUSES": "WAREHOUSE"}).items()
         if Cursor(step.text).at("SHOW", *plural.split()) and not any(each.endswith(kind) for each in made)
     }
     script, stand_ins = list(project.script), list(project.stand_ins)
