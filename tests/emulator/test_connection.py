@@ -71,3 +71,11 @@ def test_large_results_do_not_pile_up(account, monkeypatch):
     assert cursor.execute(scan, [last]).fetchall() == [(500,)]
     with pytest.raises(ProgrammingError, match="unsupported: reading a result again"):
         cursor.execute(scan, [first])
+
+
+def test_loading_every_handler_needs_no_optional_package():
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['snowflake.snowpark', 'quickjs', 'pandas']));"
+        "from flake_orch.emulator.sessions.loading import load_all; load_all()"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

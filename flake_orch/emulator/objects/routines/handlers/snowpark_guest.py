@@ -21,7 +21,7 @@ from snowflake.snowpark.types import VariantType
 
 from flake_orch.emulator.objects.routines.handlers.guest import Invocation
 from flake_orch.emulator.objects.routines.handlers.python_guest import Guest, plain
-from flake_orch.emulator.objects.routines.handlers.snowpark_files import Files
+from flake_orch.emulator.objects.routines.handlers.snowpark_files_guest import Files
 
 _LOGIN = {
     "token": "pipe",
