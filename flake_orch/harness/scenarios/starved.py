@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from flake_orch.errors import SqlError
 from flake_orch.files.needs import words
 from flake_orch.harness.inputs.reading.statements import Said
 from flake_orch.harness.inputs.sources import Inputs
@@ -13,7 +15,7 @@ from flake_orch.harness.scenario import During, Scenario
 from flake_orch.harness.scenarios.generate import changes
 from flake_orch.harness.trace import Trace
 from flake_orch.model import Name, Project, Task
-from flake_orch.sql.references import Resolver, StatementUse
+from flake_orch.sql.references import Resolver
 from flake_orch.sql.syntax.scripting import read_routine
 
 MAX_THRESHOLD = 1000  # rows that arrive at once, for a count to pass it
@@ -65,7 +67,7 @@ def for_starved(
         said += [Said(step.filled, step.context, task.name) for step in computed]
         tables = tables.union(*(step.reads for step in queries))
         yield from ways(said, tables)
-    if (queries or subqueries) and (most := _threshold(project, task, own)):
+    if (queries or subqueries) and (most := _threshold(resolver, task)):
         yield rows_for(said, tables, most + 1)
     handlers = {step.text for step in own if step.handling}
     if steps and not reached and all(each.statement.said.text in handlers for each in starved):
@@ -74,14 +76,11 @@ def for_starved(
         yield replace(scenario, name=f"a failure inside {task.name.name}", during=(failure,))
 
 
-def _threshold(project: Project, task: Task, steps: Sequence[StatementUse]) -> int:
+def _threshold(resolver: Resolver, task: Task) -> int:
     """The greatest number in the task's code that a count of rows might have to pass."""
-    called = {name for step in steps for name in step.calls}
-    routines = (read_routine(each.create.text) for each in project.definitions if each.name in called)
-    numbers = (
-        int(word)
-        for text in (task.body, *(each.body or "" for each in routines))
-        for word in words(text)
-        if word.isdecimal() and len(word) < 9
-    )
+    bodies = [task.body]
+    for create in (each for name in resolver.task(task).calls for each in resolver.procedures.get(name, ())):
+        with suppress(SqlError):
+            bodies.append(read_routine(create.text).body or "")
+    numbers = (int(word) for text in bodies for word in words(text) if word.isdecimal() and len(word) < 9)
     return max((each for each in numbers if 3 < each <= MAX_THRESHOLD), default=0)

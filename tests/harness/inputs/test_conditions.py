@@ -43,6 +43,8 @@ def simulated(folder, sql):
         "IF (n > 0) THEN COPY INTO alerts FROM @inbox; END IF; END",
         f"{TASK} DECLARE source STRING; BEGIN SELECT LOWER('ORDERS') INTO :source;"
         "INSERT INTO alerts SELECT id, region FROM IDENTIFIER(:source) WHERE total < -5; END",
+        "CREATE PROCEDURE orders() RETURNS INT AS $$ BEGIN LET n INT := (SELECT COUNT(*) FROM orders "
+        f"WHERE total < 0); IF (n > 40) THEN {ALERT}; END IF; END $$; {TASK} CALL orders()",
         f"{TASK} BEGIN CREATE OR REPLACE VIEW latest AS SELECT * FROM orders; {ALERT}; END",
         f"{TASK} BEGIN LET n INT := (SELECT COUNT(*) FROM orders WHERE total < 0); "
         f"IF (n > 40) THEN {ALERT}; END IF; END",
