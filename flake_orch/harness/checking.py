@@ -244,7 +244,7 @@ class Checker:
         self.progress(f"{extra.NEAR_MISSES}: {NATIVE}")
         theirs = (each.traces[backend.name] for each in outcomes for backend in doubted)
         more = extra.sent(theirs, self.inputs.said, as_ours=False)
-        inputs = Inputs(project, self.inputs.said, beside=more) if more else self.inputs
+        inputs = Inputs(project, self.inputs.said, beside=more, earlier=self.inputs) if more else self.inputs
         near, left_out = extra.near_misses(project, self.resolver, inputs)
         if left_out:
             self._remarks.append(

@@ -13,7 +13,7 @@ from flake_orch.emulator.core.types import SEMI_STRUCTURED
 from flake_orch.errors import SqlError, Unsupported
 from flake_orch.harness.inputs.fields import Field, Seeds
 from flake_orch.harness.inputs.reading.checks import Check, Inliner
-from flake_orch.harness.inputs.reading.needs import Goal
+from flake_orch.harness.inputs.reading.needs import Goal, is_set
 from flake_orch.harness.inputs.reading.terms import Slot, conjuncts
 from flake_orch.harness.inputs.values import (
     Series,
@@ -118,7 +118,7 @@ class Solver:
     def _once_readable(self, profile: Profile, check: Check) -> bool:
         """Where it compares texts that each have to be in a format first."""
         converted = (each for each in check.tree.find_all(exp.Func) if format_of(each))
-        parts = [self._inliner.of_tree(each.is_(exp.Null()).not_(), check.context) for each in converted]
+        parts = [self._inliner.of_tree(is_set(each), check.context) for each in converted]
         tried = profile.copy()
         fresh = [part for part in parts if len(part.slots) == 1 and part not in profile.held]
         if passed := bool(fresh) and all(self._pass(tried, part) for part in [*fresh, check]):

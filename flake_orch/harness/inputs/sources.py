@@ -218,7 +218,8 @@ class Inputs:
 
     def _feed(self, owner: Owner, slots: list[Slot], profiles: list[Profile]) -> Rows:
         modes, dynamic = self._watchers(owner)
-        dynamic += () if self.feeds or owner != next(iter(self._once)) else self._behind_tasks()
+        if owner == next(iter(self._once)):
+            dynamic += self._behind_tasks()
         fields, now = {slot: self.field(slot) for slot in slots}, self.seeds.now
         if isinstance(owner, Drop):
             return FileFeed(

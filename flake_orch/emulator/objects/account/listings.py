@@ -9,7 +9,7 @@ from flake_orch.emulator.core.result import Result
 from flake_orch.emulator.objects.account.databases import Place
 from flake_orch.emulator.objects.common.show import Entry, listing, page, read_like, scope, table_of
 from flake_orch.emulator.objects.dynamic_tables.table import DynamicTable
-from flake_orch.emulator.query.syntax import name_parts, parse
+from flake_orch.emulator.query.syntax import name_parts, parse_stored
 from flake_orch.emulator.sessions.dispatch import Request, handles
 from flake_orch.emulator.sessions.functions import instant
 from flake_orch.emulator.storage.tables import Columnar, MaterializedView, Table, View
@@ -98,7 +98,7 @@ def _view(request: Request, view: View) -> Entry:
     comment text is_secure automatic_clustering owner_role_type""",
 )
 def _materialized_view(request: Request, view: MaterializedView) -> Entry:
-    base = parse(view.query).find(exp.Table)
+    base = parse_stored(view.query).find(exp.Table)
     source = view.name.context.resolve(name_parts(base)) if base and base.name else ()
     return _view(request, view) | {
         **dict(

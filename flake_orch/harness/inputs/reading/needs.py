@@ -106,9 +106,8 @@ class Needs:
         self.goals += [Goal(own, firm=True) for each in asked if (own := tuple(self._needed(each, 0)))]
         for scope in lineage.scopes:
             self._keys(scope)
-            ways = range(min(self._count_ways(scope), MAX_WAYS))
-            converted = product(self.uses.conversions.get(scope, ()), ways)
-            checks = (self.check(_is_set(node), scope, way) for node, way in converted)
+            converted = product(self.uses.conversions.get(scope, ()), self._followed(scope))
+            checks = (self.check(is_set(node), scope, way) for node, way in converted)
             self.goals += [Goal((check,), firm=False) for check in checks if check]
         checks = (self.check(node, scope) for node, scope in constraints)
         self.goals += [Goal((check,), firm=False) for check in checks if check]
@@ -131,7 +130,7 @@ class Needs:
                 terms = flow.columns.get(column.name, ()) if column.type.name in TEMPORAL else ()
                 for term in (each for each in terms if isinstance(each, Bound) and each.node.find(*_CUTTING)):
                     yield (
-                        _is_set(exp.cast(term.node.unalias(), column.type.name, dialect="snowflake")),
+                        is_set(exp.cast(term.node.unalias(), column.type.name, dialect="snowflake")),
                         term.scope,
                     )
 
@@ -186,10 +185,13 @@ class Needs:
 
     def _aim(self, statement: Statement, wanted: bool) -> None:
         for scope in dict.fromkeys(statement.scopes):
-            for way in range(min(self._count_ways(scope), MAX_WAYS)):
+            for way in self._followed(scope):
                 checks = tuple(self._needed(scope, way))
                 if wanted and checks and not isinstance(statement.tree, exp.Delete):
                     self.goals.append(Goal(checks, firm=bool(statement.flows())))
+
+    def _followed(self, scope: Scope) -> range:
+        return range(min(self._count_ways(scope), MAX_WAYS))
 
     def _count_ways(self, scope: Scope) -> int:
         if scope not in self._ways:
@@ -321,14 +323,14 @@ class Needs:
         for node in scope.hierarchy:  # CONNECT BY
             self._join([Bound(node.this, scope)], [Bound(node.expression, scope)], 0, apart=True)
         for side in sides:
-            for way in range(min(self._count_ways(scope), MAX_WAYS)):
+            for way in self._followed(scope):
                 for slot in self.inliner.slots([Bound(side, scope)], way):
                     self.uses[slot].key = True
 
     def predicates(self) -> Iterator[Check]:
         """Every test that the SQL makes of a slot, in a filter or not."""
         for node, scope in self.uses.predicates:
-            for way in range(min(self._count_ways(scope), MAX_WAYS)):
+            for way in self._followed(scope):
                 with suppress(Opaque):
                     yield self.inliner.check(node, scope, way)
 
@@ -354,7 +356,7 @@ def _counted(scope: Scope) -> Iterator[exp.Expr]:
             yield node.this
 
 
-def _is_set(node: exp.Expr) -> exp.Expr:
+def is_set(node: exp.Expr) -> exp.Expr:
     return exp.Not(this=exp.Is(this=node.copy(), expression=exp.Null()))
 
 

@@ -82,12 +82,17 @@ def _generated(body: References, scenario: Scenario) -> str | None:
 
 def _quotes_variable(step: Step) -> bool:
     """Whether its error is about a text that it was given, and does not hold itself."""
-    quoted = "'" + (step.error or (0, ""))[1].partition("'")[2].partition("'")[0] + "'"
+    quoted = f"'{_first_quoted(step)}'"
     return quoted != "''" and quoted in step.filled and quoted not in step.text
 
 
+def _first_quoted(step: Step) -> str:
+    """In its error."""
+    return (step.error or (0, ""))[1].partition("'")[2].partition("'")[0]
+
+
 def rejects_rows(project: Project, scenario: Scenario, failed: Execution, resolver: Resolver) -> bool:
-    """Whether no SQL failed, but the body's own code did, once it had looked at made-up rows."""
+    """Whether made-up rows gave a wrong time zone, or the body's own code failed once it had read them."""
     if any(map(_takes_zone_from_rows, failed.steps)):
         return True
     raised = abs(failed.errno or 0) in _DECLARED
@@ -115,7 +120,7 @@ def _outside(project: Project, step: Step, resolver: Resolver) -> str | None:
     own = [each.name for each in project.script if each.name and each.verb == "CREATE"]
     known = {part for each in (*used.reads, *used.writes, *used.calls, *used.stages, *own) for part in each}
     with suppress(SqlError):
-        parts = split_name(name := (step.error or (0, ""))[1].partition("'")[2].partition("'")[0])
+        parts = split_name(name := _first_quoted(step))
         if parts[-1] not in known and not (len(parts) == 3 and Slips(own).near(Name(*parts), False)):
             return name
     return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from flake_orch.harness.inputs.stand_ins.columns.inference import Text
-from flake_orch.harness.play.events.points import MISSING
+from flake_orch.harness.play.events.points import found_missing
 from flake_orch.harness.play.native import run_native
 from flake_orch.harness.play.setting import Variant
 from flake_orch.harness.scenario import Control, Event, Scenario
@@ -26,5 +26,5 @@ def stumbled(project: Project, resolver: Resolver) -> Iterator[Text]:
     variant = Variant(forgiving=True, bare=True)
     trace = run_native(replace(project, tasks=tasks), Scenario("", 1, events=events), variant)
     for execution in (each for each in trace.executions if each.task in hidden):
-        if any(step.error and step.error[0] in MISSING for step in execution.steps):
+        if found_missing(execution):
             yield from ((step.filled, step.context) for step in execution.steps)

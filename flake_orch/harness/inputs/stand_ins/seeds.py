@@ -48,15 +48,18 @@ def with_plain_values(project: Project) -> Project:
 
 def with_listed(project: Project) -> Project:
     """One resource monitor, share or the like, for the tasks that SHOW them where no file creates any."""
+    texts = (*(each.text for each in project.script), *(task.body for task in project.tasks))
+    if not any("SHOW" in text.upper() for text in texts):  # it spares most projects a reading of every body
+        return project
     resolver, made = Resolver(project), {each.kind for each in project.script if each.verb == "CREATE"}
     steps = (step for task in project.tasks for step in resolver.task(task).steps)
     made |= {"WAREHOUSE" for task in project.tasks if task.warehouse}
-    shows = (step for step in steps if step.header.verb == "SHOW")
+    shows = ((Cursor(step.text), step.context) for step in steps if step.header.verb == "SHOW")
     kinds = {
-        kind: step.context
-        for step in shows
+        kind: context
+        for cursor, context in shows
         for plural, kind in (LISTED | {"WAREHOUSES": "WAREHOUSE"}).items()
-        if Cursor(step.text).at("SHOW", *plural.split()) and not any(each.endswith(kind) for each in made)
+        if cursor.at("SHOW", *plural.split()) and not any(each.endswith(kind) for each in made)
     }
     script, stand_ins = list(project.script), list(project.stand_ins)
     for kind, context in kinds.items():

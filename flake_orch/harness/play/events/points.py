@@ -25,7 +25,7 @@ from flake_orch.sql.syntax.tokens import Cursor
 from flake_orch.sql.syntax.variables import substitute
 
 SCENARIO_FAILURE = 999003
-MISSING = (2003, 904)  # an object, and a column
+_MISSING = (2003, 904)  # an object, and a column
 KEPT_STEPS = 200  # of each execution, which may be a long loop
 _MOMENT = 0.001  # seconds
 
@@ -70,8 +70,11 @@ class Points:
             self._stop(job, execution, step.number, inside=True)
         except SqlError as error:
             step.error = error.errno, error.message
-            stumbled = any(each.error and each.error[0] in MISSING for each in execution.steps)
-            if not (self._world.variant.forgiving and stumbled) or isinstance(error, Aborted):
+            if (
+                not self._world.variant.forgiving
+                or isinstance(error, Aborted)
+                or not found_missing(execution)
+            ):
                 raise
             result = _zeros(filled)
         finally:
@@ -100,6 +103,10 @@ class Points:
         if any(each.fail for each in here):
             execution.caused = True
             raise SqlError("The scenario makes this statement fail.", SCENARIO_FAILURE, "P0000")
+
+
+def found_missing(execution: Execution) -> bool:
+    return any(step.error and step.error[0] in _MISSING for step in execution.steps)
 
 
 def _zeros(text: str) -> Result:
